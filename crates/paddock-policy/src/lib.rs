@@ -1,0 +1,1 @@
+//! Actions, rules, filters and scoring. Pure: no I/O, no clock, no `unsafe`.
