@@ -1,1 +1,3 @@
 //! Actions, rules, filters and scoring. Pure: no I/O, no clock, no `unsafe`.
+
+pub mod secrets;

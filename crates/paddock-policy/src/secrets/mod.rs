@@ -1,0 +1,13 @@
+//! Recognises secrets: vendors' tokens by their shape, and the user's own by their value.
+//!
+//! Shapes and names give warnings and keep logs clean. They are no guarantee, since a hostile
+//! program can encode a secret in a way that nothing here knows.
+
+mod format;
+mod looks;
+mod scan;
+mod search;
+mod shape;
+
+pub use format::Format;
+pub use scan::{Found, scan};
