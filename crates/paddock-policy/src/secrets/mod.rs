@@ -5,9 +5,13 @@
 
 mod format;
 mod looks;
+mod names;
+mod redact;
 mod scan;
 mod search;
 mod shape;
 
 pub use format::Format;
+pub use names::is_secret_variable;
+pub use redact::{redact, redact_args};
 pub use scan::{Found, scan};
