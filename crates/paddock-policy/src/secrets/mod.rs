@@ -3,6 +3,8 @@
 //! Shapes and names give warnings and keep logs clean. They are no guarantee, since a hostile
 //! program can encode a secret in a way that nothing here knows.
 
+mod fields;
+mod files;
 mod fold;
 mod format;
 mod looks;
@@ -13,6 +15,7 @@ mod search;
 mod shape;
 mod watchlist;
 
+pub use files::{mask_file, values_in_file};
 pub use format::Format;
 pub use names::is_secret_variable;
 pub use redact::{redact, redact_args};
