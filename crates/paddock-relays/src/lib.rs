@@ -1,0 +1,27 @@
+//! Relays between a contained program and the host's D-Bus, ssh-agent and gpg-agent.
+//!
+//! Each relay serves one connection on the calling thread, over blocking streams. It copies a
+//! request, has a judge decide on the copy, and forwards that copy or refuses. The client is
+//! hostile; the service is trusted.
+
+#![forbid(unsafe_code)]
+
+pub mod dbus;
+mod line;
+
+use std::io;
+
+fn invalid(what: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, what.into())
+}
+
+/// A peer that leaves with data unread shows as a reset.
+fn is_hang_up(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset)
+}
+
+/// The first `limit` characters, with `?` for each that could end a line or steer a terminal.
+fn printable(text: &str, limit: usize) -> String {
+    let is_plain = |c: char| c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric();
+    text.chars().take(limit).map(|c| if is_plain(c) { c } else { '?' }).collect()
+}
