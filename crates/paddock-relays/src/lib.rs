@@ -8,6 +8,7 @@
 
 pub mod dbus;
 mod line;
+pub mod ssh;
 
 use std::io;
 

@@ -5,4 +5,5 @@
 
 mod dbus;
 mod dbus_wire;
+mod ssh;
 mod support;
