@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 pub mod dbus;
+pub mod gpg;
 mod line;
 pub mod ssh;
 

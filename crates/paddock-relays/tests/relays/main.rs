@@ -5,5 +5,6 @@
 
 mod dbus;
 mod dbus_wire;
+mod gpg;
 mod ssh;
 mod support;
