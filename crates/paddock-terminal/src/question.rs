@@ -1,0 +1,110 @@
+//! What a person is asked, and what they can answer.
+
+use std::time::Instant;
+
+/// Receives the answer, or `None` when nobody can give one any more.
+pub type OnAnswer = Box<dyn FnOnce(Option<Answer>) + Send>;
+
+/// One decision for a person. Any of its text may be hostile: it is escaped when drawn.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Question {
+    /// Names the question, so that it can be replaced or withdrawn.
+    pub id: String,
+    /// Shown in the title. `high` and `critical` turn the frame red.
+    pub priority: String,
+    /// The program and its parents: `curl ← bash ← claude`.
+    pub who: String,
+    /// What follows the words "wants to": `read ~/.ssh/id_ed25519`.
+    pub wants: String,
+    /// Why it matters, the weightiest reason first.
+    pub why: Vec<String>,
+    /// Labelled facts behind the `i` key.
+    pub details: Vec<(String, String)>,
+    /// The answers on offer, each with what it would grant.
+    pub choices: Vec<(Answer, String)>,
+    /// Drawn as a countdown. It is the asker who withdraws the question then.
+    pub expires: Option<Instant>,
+}
+
+/// What a person decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Answer {
+    /// `a`: allow for this session.
+    Allow,
+    /// `l`: allow, and remember for this profile.
+    Remember,
+    /// `s`: widen to a folder, domain or command family.
+    Widen,
+    /// `m`: give a masked copy of a secret file.
+    Mask,
+    /// `g`: allow any public host.
+    AnyPublicHost,
+    /// `d`: deny.
+    Deny,
+    /// `t`: deny and end the session.
+    Terminate,
+}
+
+/// What a key does at a question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Answer(Answer),
+    Details,
+}
+
+impl Question {
+    pub(crate) fn choice(&self, key: char) -> Option<Choice> {
+        self.offered().find(|choice| choice.key() == key)
+    }
+
+    pub(crate) fn offered(&self) -> impl Iterator<Item = Choice> {
+        let details = (!self.details.is_empty()).then_some(Choice::Details);
+        self.choices.iter().map(|(answer, _)| Choice::Answer(*answer)).chain(details)
+    }
+
+    /// Whether a person would read the same in both, the countdown aside.
+    pub(crate) fn reads_like(&self, other: &Self) -> bool {
+        (&self.id, &self.who, &self.wants, &self.why, &self.choices)
+            == (&other.id, &other.who, &other.wants, &other.why, &other.choices)
+    }
+}
+
+impl Choice {
+    pub fn key(self) -> char {
+        self.key_and_label().0
+    }
+
+    pub fn key_and_label(self) -> (char, &'static str) {
+        match self {
+            Self::Answer(Answer::Allow) => ('a', "Allow"),
+            Self::Answer(Answer::Remember) => ('l', "Remember"),
+            Self::Answer(Answer::Widen) => ('s', "Widen"),
+            Self::Answer(Answer::Mask) => ('m', "Mask"),
+            Self::Answer(Answer::AnyPublicHost) => ('g', "Any host"),
+            Self::Answer(Answer::Deny) => ('d', "Deny"),
+            Self::Answer(Answer::Terminate) => ('t', "End session"),
+            Self::Details => ('i', "Details"),
+        }
+    }
+
+    pub fn grants(self) -> bool {
+        !matches!(self, Self::Details | Self::Answer(Answer::Deny | Answer::Terminate))
+    }
+}
+
+#[cfg(test)]
+pub(crate) fn example(id: &str) -> Question {
+    Question {
+        id: id.into(),
+        priority: "high".into(),
+        who: "cat ← bash ← claude".into(),
+        wants: format!("read /home/ada/projects/shop/deploy/{id}.pem"),
+        why: vec!["It is a private key".into()],
+        details: vec![("rule".into(), "secrets.keys".into())],
+        choices: vec![
+            (Answer::Allow, "this file, for this session".into()),
+            (Answer::Deny, String::new()),
+        ],
+        expires: None,
+    }
+}
