@@ -1,0 +1,28 @@
+//! What Paddock knows about the protocols and files that pass its gateway.
+//!
+//! Everything here is pure: requests, file contents and the time are arguments.
+
+#![forbid(unsafe_code)]
+
+mod call;
+mod github;
+mod json;
+mod limits;
+mod mcp;
+mod overrides;
+mod pattern;
+mod purpose;
+mod request;
+mod rule;
+mod service;
+mod target;
+mod url;
+
+pub use call::{Call, Target, calls, needs_body};
+pub use limits::{Budget, Day, Schedule};
+pub use mcp::hide_tools;
+pub use purpose::{download_needs_body, is_download, is_model_call};
+pub use request::{Body, Refusal, Request};
+pub use rule::{Rule, Ruling};
+pub use service::{Invalid, Kind, Service};
+pub use target::canonical_target;
