@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod call;
+pub mod docker;
 mod github;
 mod json;
 mod limits;

@@ -1,5 +1,6 @@
 //! Tests of the public API, in one binary so that they link once.
 
+mod docker;
 mod github;
 mod mcp;
 mod purpose;
