@@ -13,10 +13,12 @@ mod mcp;
 mod overrides;
 mod pattern;
 mod purpose;
+pub mod registries;
 mod request;
 mod rule;
 mod service;
 mod target;
+pub mod toolconfig;
 mod url;
 
 pub use call::{Call, Target, calls, needs_body};

@@ -4,8 +4,10 @@ mod docker;
 mod github;
 mod mcp;
 mod purpose;
+mod registries;
 mod service;
 mod target;
+mod toolconfig;
 
 use http::{HeaderMap, HeaderName, Method};
 use paddock_services::{Body, Request, Ruling, Service, calls, needs_body};

@@ -1,0 +1,217 @@
+//! Finds package registries in the user's own settings, and the hosts that serve their files.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::pattern::{folded_glob, one_of};
+use crate::toolconfig::format::Format;
+use crate::toolconfig::{entries, find, xml};
+use crate::url::Url;
+
+/// A registry that a package manager is set to use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Registry {
+    /// Without credentials, a query, a prefix such as `sparse+` or a final slash.
+    pub url: String,
+    /// `scheme://host[:port]`, without a default port.
+    pub origin: String,
+    /// Cargo's or Maven's name for it.
+    pub name: Option<String>,
+}
+
+/// Keys whose values are registries, with `_` as `-`.
+#[rustfmt::skip]
+const KEYS: &[(Format, &str)] = &[
+    (Format::Npm, "registry|@*:registry"),
+    (Format::Yarn, "npmRegistryServer|registry|@*:registry"),
+    (Format::Python, "index-url|extra-index-url|find-links"),
+    (Format::Toml, "index|registry|url|index-url|extra-index-url|find-links"),
+    (Format::Conda, "channels|default-channels|channel-alias|custom-channels|custom-multichannels|mirrored-channels"),
+    (Format::Go, "GOPROXY|GOSUMDB"),
+    (Format::Gradle, "*repo*url|*maven*url|*mirror*url"),
+    (Format::Bundler, "BUNDLE-MIRROR--*"),
+];
+
+#[rustfmt::skip]
+const VARIABLES: &[&str] = &[
+    "NPM_CONFIG_REGISTRY", "NPM_CONFIG_@*:REGISTRY", "PNPM_CONFIG_REGISTRY", "BUN_CONFIG_REGISTRY",
+    "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY",
+    "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS",
+    "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS",
+    "CARGO_REGISTRIES_*_INDEX", "RUSTUP_DIST_SERVER", "GOPROXY", "GOSUMDB",
+    "CONDA_CHANNELS", "CONDA_CHANNEL_ALIAS", "BUNDLE_MIRROR__*", "MVNW_REPOURL",
+];
+
+/// The registries named in user-level `files`, given as path and content, and in `environment`.
+pub fn configured<'a>(
+    files: impl IntoIterator<Item = (&'a Path, &'a str)>,
+    environment: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Vec<Registry> {
+    let mut found = Vec::new();
+    for (path, content) in files {
+        let format = Format::of(path);
+        if format == Format::Maven {
+            xml::repositories(content).into_iter().for_each(|(id, url)| add(&mut found, url, id));
+        }
+        let Some((_, keys)) = KEYS.iter().find(|(of, _)| *of == format) else { continue };
+        let is_key = |key: &&str| {
+            keys.split('|').any(|pattern| folded_glob(pattern, &key.replace('_', "-")))
+        };
+        for entry in entries::read(format, content).iter().filter(|entry| !entry.is_comment) {
+            let section = entry.parents.first().copied().unwrap_or_default();
+            if is_key(&entry.key)
+                || (format == Format::Conda && is_key(&section))
+                || (format == Format::Toml && section == "registries")
+            {
+                let name =
+                    section.strip_prefix("registries.").map(|name| name.trim_matches(['"', '\'']));
+                add(
+                    &mut found,
+                    &entry.value.replace("\\:", ":"),
+                    name.or((section == "registries").then_some(entry.key)),
+                );
+            }
+        }
+    }
+    for (variable, value) in environment {
+        if VARIABLES.iter().any(|pattern| folded_glob(pattern, variable)) {
+            let name = variable
+                .strip_prefix("CARGO_REGISTRIES_")
+                .and_then(|rest| rest.strip_suffix("_INDEX"));
+            add(
+                &mut found,
+                value,
+                name.map(|name| name.to_lowercase().replace('_', "-")).as_deref(),
+            );
+        }
+    }
+    found
+}
+
+/// The hosts that an index's answer names for downloads, in lower case and without a port.
+///
+/// Only the fields that the registry itself fills count, never what a package's author writes.
+/// The body must be decompressed, and may be cut off anywhere. Pass only the answers of an index:
+/// a file inside a package can look like one.
+pub fn linked_hosts(content_type: &str, body_prefix: &[u8]) -> Vec<String> {
+    let body = String::from_utf8_lossy(body_prefix);
+    let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let links = if media_type.ends_with("html") {
+        simple_links(&body)
+    } else if media_type.ends_with("json") {
+        json_links(&body, false)
+    } else if one_of("|text/plain|application/octet-stream|binary/octet-stream", &media_type) {
+        // Static hosts serve cargo's `config.json` under any type.
+        json_links(&body, true)
+    } else {
+        Vec::new()
+    };
+    let mut hosts: Vec<String> =
+        links.iter().filter_map(|link| Url::parse(link)).map(|url| url.host).collect();
+    hosts.sort();
+    hosts.dedup();
+    hosts
+}
+
+fn add(found: &mut Vec<Registry>, text: &str, name: Option<&str>) {
+    for url in find::urls(text).into_iter().filter_map(Url::parse) {
+        // Conda puts a token in the path.
+        let path = url.path.split("/t/").next().unwrap_or_default();
+        let registry = Registry {
+            url: url.origin() + path,
+            origin: url.origin(),
+            name: name.map(str::to_owned),
+        };
+        if !found.contains(&registry) {
+            found.push(registry);
+        }
+    }
+}
+
+/// Follows the nesting by hand, because a parser gives nothing for a body that is cut off.
+fn json_links(body: &str, is_cargo_only: bool) -> Vec<String> {
+    const ITEM: &str = "[";
+    let (mut links, mut path, mut rest) = (Vec::new(), Vec::new(), body);
+    // A single npm version is its author's manifest, in which only `dist` is the registry's.
+    // So no field counts unless the document is of the kind that defines it.
+    let (mut top_keys, mut cargo, mut simple, mut versions) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    while let Some(at) = rest.find(['"', '{', '}', '[', ']']) {
+        let (mark, after) = rest[at..].split_at(1);
+        match mark {
+            "{" => path.push(""),
+            "[" => path.push(ITEM),
+            "}" | "]" => drop(path.pop()),
+            _ => {
+                let mut strings = serde_json::Deserializer::from_str(&rest[at..])
+                    .into_iter::<serde::de::IgnoredAny>();
+                let Some(Ok(_)) = strings.next() else { break };
+                let (string, after) = rest[at..].split_at(strings.byte_offset());
+                rest = after;
+                let text = || {
+                    serde_json::from_str::<Value>(string)
+                        .ok()
+                        .and_then(|value| value.as_str().map(str::to_owned))
+                };
+                let is_key = after.trim_start().starts_with(':');
+                match path.as_mut_slice() {
+                    [outer @ .., key] if is_key => {
+                        *key = &string[1..string.len() - 1];
+                        top_keys.extend(outer.is_empty().then_some(*key));
+                    }
+                    ["dl"] => cargo.extend(text()),
+                    ["files", ITEM, "url"] => simple.extend(text()),
+                    ["versions", _, "dist", "tarball"] => versions.extend(text()),
+                    ["dist", "tarball"] if !is_cargo_only => links.extend(text()),
+                    _ => {}
+                }
+                continue;
+            }
+        }
+        rest = after;
+    }
+    if path.is_empty() && top_keys.iter().all(|key| one_of("dl|api|auth-required", key)) {
+        links.extend(cargo);
+    } else if !is_cargo_only && !top_keys.contains(&"version") {
+        links.extend(versions);
+    }
+    if !is_cargo_only
+        && top_keys.iter().all(|key| {
+            key.starts_with('_')
+                || one_of("files|meta|name|versions|alternate-locations|project-status", key)
+        })
+    {
+        links.extend(simple);
+    }
+    links
+}
+
+/// The file links of a simple index. A page with any other markup could hold a description.
+fn simple_links(body: &str) -> Vec<String> {
+    const MARKUP: &str = "html|head|meta|title|body|h1|a|br|";
+    let mut links = Vec::new();
+    for (tag, text) in body.split('<').skip(1).filter_map(|piece| piece.rsplit_once('>')) {
+        let name = tag
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .next()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        if !one_of(MARKUP, &name) {
+            return Vec::new();
+        }
+        let link =
+            tag.split_once("href=").and_then(|(_, rest)| rest.get(1..)?.split(['"', '\'']).next());
+        // The standard has a link's text be the name of its file.
+        let names_file = |link: &&str| {
+            let file = link
+                .split(['#', '?'])
+                .next()
+                .and_then(|path| path.rsplit('/').next())
+                .unwrap_or_default();
+            file.contains('.') && crate::request::decode(file) == text.trim()
+        };
+        links.extend(link.filter(|link| name == "a" && names_file(link)).map(str::to_owned));
+    }
+    links
+}
