@@ -16,6 +16,7 @@ mod purpose;
 pub mod registries;
 mod request;
 mod rule;
+pub mod scrub;
 mod service;
 mod target;
 pub mod toolconfig;

@@ -5,6 +5,7 @@ mod github;
 mod mcp;
 mod purpose;
 mod registries;
+mod scrub;
 mod service;
 mod target;
 mod toolconfig;
