@@ -1,0 +1,34 @@
+//! What lasts between sessions. Everything lives in one private state folder that many
+//! processes use at once. Times are microseconds since the Unix epoch.
+
+#![forbid(unsafe_code)]
+
+pub mod audit;
+pub mod seats;
+
+mod error;
+mod files;
+mod sqlite;
+
+pub use error::{Error, Result};
+
+/// The current time, in microseconds since the Unix epoch.
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}
+
+const DAY: i64 = 24 * 60 * 60 * 1_000_000;
+
+/// `N` bytes from the kernel's generator.
+fn random<const N: usize>() -> [u8; N] {
+    use rustix::rand::{GetRandomFlags, getrandom};
+    const { assert!(N <= 256, "only short reads are always complete") };
+    let mut bytes = [0; N];
+    rustix::io::retry_on_intr(|| getrandom(&mut bytes[..], GetRandomFlags::empty()))
+        .expect("every supported kernel has getrandom");
+    bytes
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
