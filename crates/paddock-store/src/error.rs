@@ -49,6 +49,15 @@ pub enum Error {
     #[error("a database in the state folder failed: {0}")]
     Database(rusqlite::Error),
 
+    #[error("the vault {} cannot be used ({problem}) and was left as it is", path.display())]
+    Vault { path: PathBuf, problem: &'static str },
+
+    #[error("a token named `{name}` exists; revoke it or choose another name")]
+    TokenExists { name: String },
+
+    #[error("the delegating token has expired or was revoked")]
+    TokenNotLive,
+
     #[error("{0}")]
     Invalid(String),
 }
@@ -64,6 +73,9 @@ impl Error {
             Self::NewerFormat { .. } => "store_format_newer",
             Self::Damaged { .. } => "store_damaged",
             Self::Io { .. } | Self::Output(_) | Self::Database(_) => "store_failed",
+            Self::Vault { .. } => "vault_failed",
+            Self::TokenExists { .. } => "token_exists",
+            Self::TokenNotLive => "token_not_live",
             Self::Invalid(_) => "invalid_request",
         }
     }

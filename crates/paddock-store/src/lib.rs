@@ -4,11 +4,16 @@
 #![forbid(unsafe_code)]
 
 pub mod audit;
+pub mod canaries;
+pub mod memory;
 pub mod seats;
+pub mod trust;
+pub mod vault;
 
 mod error;
 mod files;
 mod sqlite;
+mod table;
 
 pub use error::{Error, Result};
 
@@ -27,6 +32,19 @@ fn random<const N: usize>() -> [u8; N] {
     rustix::io::retry_on_intr(|| getrandom(&mut bytes[..], GetRandomFlags::empty()))
         .expect("every supported kernel has getrandom");
     bytes
+}
+
+/// Names end up in lists on a terminal.
+fn check_name(what: &str, name: &str) -> Result<()> {
+    if name.is_empty() || name.len() > 256 || name.contains(char::is_control) {
+        return Err(Error::Invalid(format!("{what} needs 1 to 256 bytes of printable text")));
+    }
+    Ok(())
+}
+
+/// A duration in the unit of our times.
+fn micros(duration: std::time::Duration) -> i64 {
+    duration.as_micros().try_into().unwrap_or(i64::MAX)
 }
 
 fn hex(bytes: &[u8]) -> String {

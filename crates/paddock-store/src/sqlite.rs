@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::types::Type;
+use rusqlite::{Connection, OpenFlags, Row};
+use serde::de::DeserializeOwned;
 
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -46,7 +48,7 @@ pub fn open(path: &Path, version: u32) -> Result<Connection> {
 /// Whether the write-ahead log is due for a checkpoint. A process that finds the database
 /// unused reads all of that log, so its length is paid for at each start.
 pub fn wal_is_long(db: &Connection) -> Result<bool> {
-    Ok(db.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| row.get::<_, i64>(1))? > 200)
+    Ok(db.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| row.get::<_, i64>(1))? > 160)
 }
 
 /// Moves the write-ahead log into the database without waiting for readers, and reports whether
@@ -56,6 +58,13 @@ pub fn checkpoint(db: &Connection) -> Result<bool> {
     Ok(db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |row| {
         Ok(!row.get::<_, bool>(0)? && row.get::<_, i64>(1)? == row.get::<_, i64>(2)?)
     })?)
+}
+
+/// Parses a column that holds JSON.
+pub fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_slice(row.get_ref(column)?.as_bytes()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into())
+    })
 }
 
 fn connect(path: &Path) -> Result<Connection> {

@@ -134,7 +134,8 @@ fn create(state_dir: &Path) -> Result<()> {
     files::replace(&draft.join(KEY), &KEY_FORMAT.wrap(&secret))?;
     files::replace(&draft.join(WITNESS), &Witness::default().encode(&key))?;
     sqlite::create(&draft.join(DATABASE), |db| {
-        db.execute_batch("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL")?;
+        // Smaller pages make start-up faster and scans slower.
+        db.execute_batch("PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL")?;
         db.pragma_update(None, "user_version", row::VERSION)?;
         db.execute_batch(&row::SCHEMA.join(";"))?;
         store::put_mark(db, &key, store::BASE, &Link::default())?;

@@ -1,11 +1,11 @@
 //! The tables, and how a record becomes a row and comes back.
 
 use rusqlite::Row;
-use rusqlite::types::{Type, ValueRef};
-use serde::de::DeserializeOwned;
+use rusqlite::types::ValueRef;
 use serde_json::Value;
 
 use super::record::{Entry, Record};
+use crate::sqlite::json;
 
 pub const VERSION: u32 = 1;
 
@@ -101,11 +101,5 @@ pub fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
             process: json(row, 17)?,
             target: if row.get_ref(18)? == ValueRef::Null { None } else { Some(json(row, 18)?) },
         },
-    })
-}
-
-pub fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_slice(row.get_ref(column)?.as_bytes()?).map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into())
     })
 }

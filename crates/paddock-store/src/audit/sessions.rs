@@ -9,6 +9,7 @@ use super::reader::Reader;
 use super::record::Session;
 use super::row;
 use crate::error::{Error, Result};
+use crate::sqlite;
 
 /// A session as the log knows it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -81,7 +82,7 @@ impl Reader {
     fn find_sessions(&self, sql: &str, values: impl rusqlite::Params) -> Result<Vec<SessionEntry>> {
         let mut select = self.db.prepare_cached(sql)?;
         let starts = select.query_map(values, |row| {
-            Ok(SessionEntry { position: row.get(0)?, session: row::json(row, 1)?, end: None })
+            Ok(SessionEntry { position: row.get(0)?, session: sqlite::json(row, 1)?, end: None })
         })?;
         let mut found: Vec<_> = starts.collect::<Result<_, _>>()?;
         let Some(oldest) = found.iter().map(|entry| entry.position).min() else { return Ok(found) };
@@ -99,7 +100,7 @@ impl Reader {
             let id = row.get_ref(1)?.as_str().map_err(rusqlite::Error::from)?;
             let Some(end) = open.get_mut(id) else { continue };
             **end = details.query_row([row.get::<_, i64>(0)?], |row| {
-                (row.get::<_, i64>(0)? == row::END).then(|| row::json(row, 1)).transpose()
+                (row.get::<_, i64>(0)? == row::END).then(|| sqlite::json(row, 1)).transpose()
             })?;
             if end.is_some() {
                 open.remove(id);

@@ -136,6 +136,6 @@ fn the_write_ahead_log_stays_short_over_many_short_sessions() {
     let (state, log) = new_log();
     for number in 0..150 {
         run(&log, &session(&format!("s{number}")), &[record("/x")]);
-        assert!(fs::metadata(state.path().join("audit/log.db-wal")).unwrap().len() < 1 << 20);
+        assert!(fs::metadata(state.path().join("audit/log.db-wal")).unwrap().len() < 400_000);
     }
 }

@@ -3,8 +3,12 @@
 #![cfg(test)]
 
 mod faults;
+mod memory;
 mod reading;
 mod retention;
 mod seats;
+mod small_files;
 mod support;
 mod tampering;
+mod tokens;
+mod vault;
