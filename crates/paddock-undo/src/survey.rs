@@ -1,0 +1,96 @@
+//! Notes how a step or a session left things, so that later edits can be told apart.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use crate::node::{Kind, Node, Time, time_of};
+use crate::record::Record;
+use crate::store::{HEARTBEAT, Store};
+use crate::timeline::Timeline;
+use crate::{git, place};
+
+/// What is at `path` now, with a descriptor as from [`Node::open`].
+pub(crate) fn observe(path: &Path) -> io::Result<(Option<Node>, Option<File>)> {
+    let Some((mut node, file)) = Node::open(path)? else { return Ok((None, None)) };
+    if node.kind == Kind::File && git::is_index(path) {
+        node.staged = file.as_ref().and_then(git::staged);
+    }
+    Ok((Some(node), file))
+}
+
+/// Visits each touched name, and everything beneath those that are flagged as made by the step.
+/// `visit` says whether to enter such a folder.
+///
+/// A name that cannot be read is not visited. It gets no `After`, so an undo leaves it alone.
+pub(crate) fn survey(
+    touched: &[(&Path, bool)],
+    mut visit: impl FnMut(&Path, Option<Node>, Option<File>) -> bool,
+) {
+    let listed: HashSet<&OsStr> = touched.iter().map(|(path, _)| path.as_os_str()).collect();
+    let mut pending: Vec<_> =
+        touched.iter().map(|(path, new)| (path.to_path_buf(), *new)).collect();
+    while let Some((path, new)) = pending.pop() {
+        let Ok((node, file)) = observe(&path) else { continue };
+        let is_folder = node.as_ref().is_some_and(Node::is_folder);
+        if visit(&path, node, file) && is_folder && new {
+            let entries = place::list(&path).unwrap_or_default().into_iter();
+            let unlisted = entries.filter(|entry| !listed.contains(entry.path.as_os_str()));
+            pending.extend(unlisted.map(|entry| (entry.path, true)));
+        }
+    }
+}
+
+/// Ends the journal of a supervisor that died, given the last time that its log showed life.
+pub(crate) fn recover(
+    store: &mut Store,
+    timeline: &mut Timeline,
+    last_beat: std::time::SystemTime,
+) -> io::Result<()> {
+    let died = time_of(last_beat + HEARTBEAT + HEARTBEAT / 4);
+    let open = timeline.names.iter().filter_map(|(path, touches)| {
+        let touch = touches.last().filter(|touch| touch.step == timeline.steps.len())?;
+        touch.after.is_none().then_some((path.as_path(), touch.made))
+    });
+    let mut records = Vec::new();
+    survey(&open.collect::<Vec<_>>(), |path, node, _| {
+        let ours = predates(node.as_ref(), died);
+        if ours {
+            records.push(Record::After(path.into(), node));
+        }
+        ours
+    });
+    store.detach_all()?;
+    end(store, timeline, records, died, false)
+}
+
+/// Appends `records` and the end of the journal.
+pub(crate) fn end(
+    store: &mut Store,
+    timeline: &mut Timeline,
+    mut records: Vec<Record>,
+    time: Time,
+    complete: bool,
+) -> io::Result<()> {
+    // A file with several names may have changed through another since we last saw this one.
+    for (path, touches) in &timeline.names {
+        if let Some(Some(Some(last))) = touches.last().map(|touch| &touch.after)
+            && last.is_shared()
+            && let Ok((Some(node), _)) = observe(path)
+            && node.id == last.id
+            && predates(Some(&node), time)
+        {
+            records.push(Record::Again(path.into(), Some(node)));
+        }
+    }
+    records.push(Record::End { time, complete });
+    store.append(&records)?;
+    records.into_iter().for_each(|record| timeline.add(record));
+    Ok(())
+}
+
+fn predates(node: Option<&Node>, time: Time) -> bool {
+    node.is_none_or(|node| node.last_edit() <= time)
+}
