@@ -1,7 +1,7 @@
 //! Carries out a plan, and journals every change so that it can be undone or resumed.
 //!
-//! All that is to come back is first made under temporary names, so a full disk stops the undo
-//! before it has replaced anything. Then the names are switched by renames.
+//! All that is to come back is made before any name is removed or replaced, so a full disk stops
+//! the undo early. A name that is taken, or is git's, gets its file by rename from a temporary one.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
@@ -20,7 +20,7 @@ use crate::journal::Recorder;
 use crate::node::{FileId, Kind, Node, alike, time_of};
 use crate::sessions::{self, Turn};
 use crate::timeline::Timeline;
-use crate::{Change, HasWriter, place, survey};
+use crate::{Change, HasWriter, git, place, survey};
 
 const TEMPORARY: &str = ".paddock-undo-";
 
@@ -54,10 +54,16 @@ impl Plan<'_> {
         self.check_unchanged(&pending)?;
         let (id, recorder) = self.open_journal(has_writer)?;
         let survivors = self.files.iter().filter_map(|file| file.survivor.as_ref());
+        let obstacles = pending.iter().filter(|(_, entry)| match entry.want {
+            Want::Folder(_) => entry.now.is_some() && !entry.is_folder(),
+            Want::File(_) => entry.is_folder(),
+            Want::Same | Want::Absent => false,
+        });
         let mut run = Run {
             plan: &self,
             recorder,
             reused: survivors.filter(|it| it.reused).map(|it| it.node.id).collect(),
+            obstacles: obstacles.map(|(path, _)| path.as_path()).collect(),
             prefix: format!("{TEMPORARY}{:x}", time_of(SystemTime::now())),
             staged: Vec::new(),
             done: 0,
@@ -106,6 +112,8 @@ struct Run<'a> {
     recorder: Recorder,
     /// The files that live on under another name, so that losing one name needs no copy.
     reused: HashSet<FileId>,
+    /// Files that are where a folder should be, and the reverse.
+    obstacles: HashSet<&'a Path>,
     prefix: String,
     /// Each temporary name, with the name that it is to get.
     staged: Vec<(PathBuf, &'a Path)>,
@@ -117,31 +125,24 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn all(&mut self, pending: &[(&'a PathBuf, &'a Entry)]) -> Result<(), Error> {
         let mut folders = self.unlock_folders(pending)?;
+        let (blocked, free): (Vec<_>, Vec<_>) =
+            pending.iter().copied().partition(|(path, _)| self.is_blocked(path));
+        self.make_folders(&free, &mut folders)?;
         for file in &self.plan.files {
             self.stage(file)?;
         }
-        let (in_the_way, mut extra): (Vec<_>, Vec<_>) = (pending.iter().rev().copied())
-            .filter(|(_, entry)| entry.now.is_some())
-            .partition(|(path, _)| path.ancestors().any(|up| self.plan.blocks(up)));
-        for (path, entry) in in_the_way {
+        for (path, entry) in blocked.iter().rev() {
             self.clear(path, entry)?;
         }
-        for (path, entry) in pending {
-            if let Want::Folder(node) = &entry.want {
-                if !entry.is_folder() {
-                    self.recorder.before(path, Change::Create)?;
-                    place::at(path, |at, name| Ok(fs::mkdirat(at, name, Mode::RWXU)?))
-                        .restoring(path)?;
-                }
-                folders.push((path.to_path_buf(), node.clone()));
-            }
-        }
+        self.make_folders(&blocked, &mut folders)?;
         // Git's objects come back first and go last, so that no ref ever names a missing one.
         let mut staged = std::mem::take(&mut self.staged);
         staged.sort_by_cached_key(|(_, path)| !repository::is_object(path));
         for (temporary, path) in staged {
             self.switch(&temporary, path)?;
         }
+        let mut extra: Vec<_> =
+            free.iter().rev().filter(|(_, entry)| entry.now.is_some()).collect();
         extra.sort_by_cached_key(|(path, entry)| (entry.is_folder(), repository::is_object(path)));
         for (path, entry) in extra {
             self.clear(path, entry)?;
@@ -153,6 +154,24 @@ impl<'a> Run<'a> {
             node.impose(&path).restoring(&path)?;
         }
         (self.progress)(Progress { done: self.total, total: self.total });
+        Ok(())
+    }
+
+    /// Makes the missing folders, and adds all wanted ones to those that get their mode at the end.
+    fn make_folders(
+        &mut self,
+        pending: &[(&PathBuf, &Entry)],
+        folders: &mut Vec<(PathBuf, Node)>,
+    ) -> Result<(), Error> {
+        for (path, entry) in pending {
+            let Want::Folder(node) = &entry.want else { continue };
+            if !entry.is_folder() {
+                self.recorder.before(path, Change::Create)?;
+                place::at(path, |at, name| Ok(fs::mkdirat(at, name, Mode::RWXU)?))
+                    .restoring(path)?;
+            }
+            folders.push((path.to_path_buf(), node.clone()));
+        }
         Ok(())
     }
 
@@ -180,7 +199,7 @@ impl<'a> Run<'a> {
         Ok(unlocked)
     }
 
-    /// Makes the file as it should be, with a temporary name for each name that lacks it.
+    /// Makes the file as it should be, and gives it to, or stages it for, each name that lacks it.
     fn stage(&mut self, file: &'a WantedFile) -> Result<(), Error> {
         let survivor = file.survivor.as_ref().filter(|survivor| survivor.reused);
         if let Some(survivor) = survivor {
@@ -202,21 +221,24 @@ impl<'a> Run<'a> {
             if !entry.is_pending() || in_place {
                 continue;
             }
-            let temporary = self.temporary_name(path);
-            self.recorder.before(&temporary, Change::Create)?;
-            let linked = match &original {
-                Some(original) => link(original, &temporary),
-                None => Err(Errno::NOENT.into()),
-            };
-            if linked.is_err() {
+            let direct = entry.now.is_none()
+                && !self.is_blocked(path)
+                && git::repository(path, |_| true).is_none();
+            let target = if direct { path.clone() } else { self.temporary_name(path) };
+            self.recorder.before(&target, Change::Create)?;
+            if original.as_ref().is_none_or(|original| link(original, &target).is_err()) {
                 // The copy is a new file, so the old one has to be saved before its name goes.
                 if let Some(survivor) = survivor {
                     self.reused.remove(&survivor.node.id);
                 }
-                self.make(file, &temporary).restoring(path)?;
-                original = Some(temporary.clone());
+                self.make(file, &target).restoring(path)?;
+                original = Some(target.clone());
             }
-            self.staged.push((temporary, path));
+            if direct {
+                self.advance();
+            } else {
+                self.staged.push((target, path));
+            }
             self.advance();
         }
         Ok(())
@@ -235,17 +257,20 @@ impl<'a> Run<'a> {
             Kind::File => {
                 let content = file.open(&self.plan.history.timeline.folder)?;
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-                content.write_to(&File::from(fs::openat(folder, name, flags, private)?))
+                let made = File::from(fs::openat(folder, name, flags, private)?);
+                // Half a file must not pass for the user's.
+                content.write_to(&made).inspect_err(|_| {
+                    let _ = fs::unlinkat(folder, name, AtFlags::empty());
+                })
             }
             Kind::Folder | Kind::Special => Err(io::ErrorKind::Unsupported.into()),
         })?;
         file.node.impose(path)
     }
 
-    /// A name in the nearest folder above `path` that exists both now and afterwards.
+    /// A name in the nearest folder above `path` that can exist already.
     fn temporary_name(&self, path: &Path) -> PathBuf {
-        let exists = |folder: &&Path| self.plan.entries.get(*folder).is_none_or(Entry::is_folder);
-        let folder = path.ancestors().skip(1).find(exists).unwrap_or(path);
+        let folder = path.ancestors().skip(1).find(|up| !self.is_blocked(up)).unwrap_or(path);
         folder.join(format!("{}-{}", self.prefix, self.staged.len()))
     }
 
@@ -284,6 +309,10 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    fn is_blocked(&self, path: &Path) -> bool {
+        !self.obstacles.is_empty() && path.ancestors().any(|up| self.obstacles.contains(up))
+    }
+
     fn before_losing(&mut self, path: &Path, now: &Node) -> Result<(), Error> {
         let change = if self.reused.contains(&now.id) { Change::Metadata } else { Change::Remove };
         self.recorder.before(path, change)
@@ -292,16 +321,6 @@ impl<'a> Run<'a> {
     fn advance(&mut self) {
         self.done = (self.done + 1).min(self.total);
         (self.progress)(Progress { done: self.done, total: self.total });
-    }
-}
-
-impl Plan<'_> {
-    /// Whether a file is where a folder should be, or the reverse.
-    fn blocks(&self, path: &Path) -> bool {
-        self.entries.get(path).is_some_and(|entry| {
-            let wrong_kind = entry.now.is_some() && entry.is_folder() != entry.will_be_folder();
-            wrong_kind && !matches!(entry.want, Want::Absent)
-        })
     }
 }
 

@@ -12,8 +12,14 @@ pub(super) fn spread(plan: &mut Plan) -> Result<bool, Error> {
     let pending = plan.entries.iter().filter(|(_, entry)| entry.is_pending());
     let pending: Vec<PathBuf> = pending.map(|(path, _)| path.clone()).collect();
     let mut more = false;
+    let mut checked = None;
     for path in &pending {
-        if lacks_folder(&plan.entries, path)? {
+        if matches!(plan.entries[path].want, Want::Absent) || checked == Some(parent(path)) {
+            continue;
+        }
+        if will_be_folder(&plan.entries, parent(path))? {
+            checked = Some(parent(path));
+        } else {
             more |= keep(&mut plan.entries, path, Reason::NoFolder);
         }
     }
@@ -37,13 +43,10 @@ fn keep(entries: &mut Entries, path: &Path, reason: Reason) -> bool {
     entries.get_mut(path).is_some_and(|entry| entry.keep(reason))
 }
 
-fn lacks_folder(entries: &Entries, path: &Path) -> Result<bool, Error> {
-    if matches!(entries[path].want, Want::Absent) {
-        return Ok(false);
-    }
-    Ok(match entries.get(parent(path)) {
-        Some(folder) => !folder.will_be_folder(),
-        None => !Node::stat(parent(path)).reading(path)?.is_some_and(|node| node.is_folder()),
+fn will_be_folder(entries: &Entries, path: &Path) -> Result<bool, Error> {
+    Ok(match entries.get(path) {
+        Some(entry) => entry.will_be_folder(),
+        None => Node::stat(path).reading(path)?.is_some_and(|node| node.is_folder()),
     })
 }
 
