@@ -10,6 +10,8 @@ mod error;
 mod model;
 mod outcome;
 mod screen;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tools;
 
