@@ -1,0 +1,31 @@
+//! Paddock on many machines: policy arrives as a signed bundle from any static host, and audit
+//! records leave over OTLP. `docs/fleets.md` describes both. Times are microseconds since the
+//! Unix epoch.
+
+#![forbid(unsafe_code)]
+
+mod config;
+mod error;
+mod files;
+mod http;
+mod policy;
+
+pub use config::Config;
+pub use error::{Error, Refusal, Result};
+pub use policy::{
+    CheckRules, InForce, LastPull, Pulled, Revoked, Status, keygen, load, pull, sign, status,
+};
+
+/// A time for people to read.
+fn date(time: i64) -> String {
+    jiff::Timestamp::from_microsecond(time).map_or(time.to_string(), |time| format!("{time:.0}"))
+}
+
+/// Text from a server, made fit for a terminal.
+fn printable(text: &str) -> String {
+    let is_plain = |character: char| character == ' ' || character.is_ascii_graphic();
+    text.chars()
+        .take(300)
+        .map(|character| if is_plain(character) { character } else { '?' })
+        .collect()
+}
