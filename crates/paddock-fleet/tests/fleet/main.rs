@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod collector;
+mod exporting;
 mod nginx;
 mod publisher;
 mod pulling;
