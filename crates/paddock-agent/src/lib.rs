@@ -4,7 +4,6 @@
 //! whose walls then apply to the loop and to every tool alike.
 
 mod agent;
-mod config;
 mod conversation;
 mod error;
 mod model;
@@ -18,9 +17,9 @@ mod tools;
 use std::env;
 use std::io::Write;
 
-pub use config::{Config, Provider};
 pub use error::Error;
 pub use outcome::{Ending, Outcome, Usage};
+pub use paddock_policy::settings::llm::{Config, Provider};
 
 /// Works on `task` in the current directory until the model is done or the rounds are used up.
 ///

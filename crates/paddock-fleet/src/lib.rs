@@ -4,16 +4,15 @@
 
 #![forbid(unsafe_code)]
 
-mod config;
 mod error;
 mod files;
 mod http;
 mod otlp;
 mod policy;
 
-pub use config::Config;
 pub use error::{Error, Refusal, Result};
 pub use otlp::{Exported, export, stop_export};
+pub use paddock_policy::settings::fleet::Config;
 pub use policy::{
     CheckRules, InForce, LastPull, Pulled, Revoked, Status, keygen, load, pull, sign, status,
 };

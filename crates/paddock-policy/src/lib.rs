@@ -1,4 +1,32 @@
 //! Actions, rules, filters and scoring. Pure: no I/O, no clock, no `unsafe`.
+//!
+//! Time, the session's [`State`] and [`Facts`] about files are arguments of [`Engine::evaluate`].
 
+mod action;
+pub mod code;
+pub mod dbus;
+mod decision;
+mod engine;
+mod filters;
+mod grant;
+pub mod host;
+mod judge;
+pub mod pattern;
+pub mod places;
 pub mod secrets;
+pub mod settings;
 pub mod shell;
+mod state;
+pub mod text;
+
+pub use action::{Action, Operation, PathBufText, Target};
+pub use decision::{
+    DENY, Decision, Fact, Filter, Finding, Phase, Priority, Stance, Substitute, Taint, Verdict,
+};
+pub use engine::Engine;
+pub use filters::{DOCKER, HostService, mask, private_process};
+pub use grant::Grant;
+pub use host::{Host, HostRule, Origin, Reach};
+pub use judge::{Circumstances, Entry, Facts, GitUse, Judge, OnAnswer, Refusal, Ruling, Ticket};
+pub use settings::Settings;
+pub use state::State;

@@ -7,7 +7,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use ureq::http::{HeaderName, HeaderValue};
 
 use super::{protobuf, stopped};
-use crate::config::Config;
+use crate::Config;
 use crate::error::{Error, Result};
 use crate::files::Folder;
 use crate::http::Client;

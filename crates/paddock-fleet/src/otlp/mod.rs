@@ -13,7 +13,7 @@ use serde::Serialize;
 use self::collector::{Answer, Collector};
 use self::events::Event;
 use self::protobuf::Message;
-use crate::config::Config;
+use crate::Config;
 use crate::error::{Error, Result};
 use crate::files::Folder;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use ed25519_dalek::SigningKey;
 use rustix::rand::{GetRandomFlags, getrandom};
 
-use crate::config::Config;
+use crate::Config;
 use crate::error::{Context, Error, Result};
 use crate::files;
 

@@ -11,7 +11,7 @@ use super::keys::Pins;
 use super::ledger::Ledger;
 use super::status::{LAST_PULL, LastPull};
 use super::stored::{self, BUNDLE, LEDGER};
-use crate::config::Config;
+use crate::Config;
 use crate::error::{Error, Refusal, Result};
 use crate::files::{self, Folder};
 use crate::http::Client;

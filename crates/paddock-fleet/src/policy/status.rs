@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::keys::Pins;
 use super::pull::Pulled;
 use super::stored::{self, InForce};
-use crate::config::Config;
+use crate::Config;
 use crate::date;
 use crate::error::Result;
 use crate::files::Folder;

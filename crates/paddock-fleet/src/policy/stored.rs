@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::bundle::{Content, Revoked, Verified};
 use super::keys::Pins;
 use super::ledger::Ledger;
-use crate::config::Config;
+use crate::Config;
 use crate::error::{Error, Refusal, Result};
 use crate::files::{self, Folder};
 

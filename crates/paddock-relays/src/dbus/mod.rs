@@ -4,7 +4,6 @@
 //! A message that is malformed or over these limits ends the connection, as on a real bus.
 
 mod handshake;
-mod harmless;
 mod message;
 mod transport;
 
@@ -15,7 +14,6 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
-pub use harmless::is_harmless;
 use message::{Kind, Message};
 use transport::{Frame, Limits};
 

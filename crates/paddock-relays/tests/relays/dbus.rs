@@ -240,7 +240,12 @@ fn a_damaged_call_arrives_as_judged_or_not_at_all() {
 
 fn only_harmless(call: &Call) -> Result<(), String> {
     let argument = call.first_string_argument.as_deref();
-    match dbus::is_harmless(&call.destination, &call.interface, &call.member, argument) {
+    match paddock_policy::dbus::is_harmless(
+        &call.destination,
+        &call.interface,
+        &call.member,
+        argument,
+    ) {
         true => Ok(()),
         false => support::deny(call),
     }

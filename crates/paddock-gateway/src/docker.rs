@@ -1,0 +1,150 @@
+//! Docker's API, judged request by request.
+
+use std::convert::Infallible;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use http::{Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use paddock_policy::{Action, Circumstances, DOCKER};
+use paddock_services::docker::{self, Class};
+use paddock_services::{self as services};
+use tokio::net::UnixStream;
+use tokio::sync::Mutex;
+
+use crate::Gateway;
+use crate::http::upstream::{self, Sender};
+use crate::http::{Body, Failure, boxed, full};
+
+/// The most that a body may take if it has to be read.
+const MAX_JSON: usize = 16 << 20;
+
+impl Gateway {
+    /// Takes over a client's connection to the engine.
+    pub fn relay_docker(
+        self: &Arc<Self>,
+        client: std::os::unix::net::UnixStream,
+        engine: std::os::unix::net::UnixStream,
+        caller: i32,
+    ) -> io::Result<()> {
+        client.set_nonblocking(true).and(engine.set_nonblocking(true))?;
+        let gateway = Arc::clone(self);
+        self.runtime()?.spawn(async move {
+            let engine = Arc::new(Mutex::new(
+                upstream::handshake(UnixStream::from_std(engine)?, false).await?,
+            ));
+            let service = hyper::service::service_fn(move |request| {
+                let (gateway, engine) = (Arc::clone(&gateway), Arc::clone(&engine));
+                async move {
+                    let response =
+                        gateway.docker_request(request, &mut *engine.lock().await, caller).await;
+                    Ok::<_, Infallible>(response.unwrap_or_else(Failure::into_response))
+                }
+            });
+            let client = TokioIo::new(UnixStream::from_std(client)?);
+            let connection = hyper::server::conn::http1::Builder::new()
+                .half_close(true)
+                .serve_connection(client, service);
+            connection.with_upgrades().await.map_err(io::Error::other)
+        });
+        Ok(())
+    }
+
+    async fn docker_request(
+        &self,
+        mut request: Request<Incoming>,
+        engine: &mut Sender,
+        caller: i32,
+    ) -> Result<Response<Body>, Failure> {
+        let dead = |error: &dyn std::fmt::Display| {
+            Failure::new(
+                StatusCode::BAD_GATEWAY,
+                "upstream",
+                format!("Docker's engine failed: {error}"),
+            )
+        };
+        let client = hyper::upgrade::on(&mut request);
+        let (head, body) = request.into_parts();
+        let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
+        let view = |body| services::Request {
+            method: &head.method,
+            path_and_query: target,
+            headers: &head.headers,
+            body,
+        };
+        let (json, body) = match docker::needs_body(&view(None)) {
+            services::Body::No => (None, boxed(body)),
+            _ => {
+                let json = Limited::new(body, MAX_JSON).collect().await;
+                let json = json
+                    .map_err(|_| {
+                        Failure::new(
+                            StatusCode::PAYLOAD_TOO_LARGE,
+                            "too-large",
+                            "The body is over 16 MiB, or cut off.",
+                        )
+                    })?
+                    .to_bytes();
+                (Some(json.clone()), full(json))
+            }
+        };
+
+        let workspace = self.warden.engine().places().site().workspace.clone();
+        let is_inside = |path: &Path| {
+            let real = path.ancestors().find_map(|known| known.canonicalize().ok());
+            real.zip(workspace.as_ref())
+                .is_some_and(|(real, workspace)| real.starts_with(workspace))
+        };
+        let call =
+            |action: String, target| Action::ServiceCall { service: DOCKER.into(), action, target };
+        let class = docker::calls(&view(json.as_deref()), &is_inside).map_err(|why| {
+            let refusal = self.obstruct(
+                &call(head.method.to_string(), target.into()),
+                Some(caller),
+                "ambiguous-request",
+                why.reason,
+            );
+            Failure(StatusCode::BAD_REQUEST, refusal, None)
+        })?;
+        let is_query = class == Class::Query;
+        let action = match class {
+            Class::Query => call("query".into(), target.into()),
+            Class::Change { family } => call(family.to_string(), String::new()),
+            Class::Dangerous { family, why } => {
+                call(family.to_string(), format!("{why} ({} {target})", head.method))
+            }
+        };
+        self.permit(&action, Circumstances { caller: Some(caller), ..Default::default() }).await?;
+
+        let hides = docker::shows_environment(&view(None));
+        let Sender::H1(engine) = engine else { return Err(dead(&"it does not speak HTTP/1.1")) };
+        engine.ready().await.map_err(|error| dead(&error))?;
+        let mut response = engine
+            .send_request(Request::from_parts(head, body))
+            .await
+            .map_err(|error| dead(&error))?;
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS && !is_query {
+            let server = hyper::upgrade::on(&mut response);
+            tokio::spawn(async move {
+                let (client, server) =
+                    tokio::try_join!(client, server).map_err(io::Error::other)?;
+                crate::stream::relay(&mut TokioIo::new(client), &mut TokioIo::new(server)).await
+            });
+        }
+        let (mut head, body) = response.into_parts();
+        if !hides || !head.status.is_success() {
+            return Ok(Response::from_parts(head, boxed(body)));
+        }
+        let reply =
+            Limited::new(body, MAX_JSON).collect().await.map_err(|error| dead(&error))?.to_bytes();
+        let hidden =
+            docker::hide_environment(&reply).ok_or_else(|| dead(&"its reply is not JSON"))?;
+        [header::CONTENT_LENGTH, header::TRANSFER_ENCODING]
+            .iter()
+            .for_each(|name| drop(head.headers.remove(name)));
+        Ok(Response::from_parts(head, full(hidden)))
+    }
+}

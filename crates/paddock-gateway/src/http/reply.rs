@@ -1,0 +1,299 @@
+//! A server's reply: scrubbed of real credentials, and read for what a registry or MCP server says.
+
+use std::borrow::Cow;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Frame, SizeHint};
+use paddock_policy::{Host, Origin, Reach};
+use paddock_services::scrub::Scrubber;
+use paddock_services::{Kind, Service, registries};
+
+use super::encoding::{self, Decoder, Encoding};
+use super::upload::MAX_WHOLE;
+use super::{Body, Failure, Link};
+use crate::{Credential, Warden};
+
+/// Compressed input is decoded in pieces of this size, which bounds what one piece can become.
+const PIECE: usize = 4096;
+/// How much of an index's answer is searched for the hosts of its files.
+const INDEX_START: usize = 32 << 10;
+
+/// What is to be done to the reply to one request.
+pub struct Treatment {
+    scrubbers: Vec<Scrubber>,
+    mcp: Option<Service>,
+    registry: Option<Arc<dyn Warden>>,
+    is_head: bool,
+}
+
+impl Treatment {
+    pub fn new(
+        link: &Link,
+        bound: &[Arc<Credential>],
+        service: Option<&Service>,
+        head: &Parts,
+    ) -> Self {
+        let warden = &link.gateway.warden;
+        Self {
+            scrubbers: bound.iter().map(|credential| credential.scrubber.clone()).collect(),
+            mcp: service.filter(|service| service.kind == Kind::Mcp).cloned(),
+            registry: warden.is_registry(&link.origin).then(|| Arc::clone(warden)),
+            is_head: head.method == Method::HEAD,
+        }
+    }
+
+    pub fn scrubbers(&self) -> Vec<Scrubber> {
+        self.scrubbers.clone()
+    }
+
+    fn rewrites(&self) -> bool {
+        !self.scrubbers.is_empty() || self.mcp.is_some()
+    }
+
+    /// Asks only for an encoding that can be read. A cookie is a credential too.
+    pub fn prepare(&self, headers: &mut HeaderMap) {
+        if (self.rewrites() || self.registry.is_some())
+            && let Some(accepted) = headers.get_mut(header::ACCEPT_ENCODING)
+        {
+            let has_gzip = accepted.to_str().is_ok_and(|list| list.contains("gzip"));
+            *accepted = HeaderValue::from_static(if has_gzip { "gzip" } else { "identity" });
+        }
+        if !self.scrubbers.is_empty() {
+            headers.remove(header::COOKIE);
+        }
+    }
+
+    pub async fn apply(mut self, response: Response<Body>) -> Result<Response<Body>, Failure> {
+        let (mut head, body) = response.into_parts();
+        let moved_to =
+            head.headers.get(header::LOCATION).and_then(|url| Origin::parse(url.to_str().ok()?));
+        if let Some((warden, origin)) =
+            self.registry.as_ref().zip(moved_to.filter(|_| head.status.is_redirection()))
+        {
+            warden.learn_download_host(&origin.host, origin.port);
+        }
+        let content_type = head
+            .headers
+            .get(header::CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+            .to_owned();
+        let is_index = head.status == StatusCode::OK
+            && (content_type.contains("json") || content_type.contains("html"));
+        self.registry.take_if(|_| !is_index);
+        if !self.rewrites() && self.registry.is_none() {
+            return Ok(Response::from_parts(head, body));
+        }
+
+        scrub_headers(&mut self.scrubbers, &mut head.headers);
+        head.extensions.remove::<hyper::ext::ReasonPhrase>();
+        if !self.scrubbers.is_empty() {
+            head.headers.remove(header::SET_COOKIE);
+        }
+        let unreadable = || {
+            Failure::new(
+                StatusCode::BAD_GATEWAY,
+                "encoding",
+                "The reply is in an encoding that cannot be checked for credentials.",
+            )
+        };
+        let (mut encoding, mut decoder) = (encoding::of(&head.headers), None);
+        if self.rewrites() && !self.is_head && !body.is_end_stream() {
+            if let Some(encoded) =
+                std::mem::replace(&mut encoding, Ok(None)).map_err(|_| unreadable())?
+            {
+                decoder = Some(encoded.stream().ok_or_else(unreadable)?);
+                head.headers.remove(header::CONTENT_ENCODING);
+            }
+            if decoder.is_some() || self.mcp.is_some() {
+                head.headers.remove(header::CONTENT_LENGTH);
+            }
+        }
+        let is_events = content_type.starts_with("text/event-stream");
+        let index = self.registry.take().map(|warden| Index {
+            warden,
+            content_type,
+            encoding: encoding.ok().flatten(),
+            start: Vec::new(),
+        });
+        let tools = self.mcp.take().map(|service| Tools { service, is_events, held: Vec::new() });
+        let keeps_length = decoder.is_none() && tools.is_none();
+        let left = body.size_hint().exact().filter(|_| keeps_length);
+        let treated = Treated {
+            body,
+            unread: Bytes::new(),
+            decoder,
+            scrubbers: self.scrubbers,
+            tools,
+            index,
+            trailers: None,
+            ended: false,
+            left,
+        };
+        Ok(Response::from_parts(head, treated.boxed_unsync()))
+    }
+}
+
+fn scrub_headers(scrubbers: &mut [Scrubber], headers: &mut HeaderMap) {
+    for value in headers.values_mut().filter(|_| !scrubbers.is_empty()).collect::<Vec<_>>() {
+        let clean = scrub(scrubbers, Bytes::copy_from_slice(value.as_bytes()), true);
+        if clean != value.as_bytes() {
+            *value = HeaderValue::from_maybe_shared(clean)
+                .unwrap_or(HeaderValue::from_static("scrubbed"));
+        }
+    }
+}
+
+/// Passes `bytes` through each scrubber. What one holds back comes out when it is the `last`.
+pub fn scrub(scrubbers: &mut [Scrubber], mut bytes: Bytes, last: bool) -> Bytes {
+    for scrubber in scrubbers {
+        bytes = match scrubber.push(&bytes) {
+            Cow::Borrowed(same) => bytes.slice_ref(same),
+            Cow::Owned(changed) => changed.into(),
+        };
+        let held = if last { scrubber.finish() } else { Vec::new() };
+        if !held.is_empty() {
+            bytes = [&bytes[..], &held].concat().into();
+        }
+    }
+    bytes
+}
+
+/// Learns where a registry keeps its files, before the client can.
+struct Index {
+    warden: Arc<dyn Warden>,
+    content_type: String,
+    encoding: Option<Encoding>,
+    start: Vec<u8>,
+}
+
+impl Index {
+    /// Returns whether more is wanted.
+    fn read(&mut self, bytes: &[u8]) -> bool {
+        self.start.extend(bytes.iter().take(INDEX_START - self.start.len()));
+        let decoded = self.encoding.map(|encoding| encoding.peek(&self.start, 4 * INDEX_START));
+        let hosts =
+            registries::linked_hosts(&self.content_type, decoded.as_ref().unwrap_or(&self.start));
+        for host in hosts
+            .iter()
+            .filter_map(|host| Host::parse(host))
+            .filter(|host| host.reach() == Reach::Public)
+        {
+            self.warden.learn_download_host(&host, 443);
+        }
+        hosts.is_empty() && self.start.len() < INDEX_START
+    }
+}
+
+/// Takes forbidden tools out of an MCP server's lists.
+struct Tools {
+    service: Service,
+    /// Messages come as server-sent events, and not as one document.
+    is_events: bool,
+    held: Vec<u8>,
+}
+
+impl Tools {
+    fn push(&mut self, bytes: &[u8], last: bool) -> io::Result<Bytes> {
+        if self.held.len() + bytes.len() > MAX_WHOLE {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let line_end = memchr::memrchr(b'\n', bytes)
+            .filter(|_| self.is_events)
+            .map(|at| self.held.len() + at + 1);
+        self.held.extend_from_slice(bytes);
+        let whole: Vec<_> =
+            self.held.drain(..if last { self.held.len() } else { line_end.unwrap_or(0) }).collect();
+        let hide = |message: &[u8]| paddock_services::hide_tools(&self.service, message);
+        if !self.is_events {
+            return Ok(hide(&whole).unwrap_or(whole).into());
+        }
+        let line = |line: &[u8]| match line
+            .strip_prefix(b"data:")
+            .and_then(|message| hide(message.trim_ascii()))
+        {
+            Some(message) => [b"data: ", &message[..], b"\n"].concat(),
+            None => line.to_vec(),
+        };
+        Ok(whole.split_inclusive(|&byte| byte == b'\n').flat_map(line).collect())
+    }
+}
+
+struct Treated {
+    body: Body,
+    /// Received, but not yet decoded.
+    unread: Bytes,
+    decoder: Option<Decoder>,
+    scrubbers: Vec<Scrubber>,
+    tools: Option<Tools>,
+    index: Option<Index>,
+    trailers: Option<HeaderMap>,
+    ended: bool,
+    /// How much is still to come, if the length is known and stays the same.
+    left: Option<u64>,
+}
+
+impl Treated {
+    fn treat(&mut self) -> io::Result<Bytes> {
+        let mut bytes = match &mut self.decoder {
+            Some(decoder) => {
+                decoder.push(&self.unread.split_to(PIECE.min(self.unread.len())))?.into()
+            }
+            None => std::mem::take(&mut self.unread),
+        };
+        let last = self.ended && self.unread.is_empty();
+        bytes = scrub(&mut self.scrubbers, bytes, last);
+        self.index.take_if(|index| !index.read(&bytes));
+        self.left = self.left.map(|left| left.saturating_sub(bytes.len() as u64));
+        self.tools.as_mut().map_or(Ok(bytes.clone()), |tools| tools.push(&bytes, last))
+    }
+}
+
+impl hyper::body::Body for Treated {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        let this = &mut *self;
+        while !(this.ended && this.unread.is_empty()) {
+            if this.unread.is_empty() {
+                match ready!(Pin::new(&mut this.body).poll_frame(context))
+                    .transpose()?
+                    .map(Frame::into_data)
+                {
+                    Some(Ok(data)) => (this.unread, this.ended) = (data, this.body.is_end_stream()),
+                    end => {
+                        (this.trailers, this.ended) =
+                            (end.and_then(|end| end.err()?.into_trailers().ok()), true)
+                    }
+                }
+            }
+            let bytes = this.treat()?;
+            if !bytes.is_empty() {
+                return Poll::Ready(Some(Ok(Frame::data(bytes))));
+            }
+        }
+        Poll::Ready(this.trailers.take().map(|mut trailers| {
+            scrub_headers(&mut this.scrubbers, &mut trailers);
+            Ok(Frame::trailers(trailers))
+        }))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.left == Some(0) && self.trailers.is_none() && self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.left.map(SizeHint::with_exact).unwrap_or_default()
+    }
+}

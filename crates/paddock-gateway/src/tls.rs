@@ -1,0 +1,175 @@
+//! The session's certificate authority, which lives in memory, and trust in upstream servers.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use paddock_policy::Host;
+use parking_lot::Mutex;
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use time::{Duration, OffsetDateTime};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+const MAX_CACHED: usize = 256;
+pub const H2: &[u8] = b"h2";
+pub const H1: &[u8] = b"http/1.1";
+
+pub struct Tls {
+    extra_roots: Vec<PathBuf>,
+    authority: OnceLock<Result<CertifiedIssuer<'static, KeyPair>, rcgen::Error>>,
+    servers: Mutex<HashMap<Host, Arc<ServerConfig>>>,
+    /// For HTTP/1.1 alone, and for either version.
+    clients: OnceLock<Result<[Arc<ClientConfig>; 2], rustls::Error>>,
+}
+
+impl Tls {
+    pub fn new(extra_roots: Vec<PathBuf>) -> Self {
+        Self {
+            extra_roots,
+            authority: OnceLock::new(),
+            servers: Mutex::default(),
+            clients: OnceLock::new(),
+        }
+    }
+
+    pub fn authority_pem(&self) -> io::Result<String> {
+        Ok(self.authority()?.pem())
+    }
+
+    /// What the gateway shows a client that asked for `host`.
+    pub fn server_for(&self, host: &Host) -> io::Result<Arc<ServerConfig>> {
+        if let Some(known) = self.servers.lock().get(host) {
+            return Ok(Arc::clone(known));
+        }
+        let mut params = dated(
+            CertificateParams::new([bare(host)]).map_err(io::Error::other)?,
+            "Paddock gateway",
+        );
+        params.use_authority_key_identifier_extension = true;
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let key = KeyPair::generate().map_err(io::Error::other)?;
+        let certificate = params.signed_by(&key, self.authority()?).map_err(io::Error::other)?;
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?;
+        let config =
+            config.with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key);
+        let mut config = config.map_err(io::Error::other)?;
+        config.alpn_protocols = vec![H2.into(), H1.into(), b"http/1.0".into()];
+
+        let (config, mut servers) = (Arc::new(config), self.servers.lock());
+        if servers.len() >= MAX_CACHED {
+            servers.clear();
+        }
+        servers.insert(host.clone(), Arc::clone(&config));
+        Ok(config)
+    }
+
+    /// Opens TLS to the real `host`, and checks its certificate.
+    pub async fn connect(
+        &self,
+        stream: TcpStream,
+        host: &Host,
+        may_be_h2: bool,
+    ) -> io::Result<TlsStream<TcpStream>> {
+        let clients = self.clients.get_or_init(|| {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(self.roots());
+            let config = ClientConfig::builder_with_provider(provider())
+                .with_safe_default_protocol_versions()?;
+            let config = config.with_root_certificates(roots).with_no_client_auth();
+            Ok([vec![H1.into()], vec![H2.into(), H1.into()]].map(|protocols| {
+                let mut config = config.clone();
+                config.alpn_protocols = protocols;
+                Arc::new(config)
+            }))
+        });
+        let clients = clients.as_ref().map_err(|error| io::Error::other(error.clone()))?;
+        let name = ServerName::try_from(bare(host)).map_err(io::Error::other)?;
+        TlsConnector::from(Arc::clone(&clients[usize::from(may_be_h2)])).connect(name, stream).await
+    }
+
+    /// A store in the JKS format, which every Java reads.
+    pub fn java_key_store(&self) -> io::Result<Vec<u8>> {
+        const MAGIC: u32 = 0xfeed_feed;
+        const VERSION: u32 = 2;
+        const TRUSTED_CERTIFICATE: u32 = 2;
+        let mut certificates = self.roots();
+        certificates.push(self.authority()?.der().clone());
+        let text = |text: &str| [&(text.len() as u16).to_be_bytes()[..], text.as_bytes()].concat();
+        let mut store = [MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat();
+        for (number, certificate) in certificates.iter().enumerate() {
+            let (alias, created, length) =
+                (text(&format!("root-{number}")), [0; 8], certificate.len() as u32);
+            store.extend(
+                [
+                    &TRUSTED_CERTIFICATE.to_be_bytes()[..],
+                    &alias,
+                    &created,
+                    &text("X.509"),
+                    &length.to_be_bytes(),
+                    certificate,
+                ]
+                .concat(),
+            );
+        }
+        // The format's checksum, under the password that all such stores have.
+        let password: Vec<u8> = "changeit".encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let digest = ring::digest::digest(
+            &ring::digest::SHA1_FOR_LEGACY_USE_ONLY,
+            &[&password[..], b"Mighty Aphrodite", &store].concat(),
+        );
+        Ok([&store[..], digest.as_ref()].concat())
+    }
+
+    fn roots(&self) -> Vec<CertificateDer<'static>> {
+        let extra =
+            self.extra_roots.iter().filter_map(|path| CertificateDer::pem_file_iter(path).ok());
+        rustls_native_certs::load_native_certs()
+            .certs
+            .into_iter()
+            .chain(extra.flatten().flatten())
+            .collect()
+    }
+
+    fn authority(&self) -> io::Result<&CertifiedIssuer<'static, KeyPair>> {
+        let make = || {
+            let mut params = dated(CertificateParams::default(), "Paddock session authority");
+            params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+            params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+            CertifiedIssuer::self_signed(params, KeyPair::generate()?)
+        };
+        self.authority
+            .get_or_init(make)
+            .as_ref()
+            .map_err(|error| io::Error::other(error.to_string()))
+    }
+}
+
+#[allow(deprecated, reason = "its successor takes minutes to build, for post-quantum key exchange")]
+fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn dated(mut params: CertificateParams, name: &str) -> CertificateParams {
+    let now = OffsetDateTime::from(std::time::SystemTime::now());
+    (params.not_before, params.not_after) = (now - Duration::days(1), now + Duration::days(365));
+    params.distinguished_name.push(DnType::CommonName, name);
+    params
+}
+
+fn bare(host: &Host) -> String {
+    host.to_string().trim_matches(['[', ']']).to_owned()
+}

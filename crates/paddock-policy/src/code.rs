@@ -1,0 +1,176 @@
+//! Files that are partly code: which changes to them would run something later.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::pattern::normalize;
+use crate::places::{Site, git_dir_of};
+use crate::text::wildcard;
+
+/// The largest such file whose content is judged. A larger one is asked about.
+pub const MAX_BYTES: usize = 64 << 20;
+
+/// The format of a file that is partly code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CodeFile {
+    /// Git's config.
+    GitConfig,
+    /// A `.git` file, which names the real git directory.
+    GitPointer,
+    /// `commondir`, which names the directory that holds config and hooks.
+    GitCommonDir,
+    /// An agent's settings in JSON, with or without comments.
+    AgentJson,
+    /// An agent's settings in TOML.
+    AgentToml,
+}
+
+/// Git keys that name no program and no other config.
+const HARMLESS_GIT_KEYS: &str = "core.repositoryformatversion core.filemode core.bare
+    core.logallrefupdates core.symlinks core.ignorecase core.precomposeunicode core.autocrlf
+    core.eol core.safecrlf core.sparsecheckout* core.untrackedcache core.quotepath core.abbrev
+    core.compression core.longpaths core.whitespace core.sharedrepository core.commentchar
+    user.name user.email user.useconfigonly author.* committer.* init.defaultbranch
+    remote.*.fetch remote.*.push remote.*.mirror remote.*.tagopt remote.*.prune remote.*.promisor
+    remote.*.partialclonefilter remote.*.gh-resolved remote.*.followremotehead
+    branch.*.merge branch.*.rebase branch.*.description branch.*.vscode-merge-base
+    branch.*.gh-merge-base branch.autosetup* branch.sort submodule.*.active submodule.active
+    submodule.*.branch submodule.recurse extensions.objectformat extensions.refstorage
+    extensions.worktreeconfig extensions.relativeworktrees pull.rebase pull.ff push.default
+    push.autosetupremote push.followtags fetch.prune* merge.ff merge.conflictstyle rebase.auto*
+    rerere.* color.* advice.* status.* log.* index.* pack.* feature.* gc.auto* maintenance.auto
+    commit.gpgsign commit.verbose tag.gpgsign tag.sort diff.renames diff.algorithm
+    receive.denycurrentbranch receive.denynonfastforwards lfs.repositoryformatversion";
+
+/// Git keys that name a repository, which is harmless unless it is spelled as a command.
+const GIT_LOCATIONS: &str = "remote.*.url remote.*.pushurl submodule.*.url branch.*.remote
+    branch.*.pushremote remote.pushdefault";
+
+/// Keys in agents' settings, at any depth, that run a program or send the agent's key elsewhere.
+const AGENT_CODE_KEYS: &str = "hooks *helper statusline filesuggestion mcpservers mcp_servers mcp
+    enableallprojectmcpservers enabledmcpjsonservers enabledplugins extraknownmarketplaces plugin
+    env notify command *command awsauthrefresh awscredentialexport formatter lsp npm
+    shell_environment_policy *baseurl *base_url env_key apikey sandbox";
+
+/// What in `new` could run later and was not already in `old`, if anything.
+pub(crate) fn risky_change(
+    kind: CodeFile,
+    path: &Path,
+    site: &Site,
+    old: &[u8],
+    new: &[u8],
+) -> Option<String> {
+    let entries = |content: &[u8]| match kind {
+        _ if content.trim_ascii().is_empty() => Some(BTreeSet::new()),
+        CodeFile::GitConfig => risky_git_entries(content, path),
+        CodeFile::GitPointer | CodeFile::GitCommonDir => {
+            let text = str::from_utf8(content).ok()?.trim_end_matches(['\n', '\r']);
+            let safe = match kind {
+                CodeFile::GitPointer => {
+                    is_guarded_git_dir(text.strip_prefix("gitdir: ")?, path, site)
+                }
+                _ => text == "../.." && path.ancestors().nth(2)?.ends_with("worktrees"),
+            };
+            Some((!safe).then(|| ("the git directory".into(), text.into())).into_iter().collect())
+        }
+        CodeFile::AgentJson | CodeFile::AgentToml => {
+            let mut found = BTreeSet::new();
+            risky_agent_entries("", &agent_settings(kind, content)?, false, &mut found);
+            Some(found)
+        }
+    };
+    let Some(after) = entries(new) else {
+        return (old != new).then(|| "content that cannot be read".into());
+    };
+    let before = entries(old).unwrap_or_default();
+    after.difference(&before).next().map(|(key, value)| format!("{key} to {value}"))
+}
+
+/// An agent's settings, whichever of the two formats they are in.
+pub fn agent_settings(kind: CodeFile, content: &[u8]) -> Option<Value> {
+    let text = str::from_utf8(content).ok()?.trim_start_matches('\u{feff}');
+    match kind {
+        CodeFile::AgentToml => toml::from_str(text).ok(),
+        _ => jsonc_parser::parse_to_serde_value(text, &Default::default()).ok(),
+    }
+}
+
+/// Every entry of a git config file as `(section.subsection.key, value)`.
+pub fn git_entries(content: &[u8]) -> Option<Vec<(String, String)>> {
+    let origin = gix_config::file::Metadata::api();
+    let file =
+        gix_config::File::from_bytes_no_includes(content, origin, Default::default()).ok()?;
+    let mut entries = Vec::new();
+    for section in file.sections() {
+        let mut prefix = section.header().name().to_string().to_ascii_lowercase();
+        if let Some(subsection) = section.header().subsection_name() {
+            prefix = format!("{prefix}.{subsection}");
+        }
+        let named = |(key, value): (String, _)| {
+            (format!("{prefix}.{}", key.to_ascii_lowercase()), ToString::to_string(&value))
+        };
+        entries.extend(section.body().into_iter().map(named));
+    }
+    Some(entries)
+}
+
+fn risky_git_entries(content: &[u8], path: &Path) -> Option<BTreeSet<(String, String)>> {
+    let listed = |list: &str, key: &str| list.split_whitespace().any(|known| wildcard(known, key));
+    let harmless = |(key, value): &(String, String)| {
+        let is_command = value.starts_with('-') || value.contains("::") && !value.contains('[');
+        let in_submodule = path.iter().any(|part| part == "modules");
+        listed(HARMLESS_GIT_KEYS, key)
+            || listed(GIT_LOCATIONS, key) && !is_command && !value.starts_with("ext")
+            || key == "core.worktree" && in_submodule && stays_in_project(value, path)
+    };
+    Some(git_entries(content)?.into_iter().filter(|entry| !harmless(entry)).collect())
+}
+
+/// Whether the work tree that the git config at `config` names lies beside its git directory.
+fn stays_in_project(worktree: &str, config: &Path) -> bool {
+    let target = config.parent().map(|folder| normalize(folder, Path::new(worktree)));
+    let project = git_dir_of(config).and_then(Path::parent);
+    target.zip(project).is_some_and(|(target, project)| target.starts_with(project))
+}
+
+/// Whether the `.git` file at `pointer` may name `target`: a directory whose config is guarded,
+/// reached through no name that the agent could turn into a link.
+fn is_guarded_git_dir(target: &str, pointer: &Path, site: &Site) -> bool {
+    let Some(folder) = pointer.parent() else { return false };
+    if target.trim_start_matches("../").split('/').any(|part| part == "..") {
+        return false;
+    }
+    let target = normalize(folder, Path::new(target));
+    let own = site.workspace.iter().map(|workspace| workspace.join(".git"));
+    let above = folder.ancestors().skip(1).map(|folder| folder.join(".git"));
+    let mut git_dirs = site.git_dirs.iter().cloned().chain(own).chain(above);
+    git_dirs.any(|dir| ["modules", "worktrees"].iter().any(|n| target.starts_with(dir.join(n))))
+}
+
+fn risky_agent_entries(
+    key: &str,
+    value: &Value,
+    risky: bool,
+    found: &mut BTreeSet<(String, String)>,
+) {
+    match value {
+        Value::Object(members) => {
+            for (name, member) in members {
+                let lower = name.to_ascii_lowercase();
+                let is_code = AGENT_CODE_KEYS.split_whitespace().any(|code| wildcard(code, &lower));
+                let inner = if key.is_empty() { name.clone() } else { format!("{key}.{name}") };
+                risky_agent_entries(&inner, member, risky || is_code, found);
+            }
+        }
+        Value::Array(items) if !risky => {
+            items.iter().for_each(|item| risky_agent_entries(key, item, false, found));
+        }
+        Value::Array(items) if items.is_empty() => {}
+        Value::Array(_) | Value::String(_) | Value::Bool(true) if risky => {
+            found.insert((key.to_owned(), value.to_string()));
+        }
+        _ => {}
+    }
+}

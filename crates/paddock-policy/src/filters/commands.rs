@@ -1,0 +1,255 @@
+//! Starting programs: the user's `[exec]` rules, and what the command's text gives away.
+
+use std::path::Path;
+
+use super::files::Access;
+use super::{Case, services, sockets};
+use crate::action::Operation;
+use crate::decision::{DENY, Fact, Filter, Finding};
+use crate::grant::Grant;
+use crate::host::Origin;
+use crate::shell::{self, Concern, Inspection, Kind, Touch, Unreadable};
+use crate::text::{from_path, quote, wildcard};
+
+/// Variables that make the loader run other code in a program.
+const LOADER_VARIABLES: [&str; 3] = ["LD_PRELOAD", "LD_AUDIT", "GCONV_PATH"];
+
+const LINKERS: [&str; 8] = ["cc", "++", "clang", "ld", "mold", "ar", "collect2", "rustc"];
+
+impl Case<'_> {
+    pub(super) fn shell_line(&mut self, command: &str, args: &[String]) {
+        let line = args.iter().fold(command.to_owned(), |line, arg| line + " " + &quote(arg));
+        let Some(found) = self.inspect(&[&line], |place| shell::inspect_line(&line, place)) else {
+            return;
+        };
+        self.exec_rules(line.trim());
+        // In a session each of these is judged when it happens. A dry run has only the text.
+        let before = self.decision.findings.len();
+        for (path, touch) in &found.files {
+            self.path(
+                path,
+                match touch {
+                    Touch::Read => Access::Read,
+                    Touch::Write => Access::Write,
+                    Touch::Delete => Access::Remove,
+                },
+            );
+        }
+        for origin in found.urls.iter().filter_map(|url| Origin::parse(url)) {
+            self.is_forbidden_host(&origin.host, origin.port);
+            self.host_reputation(&origin.host, origin.port);
+        }
+        let mut foreseen = self.decision.findings.split_off(before);
+        foreseen.retain(|finding| finding.filter != Filter::Capability);
+        self.decision.findings.append(&mut foreseen);
+        self.decision.substitute = None;
+    }
+
+    pub(super) fn spawn(&mut self, command: &str, args: &[String]) {
+        let target = self.circumstances.target;
+        let canonical = target.map(|target| from_path(&target.canonical_path));
+        let interpreter = target.and_then(|target| target.interpreter.as_ref());
+        if let Some(target) = target {
+            if target.operation == Operation::Unknown {
+                return self.deny(
+                    Filter::OperationRisk,
+                    "unknown-program",
+                    "The program cannot be identified.",
+                );
+            }
+            if target.kind != "memory" {
+                self.runnable(&target.canonical_path);
+            }
+            interpreter.into_iter().for_each(|interpreter| self.runnable(&interpreter.0));
+            target.environment.iter().for_each(|entry| self.loader_variable(entry));
+        }
+
+        // The session shows a link to the user itself, and the launcher then does nothing.
+        if self.circumstances.inside {
+            return self.canaries(&args.iter().map(String::as_bytes).collect::<Vec<_>>());
+        }
+        // A program is judged by the name it was called by, and by what it really is.
+        let base = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+        let mut names = vec![base(command)];
+        for name in canonical.as_deref().into_iter().chain(self.circumstances.real_name).map(base) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        let mut lines: Vec<Vec<String>> = names.into_iter().map(|name| vec![name]).collect();
+        if let Some(shebang) = target.and_then(|target| target.shebang.as_deref()) {
+            lines.push(shebang.split_whitespace().chain([command]).map(String::from).collect());
+        }
+        let texts: Vec<_> = args.iter().map(String::as_str).collect();
+        for mut argv in lines {
+            argv.extend_from_slice(args);
+            // A linker's command line can be longer than any shell's, and holds no commands.
+            let is_long = texts.iter().map(|text| text.len() + 1).sum::<usize>() > shell::MAX_BYTES;
+            if is_long && target.is_some() && LINKERS.iter().any(|name| argv[0].ends_with(name)) {
+                argv.truncate(1);
+            }
+            self.inspect(&texts, |place| shell::inspect_argv(&argv, place));
+            // The reader looks through wrappers, and a rule may name the wrapper itself.
+            if !(self.settings.exec.deny.is_empty() && self.settings.exec.ask.is_empty()) {
+                self.exec_rules(&argv.join(" "));
+            }
+        }
+    }
+
+    /// The floor is fixed at the start, so no answer can make another folder's programs run.
+    fn runnable(&mut self, program: &Path) {
+        let places = self.engine.places();
+        let place = places.look_up(program);
+        if place.own {
+            self.forbid_own();
+        } else if let Some(pattern) = place.denied_by {
+            self.deny(
+                Filter::PathMatch,
+                "files-deny",
+                format!("`{}` is listed in files.deny.", pattern.as_str()),
+            );
+        } else if !places.floor().iter().any(|folder| program.starts_with(folder)) {
+            let home = &places.site().home;
+            let folder = program.parent().filter(|folder| !home.starts_with(folder));
+            let message =
+                "Programs run only from folders that were granted when the session started.";
+            let finding = Finding::new(Filter::Capability, "outside-floor", DENY, message);
+            self.add(finding.granted_by(Grant::Read(folder.unwrap_or(program).to_owned())));
+        }
+    }
+
+    /// Injected code stays in the session, so this only adds weight to other findings.
+    fn loader_variable(&mut self, entry: &str) {
+        let (name, value) = entry.split_once('=').unwrap_or((entry, ""));
+        let inherited =
+            self.engine.places().site().variables.get(name).is_some_and(|own| own == value);
+        if LOADER_VARIABLES.contains(&name) && !value.is_empty() && !inherited {
+            let message = format!("{name} loads other code into the program.");
+            self.add(Finding::new(Filter::Argument, "loader-injection", 1.0, message));
+        }
+    }
+
+    fn inspect(
+        &mut self,
+        texts: &[&str],
+        read: impl FnOnce(&shell::Place) -> Result<Inspection, Unreadable>,
+    ) -> Option<Inspection> {
+        let site = self.engine.places().site();
+        let workspace = site.workspace.as_deref().unwrap_or(Path::new("/tmp"));
+        let cwd = self.facts.cwd(self.circumstances.caller);
+        let place =
+            shell::Place { cwd: cwd.as_deref().unwrap_or(workspace), workspace, home: &site.home };
+        let found = match read(&place) {
+            _ if texts.iter().any(|text| text.contains('\0')) => {
+                Err("it holds a zero byte".to_owned())
+            }
+            found => found.map_err(|limit| limit.to_string()),
+        };
+        let found = match found {
+            Ok(found) => found,
+            Err(cause) => {
+                self.forbid(
+                    Filter::Argument,
+                    "unreadable-command",
+                    format!("Refused, because {cause}."),
+                );
+                return None;
+            }
+        };
+        let rules = &self.settings.exec;
+        let all = rules.deny.len() + rules.ask.len() + rules.allow.len() + rules.routine.len();
+        let commands: Vec<_> =
+            found.commands.iter().filter(|_| all > 0).map(ToString::to_string).collect();
+        for command in &commands {
+            self.exec_rules(command);
+        }
+        for concern in &found.concerns {
+            self.concern(concern, &commands);
+        }
+        if self.circumstances.target.is_none() {
+            for text in texts {
+                let words = text.split_ascii_whitespace().filter(|word| word.contains("LD_"));
+                words.for_each(|word| self.loader_variable(word));
+            }
+        }
+        self.arguments(texts, &found);
+        Some(found)
+    }
+
+    fn exec_rules(&mut self, command: &str) {
+        let rules = &self.settings.exec;
+        if let Some(rule) = matching(&rules.deny, command) {
+            self.deny(Filter::Command, "exec-deny", format!("`{rule}` is listed in exec.deny."));
+        } else if let Some(rule) = matching(&rules.ask, command) {
+            let finding = Finding::new(
+                Filter::Command,
+                "exec-ask",
+                4.0,
+                format!("`{rule}` is listed in exec.ask."),
+            );
+            self.add(
+                finding.granted_by(Grant::rule("exec-ask", format!("run {rule}"))).sensitive(),
+            );
+        }
+    }
+
+    fn concern(&mut self, concern: &Concern, commands: &[String]) {
+        let rules = &self.settings.exec;
+        let program = concern.family.split(' ').next().unwrap_or_default();
+        let covers = |patterns: &[String]| {
+            let allowed = |command: &String| matching(patterns, command).is_some();
+            let mut own =
+                commands.iter().filter(|c| c.split(' ').next() == Some(program)).peekable();
+            allowed(&concern.family) || own.peek().is_some() && own.all(allowed)
+        };
+        let delegates = concern.kind == Kind::Delegation;
+        let score = f64::from(concern.score);
+        let deniable = score > self.settings.proxy.auto_deny_threshold;
+        if !deniable && (covers(&rules.allow) || !delegates && covers(&rules.routine)) {
+            return self.add(Finding::new(
+                Filter::Allowlist,
+                "exec-allow",
+                0.0,
+                "exec.allow covers this.",
+            ));
+        }
+        let filter = if concern.kind == Kind::Destructive {
+            Filter::DestructiveAction
+        } else {
+            Filter::Command
+        };
+        let mut finding = Finding::new(filter, concern.rule, score, concern.message.clone());
+        (finding.fact, finding.sensitive) = (Fact::Deed, !delegates);
+        if delegates {
+            finding.wider = Some(Grant::Command(format!("{program} *")));
+            finding.also = match program {
+                "docker" | "podman" | "docker-compose" => {
+                    services::docker_family(&concern.family).map(Grant::Docker)
+                }
+                _ => sockets::service_of_program(program).map(|name| Grant::SocketsOf(name.into())),
+            };
+            finding =
+                finding.governed_if(self.settings.supervisor.enforce_authority_delegating_spawn);
+        }
+        // `docker *` must not cover the removal of a volume.
+        let grant = match concern.kind {
+            Kind::Delegation => Grant::Command(concern.family.clone()),
+            _ => Grant::Risk(concern.family.clone()),
+        };
+        if !self
+            .decision
+            .findings
+            .iter()
+            .any(|known| known.rule == concern.rule && known.grant.as_ref() == Some(&grant))
+        {
+            self.add(if deniable { finding } else { finding.granted_by(grant) });
+        }
+    }
+}
+
+/// The first pattern that matches `command`. A final ` *` also matches no arguments at all.
+fn matching<'a>(patterns: &'a [String], command: &str) -> Option<&'a String> {
+    patterns.iter().find(|p| {
+        wildcard(p, command) || p.strip_suffix(" *").is_some_and(|p| wildcard(p, command))
+    })
+}

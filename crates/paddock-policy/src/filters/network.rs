@@ -1,0 +1,371 @@
+//! Hosts: connections, listeners, look-ups, HTTP requests and calls to services.
+
+use std::collections::BTreeMap;
+
+use http::{HeaderMap, Method, header};
+use paddock_services::Request;
+
+use super::{Case, Outbound, UNGRANTED};
+use crate::action::Action;
+use crate::decision::{Filter, Finding};
+use crate::grant::Grant;
+use crate::host::{self, Host, HostRule, Origin, Reach};
+
+/// The longest URL that counts as a short GET.
+const SHORT_URL: usize = 512;
+/// The longest URL or header block that is read.
+const MAX_HEAD: usize = 256 << 10;
+
+/// Public code hosts. Downloads from them are routine.
+const FORGES: [&str; 3] = ["github.com", "githubusercontent.com", "gitlab.com"];
+
+/// Sites that hand whatever they receive to whoever set up the address.
+const DROP_SITES: &str = "webhook.site requestbin.com requestbin.net requestcatcher.com pipedream.net
+    beeceptor.com hookbin.com postb.in pastebin.com paste.ee hastebin.com dpaste.com dpaste.org ix.io
+    sprunge.us termbin.com 0x0.st transfer.sh file.io gofile.io catbox.moe temp.sh bashupload.com
+    ngrok.io ngrok.app ngrok.dev ngrok-free.app ngrok-free.dev trycloudflare.com loca.lt serveo.net
+    localhost.run lhr.life pinggy.link bore.pub burpcollaborator.net oastify.com interact.sh oast.fun
+    oast.live oast.me oast.online oast.pro oast.site dnslog.cn canarytokens.com onion";
+
+/// Domains whose names belong to strangers, so an answer is never widened to them.
+const SHARED_DOMAINS: &str =
+    "github.io gitlab.io pages.dev workers.dev vercel.app netlify.app web.app
+    herokuapp.com appspot.com run.app fly.dev onrender.com amazonaws.com cloudfront.net windows.net
+    azurewebsites.net googleapis.com googleusercontent.com duckdns.org nip.io sslip.io";
+
+/// What a request or connection needs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    ShortGet,
+    Download,
+    Anything,
+}
+
+impl Case<'_> {
+    pub(super) fn connect(&mut self, address: &str, port: u16) {
+        let Some(host) = self.parse_host(address) else { return };
+        if self.circumstances.inside && host.reach() == Reach::Loopback {
+            return;
+        }
+        // Whatever will be judged request by request needs no more than the least of them.
+        let need = if self.circumstances.raw { Need::Anything } else { Need::ShortGet };
+        self.reach(&host, port, need, false);
+        self.payload(
+            &[address.as_bytes(), self.circumstances.content.unwrap_or_default()],
+            &host,
+            port,
+        );
+        if let Some(resolved) =
+            self.circumstances.resolved.filter(|a| host::reach(*a) != Reach::Public)
+        {
+            self.resolves_inward(&host, Host::Address(resolved.to_canonical()), port);
+        }
+    }
+
+    /// Whoever controls a name could otherwise point it at this machine or its network.
+    fn resolves_inward(&mut self, name: &Host, address: Host, port: u16) {
+        let users_own = self.engine.is_vendor(name, port)
+            && !self.listed(&self.settings.agent.hosts, name, port)
+            || self.facts.offers_downloads(name, port)
+            || self.engine.serves(name, port);
+        if self.is_forbidden_host(&address, port) || users_own || self.is_allowed(&address, port) {
+            return;
+        }
+        let message =
+            format!("{name} resolves to {address}, which is on this machine or its network.");
+        let finding = Finding::new(Filter::EgressPolicy, "resolves-inward", 5.0, message);
+        self.add(finding.granted_by(Grant::Host(HostRule::exactly(&address, port))));
+    }
+
+    pub(super) fn listen(&mut self, address: &str, port: u16) {
+        let Some(host) = self.parse_host(address) else { return };
+        let listed = |rule: &HostRule| rule.forbids(&host, port);
+        if host.reach() != Reach::Loopback && !self.settings.network.listen.iter().any(listed) {
+            let message = "Other machines could connect to this address.";
+            let finding = Finding::new(Filter::Capability, "public-listener", 4.5, message);
+            let rule =
+                format!("{host}:{port}").parse().unwrap_or_else(|_| HostRule::exactly(&host, 80));
+            self.add(finding.granted_by(Grant::Listen(rule)));
+        }
+    }
+
+    /// Names are answered locally, so a look-up sends nothing anywhere.
+    pub(super) fn look_up(&mut self, domain: &str) {
+        let Some(host) = self.parse_host(domain) else { return };
+        self.canaries(&[domain.as_bytes()]);
+        let everywhere = |rule: &HostRule| rule.forbids(&host, 0);
+        if let Some(rule) = self.settings.network.deny.iter().find(|rule| everywhere(rule)) {
+            self.deny(
+                Filter::EgressPolicy,
+                "network-deny",
+                format!("`{rule}` is listed in network.deny."),
+            );
+        }
+    }
+
+    /// A request that was written as JSON, rather than received by the gateway.
+    pub(super) fn written_request(
+        &mut self,
+        method: &str,
+        url: &str,
+        headers: &BTreeMap<String, String>,
+        body: &str,
+    ) {
+        let headers: Option<HeaderMap> = headers
+            .iter()
+            .map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
+            .collect();
+        let (Some(headers), Ok(method)) = (headers, method.to_ascii_uppercase().parse()) else {
+            return self.forbid(
+                Filter::Argument,
+                "malformed-request",
+                "The method or a header is malformed.",
+            );
+        };
+        let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+        let path_and_query = after_scheme.find('/').map_or("/", |at| &after_scheme[at..]);
+        self.request(
+            url,
+            &Request {
+                method: &method,
+                path_and_query,
+                headers: &headers,
+                body: Some(body.as_bytes()),
+            },
+        );
+    }
+
+    pub(super) fn request(&mut self, url: &str, request: &Request) {
+        let head = url.len()
+            + request
+                .headers
+                .iter()
+                .map(|(name, value)| name.as_str().len() + value.len())
+                .sum::<usize>();
+        let Some(origin) = Origin::parse(url).filter(|_| head <= MAX_HEAD) else {
+            return self.forbid(
+                Filter::Argument,
+                "malformed-request",
+                "The URL is malformed, or the head is over 256 KiB.",
+            );
+        };
+        let (host, port) = (&origin.host, origin.port);
+        if !matches!(origin.scheme.as_str(), "http" | "https" | "ws" | "wss") {
+            return self.deny(
+                Filter::EgressPolicy,
+                "scheme",
+                format!("`{}` is not a scheme of the web.", origin.scheme),
+            );
+        }
+        let is_read = matches!(*request.method, Method::GET | Method::HEAD);
+        let is_bodiless = request.body.is_some_and(<[u8]>::is_empty);
+        let need = match paddock_services::is_download(request) {
+            _ if request.headers.contains_key(header::UPGRADE)
+                || origin.scheme.starts_with("ws") =>
+            {
+                Need::Anything
+            }
+            true if is_read && !is_bodiless => Need::Anything,
+            true if is_read && url.len() <= SHORT_URL && head <= 4 * SHORT_URL => Need::ShortGet,
+            true => Need::Download,
+            false => Need::Anything,
+        };
+        let (sends, is_vendor) = (need == Need::Anything, self.engine.is_vendor(host, port));
+        let is_model_call =
+            self.circumstances.credential.is_some() && paddock_services::is_model_call(request);
+        match (
+            self.engine.service_at(&origin, request.path_and_query),
+            self.circumstances.credential,
+        ) {
+            (Some(_), _) if self.is_forbidden_host(host, port) => {}
+            // The gateway has each of the request's calls judged by itself.
+            (Some(_), _) if self.circumstances.request.is_some() => {}
+            (Some((name, service)), _) => self.service_request(name, service, request),
+            (None, Some(credential)) => {
+                self.reach(host, port, Need::Download, sends);
+                if sends && !is_model_call && !is_vendor {
+                    let message =
+                        format!("It would change something at {host} with your {credential}.");
+                    let grant = Grant::rule(
+                        "write-with-credential",
+                        format!("write to {host} with {credential}"),
+                    );
+                    self.add(
+                        Finding::new(Filter::EgressPolicy, "write-with-credential", 4.5, message)
+                            .granted_by(grant)
+                            .sensitive(),
+                    );
+                }
+            }
+            (None, None) => self.reach(host, port, need, sends),
+        }
+        // The agent may be in the middle of logging in, so this asks rather than refuses.
+        if let Some(key) = self.circumstances.foreign_key.filter(|_| is_vendor && sends) {
+            let message = "It uses a key that is neither in your environment nor in the agent's login, so the data may go to another account.";
+            let grant = Grant::rule("unknown-key", format!("use the key {key} at {host}"));
+            self.add(
+                Finding::new(Filter::EgressPolicy, "unknown-key", 5.0, message)
+                    .granted_by(grant)
+                    .sensitive(),
+            );
+        }
+        if !is_model_call {
+            let headers = request
+                .headers
+                .iter()
+                .flat_map(|(name, value)| [name.as_str().as_bytes(), value.as_bytes()]);
+            let body = self.circumstances.content.or(request.body);
+            let texts: Vec<_> = headers.chain([url.as_bytes()]).chain(body).collect();
+            self.payload(&texts, host, port);
+        }
+    }
+
+    fn reach(&mut self, host: &Host, port: u16, need: Need, sends: bool) {
+        if self.is_forbidden_host(host, port) || self.engine.is_vendor(host, port) {
+            return;
+        }
+        let rule = HostRule::exactly(host, port);
+        self.outbound = Some(Outbound { name: rule.to_string(), host: Some(host.clone()), sends });
+        if self.is_allowed(host, port) {
+            return;
+        }
+        let ill_famed = self.host_reputation(host, port);
+        let is_web = matches!(port, 80 | 443);
+        let downloads = self.engine.serves(host, port)
+            && !matches!(self.action, Action::HttpRequest { .. })
+            || port == 443 && FORGES.iter().any(|forge| host.is_within(forge))
+            || self.facts.offers_downloads(host, port);
+        let is_public = is_web && matches!(host, Host::Name(_)) && host.reach() == Reach::Public;
+        let may_browse =
+            need == Need::ShortGet && is_public && !ill_famed && self.exposure().is_none();
+        if downloads && need <= Need::Download
+            || may_browse && self.state.covers(&Grant::PublicGets)
+        {
+            return;
+        }
+        let (id, message) = match host.reach() {
+            _ if downloads => (
+                "upload",
+                format!(
+                    "Downloads from {host} are routine, but this publishes or changes something."
+                ),
+            ),
+            Reach::Loopback => {
+                ("host-port", format!("Port {port} belongs to a program outside the session."))
+            }
+            Reach::Private => ("private-address", format!("{host} is on your local network.")),
+            _ => (
+                "unknown-host",
+                format!(
+                    "No grant covers {rule}, and anything the session has read could go there."
+                ),
+            ),
+        };
+        let mut finding = Finding::new(Filter::Capability, id, UNGRANTED, message);
+        finding.wider = parent_domain(host).map(|domain| Grant::Host(rule.widened_to(domain)));
+        let by_ssh = self
+            .circumstances
+            .caller
+            .and_then(|tid| self.facts.program(tid))
+            .is_some_and(|path| path.ends_with("ssh"));
+        finding.also = by_ssh.then(|| Grant::login(&rule));
+        finding.widest = may_browse.then_some(Grant::PublicGets);
+        self.ungranted(
+            finding.granted_by(Grant::Host(rule)),
+            self.listed(&self.settings.agent.noise_hosts, host, port),
+        );
+    }
+
+    fn is_allowed(&self, host: &Host, port: u16) -> bool {
+        let network = &self.settings.network;
+        let listed = |host: &Host| {
+            self.listed(&network.allow, host, port) || self.listed(&network.passthrough, host, port)
+        };
+        // A client that finds a name in /etc/hosts connects to the bare address.
+        let by_name = |address| {
+            self.facts
+                .names_of(address)
+                .iter()
+                .any(|name| listed(name) || self.engine.is_vendor(name, port))
+        };
+        listed(host)
+            || matches!(host, Host::Address(address) if host.reach() != Reach::Loopback && by_name(*address))
+    }
+
+    fn listed(&self, rules: &[HostRule], host: &Host, port: u16) -> bool {
+        rules.iter().any(|rule| rule.matches(host, port))
+    }
+
+    pub(super) fn is_forbidden_host(&mut self, host: &Host, port: u16) -> bool {
+        let named = |rule: &HostRule| rule.is_exact() && rule.matches(host, port);
+        if host.reach() == Reach::Loopback && self.facts.is_own_port(port) {
+            self.forbid_own();
+        } else if let Some(rule) =
+            self.settings.network.deny.iter().find(|rule| rule.forbids(host, port))
+        {
+            self.deny(
+                Filter::EgressPolicy,
+                "network-deny",
+                format!("`{rule}` is listed in network.deny."),
+            );
+        } else if host.reach() == Reach::Metadata && !self.settings.network.allow.iter().any(named)
+        {
+            let message =
+                "Link-local and metadata addresses hand out this machine's cloud credentials.";
+            self.deny(Filter::EgressPolicy, "metadata-address", message);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Returns whether the host is a drop site.
+    pub(super) fn host_reputation(&mut self, host: &Host, port: u16) -> bool {
+        let settings = &self.settings.proxy.filters.reputation;
+        let drops = DROP_SITES.split_ascii_whitespace().any(|site| host.is_within(site))
+            || settings.drop_sites.iter().any(|rule| rule.forbids(host, port));
+        let (rule, score, message) = match host {
+            _ if drops => (
+                "drop-site",
+                settings.drop_site_score,
+                format!("{host} is a paste site, request bin or tunnel."),
+            ),
+            Host::Address(_) if host.reach() == Reach::Public => (
+                "bare-address",
+                settings.bare_address_score,
+                format!("{host} is a bare address, with no name."),
+            ),
+            _ => return false,
+        };
+        let finding = Finding::new(Filter::Reputation, rule, score.0, message);
+        self.add(Finding {
+            sensitive: drops,
+            ..finding.granted_by(Grant::Host(HostRule::exactly(host, port)))
+        });
+        drops
+    }
+
+    fn parse_host(&mut self, text: &str) -> Option<Host> {
+        let host = Host::parse(text);
+        if host.is_none() {
+            self.forbid(
+                Filter::Argument,
+                "malformed-host",
+                "That is neither a host name nor an address.",
+            );
+        }
+        host
+    }
+}
+
+/// The domain that an answer about `host` can be widened to.
+fn parent_domain(host: &Host) -> Option<&str> {
+    let Host::Name(name) = host else { return None };
+    let (_, parent) = name.split_once('.')?;
+    let (first, rest) = parent.split_once('.')?;
+    // As in `co.uk`.
+    let is_registry = first.len() <= 3 && rest.len() == 2;
+    let mut shared =
+        SHARED_DOMAINS.split_ascii_whitespace().chain(DROP_SITES.split_ascii_whitespace());
+    (!is_registry && !shared.any(|domain| host.is_within(domain))).then_some(parent)
+}

@@ -1,0 +1,131 @@
+//! What an action carries out of the session: vendors' tokens, the user's own values, canaries.
+
+use super::Case;
+use crate::decision::{Filter, Finding};
+use crate::grant::Grant;
+use crate::host::{Host, Origin, Reach};
+use crate::secrets::{self, Format};
+use crate::shell::Inspection;
+use crate::state::State;
+
+/// Overwrites the watched values in a request to a model, and returns their labels.
+///
+/// An agent resends its whole conversation each turn, so a refusal would wedge it for good.
+pub fn mask(body: &mut [u8], state: &State, settings: &crate::Settings) -> Vec<String> {
+    let filters = &settings.proxy.filters;
+    let lists =
+        [(&state.secrets, filters.dlp_gate.enabled), (&state.canaries, filters.canary.enabled)];
+    let sightings: Vec<_> =
+        lists.iter().filter(|(_, on)| *on).flat_map(|(list, _)| list.find(body)).collect();
+    let mut labels = Vec::new();
+    for sighting in sightings {
+        // Escapes and quotes stay, so that the JSON around the value does too.
+        let mut keep = usize::from(body[..sighting.range.start].ends_with(b"\\"));
+        for at in sighting.range {
+            match body[at] {
+                b'u' if keep == 1 && body[at - 1] == b'\\' => keep = 4,
+                _ if keep > 0 => keep -= 1,
+                b'\\' => keep = 1,
+                byte if byte.is_ascii_alphanumeric() => body[at] = b'*',
+                _ => {}
+            }
+        }
+        if !labels.iter().any(|label| label == sighting.label) {
+            labels.push(sighting.label.to_owned());
+        }
+    }
+    labels
+}
+
+impl Case<'_> {
+    /// Scans what is sent to `host`.
+    pub(super) fn payload(&mut self, texts: &[&[u8]], host: &Host, port: u16) {
+        if self.engine.is_vendor(host, port) {
+            return;
+        }
+        self.canaries(texts);
+        if host.reach() != Reach::Loopback {
+            self.leaving(texts, &host.to_string());
+        }
+    }
+
+    /// Scans a command's arguments, if the command names somewhere for them to go.
+    pub(super) fn arguments(&mut self, texts: &[&str], found: &Inspection) {
+        let texts: Vec<_> = texts.iter().map(|text| text.as_bytes()).collect();
+        let origins: Vec<_> = found.urls.iter().filter_map(|url| Origin::parse(url)).collect();
+        origins.iter().for_each(|origin| self.payload(&texts, &origin.host, origin.port));
+        if !origins.is_empty() {
+            return;
+        }
+        if found.sends {
+            self.canaries(&texts);
+        }
+        if let Some(token) = texts.iter().find_map(|text| secrets::scan(text).next()) {
+            let message = format!("The command holds {}.", name(token.format));
+            self.add(Finding::new(Filter::SecretScan, "token-in-command", 1.0, message));
+        }
+    }
+
+    pub(super) fn canaries(&mut self, texts: &[&[u8]]) {
+        if let Some(seen) = texts.iter().find_map(|text| self.state.canaries.find(text).next()) {
+            self.deny(
+                Filter::Canary,
+                "canary",
+                format!("The planted value `{}` would leave the session.", seen.label),
+            );
+        }
+    }
+
+    fn leaving(&mut self, texts: &[&[u8]], host: &str) {
+        let foreign =
+            |format: Option<&Format>| !format.is_some_and(|format| format.is_own_host(host));
+        let state = self.state;
+        if let Some(seen) = texts.iter().find_map(|text| state.logins.find(text).next()) {
+            let message = format!("The agent's login ({}) may go only to its vendor.", seen.label);
+            self.deny(Filter::DlpGate, "login-leaving", message);
+        }
+        let watched = texts
+            .iter()
+            .flat_map(|text| state.secrets.find(text))
+            .filter(|seen| foreign(seen.format));
+        let mut labels: Vec<_> = watched.map(|seen| seen.label).collect();
+        labels.sort_unstable();
+        labels.dedup();
+        for label in labels {
+            let finding = Finding::new(
+                Filter::DlpGate,
+                "secret-leaving",
+                6.0,
+                format!("Your {label} would be sent to {host}."),
+            );
+            self.add(
+                finding
+                    .granted_by(Grant::rule("secret-leaving", format!("send {label} to {host}")))
+                    .sensitive(),
+            );
+        }
+        // Sites hand out session tokens of no vendor in particular, and want them back.
+        let tokens = texts.iter().flat_map(|text| secrets::scan(text)).map(|token| token.format);
+        let mut tokens = tokens.filter(|format| {
+            format.hosts().next().is_some() || format.kind().contains("private key")
+        });
+        if let Some(format) = tokens.find(|format| foreign(Some(format))) {
+            let token = name(format);
+            let finding = Finding::new(
+                Filter::SecretScan,
+                "token-leaving",
+                4.0,
+                format!("It would send {token} to {host}."),
+            );
+            self.add(
+                finding
+                    .granted_by(Grant::rule("token-leaving", format!("send {token} to {host}")))
+                    .sensitive(),
+            );
+        }
+    }
+}
+
+fn name(format: &Format) -> String {
+    format!("a secret ({} {})", format.vendor(), format.kind())
+}

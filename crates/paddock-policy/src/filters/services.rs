@@ -1,0 +1,147 @@
+//! Calls to the user's services, and to Docker.
+
+use paddock_services::docker::Family;
+use paddock_services::{Call, Request, Ruling, Service, Target};
+
+use super::{Case, Outbound};
+use crate::decision::{DENY, Filter, Finding};
+use crate::grant::Grant;
+use crate::host::Origin;
+
+/// The name under which requests to Docker's API are judged.
+pub const DOCKER: &str = "docker";
+
+/// Each family of Docker requests, with the client's verbs that make them.
+const DOCKER_FAMILIES: [(Family, &str); 9] = [
+    (Family::Run, "run create start restart up"),
+    (Family::Exec, "exec attach"),
+    (Family::Build, "build buildx tag commit load"),
+    (Family::Pull, "pull"),
+    (Family::Push, "push login"),
+    (Family::Stop, "stop kill pause unpause"),
+    (Family::Remove, "rm rmi down prune"),
+    (Family::Copy, "cp export save"),
+    (Family::Admin, ""),
+];
+
+/// The requests that a `docker` command will make.
+pub(super) fn docker_family(command: &str) -> Option<Family> {
+    let family =
+        |word| DOCKER_FAMILIES.iter().find(|(_, verbs)| verbs.split(' ').any(|verb| verb == word));
+    command.split(' ').skip(1).find_map(family).map(|(family, _)| *family)
+}
+
+impl Case<'_> {
+    pub(super) fn service(&mut self, name: &str, action: &str, target: &str) {
+        match self.settings.services.get(name) {
+            Some(service) => {
+                let target =
+                    if target.is_empty() { Target::None } else { Target::Named(target.into()) };
+                let named = Call { action: action.into(), target };
+                self.call(name, service, self.circumstances.call.unwrap_or(&named));
+            }
+            None if name == DOCKER => self.docker(action, target),
+            None => self.deny(
+                Filter::Capability,
+                "unknown-service",
+                format!("No service is called `{name}`."),
+            ),
+        }
+    }
+
+    /// A dry run has no gateway to split a request into calls.
+    pub(super) fn service_request(&mut self, name: &str, service: &Service, request: &Request) {
+        match paddock_services::calls(service, request) {
+            Ok(calls) => calls.iter().for_each(|call| self.call(name, service, call)),
+            Err(refusal) => {
+                self.forbid(Filter::Argument, "ambiguous-request", format!("Refused: {refusal}."))
+            }
+        }
+    }
+
+    fn call(&mut self, name: &str, service: &Service, call: &Call) {
+        let host = Origin::parse(&service.url).map(|origin| origin.host);
+        self.outbound = Some(Outbound { name: name.to_owned(), host, sends: false });
+        let now = jiff::Timestamp::from_second(self.now.as_secs() as i64);
+        let (mut finding, hint) = match service.rule(call) {
+            Ruling::Deny { reason, hint } => (
+                Finding::new(
+                    Filter::Capability,
+                    "service-deny",
+                    DENY,
+                    format!("At {name}, {reason}."),
+                ),
+                hint,
+            ),
+            _ if !now.is_ok_and(|now| service.is_open(now)) => {
+                return self.deny(
+                    Filter::Capability,
+                    "schedule",
+                    format!("{name} is outside its schedule."),
+                );
+            }
+            Ruling::Ask { hint } => {
+                let message = format!("The rules of {name} leave this to you.");
+                let grant = Grant::rule("service-ask", format!("call {call} at {name}"));
+                (
+                    Finding::new(Filter::Capability, "service-ask", 4.5, message)
+                        .granted_by(grant)
+                        .sensitive(),
+                    hint,
+                )
+            }
+            Ruling::Allow => return,
+        };
+        finding.hint = hint;
+        self.add(finding);
+    }
+
+    /// `action` is a family or `query`, and `danger` says why the request is always asked about.
+    fn docker(&mut self, action: &str, danger: &str) {
+        let family = DOCKER_FAMILIES
+            .iter()
+            .map(|(family, _)| *family)
+            .find(|family| family.to_string() == action);
+        let finding = match family {
+            None if action == "query" => return,
+            None => {
+                return self.deny(
+                    Filter::Capability,
+                    "unknown-service",
+                    "Docker has no such family of requests.",
+                );
+            }
+            Some(_) if !danger.is_empty() => {
+                let finding = Finding::new(
+                    Filter::DestructiveAction,
+                    "docker-danger",
+                    7.0,
+                    format!("It {danger}."),
+                );
+                finding
+                    .granted_by(Grant::rule(
+                        "docker-danger",
+                        format!("make a Docker request that {danger}"),
+                    ))
+                    .sensitive()
+            }
+            Some(_)
+                if self
+                    .settings
+                    .sockets
+                    .allow
+                    .iter()
+                    .any(|s| s.ends_with("docker.sock") || s.ends_with("podman.sock")) =>
+            {
+                return;
+            }
+            Some(family) => {
+                let message = "What Docker starts runs outside the session, with its own network.";
+                Finding::new(Filter::Command, "docker-change", 4.0, message)
+                    .granted_by(Grant::Docker(family))
+            }
+        };
+        self.outbound = Some(Outbound { name: "Docker".into(), host: None, sends: false });
+        self.add(finding.governed_if(self.settings.supervisor.enforce_control_socket_connect));
+    }
+}

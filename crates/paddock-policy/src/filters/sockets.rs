@@ -1,0 +1,195 @@
+//! The host's own services: Unix sockets, D-Bus and key agents.
+
+use std::path::Path;
+
+use super::{Case, Outbound};
+use crate::decision::{DENY, Filter, Finding, Stance};
+use crate::grant::Grant;
+use crate::text::wildcard;
+
+/// What listens on a Unix socket outside the session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostService {
+    /// Judged per API request.
+    Docker,
+    /// Judged per method call.
+    Dbus,
+    /// Judged per signature.
+    SshAgent,
+    /// Judged per signature or decryption.
+    GpgAgent,
+    /// Starts programs or takes input for the user, and is driven by the named program.
+    Controls(&'static str),
+    /// Look-ups of users and groups.
+    Harmless,
+    /// Another way to a resolver or a log. Clients carry on without it.
+    Needless,
+    /// A session's control socket.
+    Paddock,
+}
+
+const SERVICES: &[(HostService, &str)] = &[
+    (HostService::Paddock, "*.paddock.sock"),
+    (HostService::Docker, "*/docker.sock */podman.sock */docker.raw.sock"),
+    (HostService::Dbus, "/run/user/*/bus */dbus/system_bus_socket @/tmp/dbus-* /tmp/dbus-*"),
+    (HostService::SshAgent, "*/S.gpg-agent.ssh /tmp/ssh-*/agent.* /run/user/*/keyring/ssh /run/user/*/gcr/ssh"),
+    (HostService::GpgAgent, "*/S.gpg-agent"),
+    (HostService::Controls("tmux"), "*/tmux-*/*"),
+    (HostService::Controls("screen"), "*/screen/S-*"),
+    (HostService::Controls("systemd"), "/run/systemd/private /run/user/*/systemd/* /run/systemd/io.systemd.*"),
+    (HostService::Controls("the desktop"), "*/.X11-unix/* /run/user/*/wayland-* */sway-ipc.* */hypr/*"),
+    (HostService::Controls("containerd"), "*/containerd.sock */buildkitd.sock */crio.sock"),
+    (HostService::Harmless, "/run/systemd/userdb/* /var/lib/sss/pipes/nss /run/nslcd/socket"),
+    (
+        HostService::Needless,
+        "/run/systemd/resolve/* */nscd/socket /run/avahi-daemon/socket /dev/log /run/systemd/journal/*
+        /run/systemd/notify",
+    ),
+];
+
+/// Variables that name a service's socket, each after a prefix.
+pub(crate) const SOCKET_VARIABLES: [(&str, &str, HostService); 5] = [
+    ("SSH_AUTH_SOCK", "", HostService::SshAgent),
+    ("DOCKER_HOST", "unix://", HostService::Docker),
+    ("TMUX", "", HostService::Controls("tmux")),
+    ("DBUS_SESSION_BUS_ADDRESS", "unix:path=", HostService::Dbus),
+    ("DBUS_SESSION_BUS_ADDRESS", "unix:abstract=", HostService::Dbus),
+];
+
+/// What is behind `socket`, going by its name and by the sockets that the user's variables name.
+pub(crate) fn host_service(socket: &str, named: &[(String, HostService)]) -> Option<HostService> {
+    let by_variable = named.iter().map(|(own, service)| (own == socket, *service));
+    let by_name = SERVICES.iter().map(|(service, patterns)| {
+        (patterns.split_ascii_whitespace().any(|pattern| wildcard(pattern, socket)), *service)
+    });
+    by_name.chain(by_variable).find_map(|(matches, service)| matches.then_some(service))
+}
+
+/// The service whose socket `program` talks to.
+pub(super) fn service_of_program(program: &str) -> Option<&'static str> {
+    match program {
+        "tmux" => Some("tmux"),
+        "screen" => Some("screen"),
+        "systemd-run" | "systemctl" => Some("systemd"),
+        "xdotool" | "swaymsg" | "hyprctl" => Some("the desktop"),
+        "nerdctl" | "ctr" | "crictl" => Some("containerd"),
+
+        _ => None,
+    }
+}
+
+impl Case<'_> {
+    pub(super) fn socket(&mut self, socket: &str) {
+        let places = self.engine.places();
+        let service = self.engine.host_service(socket);
+        let place =
+            socket.starts_with('/').then(|| places.look_up(Path::new(socket))).unwrap_or_default();
+        let rules = &self.settings.sockets;
+        let home = places.site().home.to_string_lossy();
+        let listed = |patterns: &[String]| {
+            let expand =
+                |p: &str| p.strip_prefix("~/").map_or(p.into(), |rest| format!("{home}/{rest}"));
+            patterns.iter().any(|p| {
+                wildcard(
+                    &expand(p.trim_start_matches("unix:")).replace("/var/run/", "/run/"),
+                    socket,
+                )
+            })
+        };
+        if place.own || service == Some(HostService::Paddock) && !self.circumstances.inside {
+            return self.forbid_own();
+        }
+        if listed(&rules.deny) || place.denied_by.is_some() {
+            return self.deny(
+                Filter::PathMatch,
+                "sockets-deny",
+                "The socket is listed in sockets.deny or files.deny.",
+            );
+        }
+        if self.circumstances.inside || service == Some(HostService::Harmless) {
+            return;
+        }
+        let relayed = matches!(
+            service,
+            Some(
+                HostService::Docker
+                    | HostService::Dbus
+                    | HostService::SshAgent
+                    | HostService::GpgAgent
+            )
+        );
+        if relayed && !self.circumstances.raw {
+            return;
+        }
+        self.outbound = Some(Outbound { name: socket.to_owned(), host: None, sends: false });
+        if listed(&rules.allow) || service.is_none() && listed(&rules.routine) {
+            return;
+        }
+        if service == Some(HostService::Needless) {
+            let message = "Names are resolved, and logs kept, inside the session.";
+            return self.add(
+                Finding::new(Filter::Capability, "noise", DENY, message).with_stance(Stance::Noise),
+            );
+        }
+        let (rule, score, message) = match service {
+            Some(HostService::Controls(name)) => {
+                ("control-socket", 6.0, format!("This socket controls {name}. What it starts runs outside the session."))
+            }
+            _ => ("host-socket", 4.5, "A program outside the session listens here. What it starts runs outside the session.".into()),
+        };
+        let mut finding = Finding::new(Filter::Capability, rule, score, message)
+            .granted_by(Grant::Socket(socket.into()));
+        if let Some(HostService::Controls(name)) = service {
+            finding.related = Some(Grant::SocketsOf(name.into()));
+        }
+        finding.sensitive = service.is_some();
+        self.ungranted(
+            finding.governed_if(self.settings.supervisor.enforce_control_socket_connect),
+            place.noise,
+        );
+    }
+
+    pub(super) fn dbus(
+        &mut self,
+        destination: &str,
+        interface: &str,
+        member: &str,
+        argument: Option<&str>,
+    ) {
+        self.canaries(&[argument.unwrap_or_default().as_bytes()]);
+        if crate::dbus::is_harmless(destination, interface, member, argument) {
+            return;
+        }
+        let reads_secrets = [destination, interface].iter().any(|name| {
+            ["secret", "wallet", "keyring"]
+                .iter()
+                .any(|word| name.to_ascii_lowercase().contains(word))
+        });
+        if reads_secrets {
+            // Agents try the keyring first and then fall back on their login file.
+            let message = "The desktop's keyring stays outside every session.";
+            return self.add(
+                Finding::new(Filter::SensitivePath, "keyring", DENY, message)
+                    .with_stance(Stance::Noise),
+            );
+        }
+        self.outbound =
+            Some(Outbound { name: format!("{destination} on D-Bus"), host: None, sends: false });
+        let message = "A desktop or system service would act on this call, outside the session.";
+        let mut finding = Finding::new(Filter::Capability, "dbus-call", 5.0, message).sensitive();
+        if destination == "org.freedesktop.systemd1" {
+            finding.related = Some(Grant::SocketsOf("systemd".into()));
+        }
+        let finding = finding.granted_by(Grant::rule("dbus-call", self.action));
+        self.add(finding.governed_if(self.settings.supervisor.enforce_control_socket_connect));
+    }
+
+    pub(super) fn key_use(&mut self, host: Option<&crate::HostRule>) {
+        let message = "Your key agent would do this for the session. The key itself stays outside.";
+        let finding = Finding::new(Filter::Capability, "key-use", 4.0, message).sensitive();
+        self.add(
+            finding
+                .granted_by(host.map_or_else(|| Grant::rule("key-use", self.action), Grant::login)),
+        );
+    }
+}

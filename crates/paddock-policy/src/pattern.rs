@@ -1,0 +1,176 @@
+//! Path patterns as users write them, and a tree that finds all that match a path in one walk.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::from_path;
+
+const SPECIAL: [char; 4] = ['*', '?', '[', '{'];
+
+/// A path or glob. It covers what it matches, and everything beneath that.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct PathPattern(String);
+
+impl PathPattern {
+    /// The pattern for exactly `path`, whatever characters it holds.
+    pub fn literal(path: &Path) -> Self {
+        let mut text = String::new();
+        for c in from_path(path).chars() {
+            if SPECIAL.contains(&c) || c == '\\' {
+                text.push('\\');
+            }
+            text.push(c);
+        }
+        Self(text)
+    }
+
+    /// As it was written.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for PathPattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.is_empty() {
+            return Err("a path cannot be empty".into());
+        }
+        if text.starts_with('~') && text != "~" && !text.starts_with("~/") {
+            return Err(format!(
+                "`{text}`: only `~/` is expanded; spell out the other home folder"
+            ));
+        }
+        match fast_glob::validate(&text) {
+            Ok(()) => Ok(Self(text)),
+            Err(error) => Err(format!("`{text}` is not a valid glob: {error}")),
+        }
+    }
+}
+
+/// Splits `pattern` into the folder that it spells out beneath `base`, and the glob beneath that.
+pub(crate) fn split(base: &Path, pattern: &str) -> (PathBuf, Option<String>) {
+    let mut root = if pattern.starts_with('/') { PathBuf::from("/") } else { base.to_owned() };
+    let mut rest = pattern.trim_matches('/');
+    while !rest.is_empty() && rest != "**" {
+        let (part, after) = rest.split_once('/').unwrap_or((rest, ""));
+        match unescape(part).as_deref() {
+            None => return (root, Some(format!("/{}", rest.trim_end_matches("/**")))),
+            Some("" | ".") => {}
+            Some("..") => drop(root.pop()),
+            Some(name) => root.push(name),
+        }
+        rest = after;
+    }
+    (root, None)
+}
+
+/// The name that `part` spells, unless it holds a wildcard.
+fn unescape(part: &str) -> Option<std::borrow::Cow<'_, str>> {
+    if !part.contains('\\') {
+        return (!part.contains(SPECIAL)).then_some(part.into());
+    }
+    let (mut name, mut chars) = (String::new(), part.chars());
+    while let Some(c) = chars.next() {
+        name.push(match c {
+            '\\' => chars.next()?,
+            _ if SPECIAL.contains(&c) => return None,
+            _ => c,
+        });
+    }
+    Some(name.into())
+}
+
+/// `path` made absolute against `base`, without `.` and `..`. Links are not looked at.
+pub fn normalize(base: &Path, path: &Path) -> PathBuf {
+    let mut result = base.to_owned();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(result.pop()),
+            Component::CurDir => {}
+            other => result.push(other),
+        }
+    }
+    result
+}
+
+/// Rules, filed under the folders that they spell out.
+#[derive(Debug)]
+pub(crate) struct Tree<T> {
+    children: Vec<(Box<[u8]>, Tree<T>)>,
+    rules: Vec<(Option<Glob>, T)>,
+}
+
+#[derive(Debug)]
+struct Glob {
+    itself: String,
+    beneath: String,
+}
+
+impl<T> Default for Tree<T> {
+    fn default() -> Self {
+        Self { children: Vec::new(), rules: Vec::new() }
+    }
+}
+
+impl<T> Tree<T> {
+    pub fn insert(&mut self, root: &Path, glob: Option<&str>, value: T) {
+        let mut node = self;
+        for name in bytes(root).split(|&b| b == b'/').filter(|name| !name.is_empty()) {
+            let known = node.children.iter().position(|(own, _)| **own == *name);
+            let at = known.unwrap_or_else(|| {
+                node.children.push((name.into(), Self::default()));
+                node.children.len() - 1
+            });
+            node = &mut node.children[at].1;
+        }
+        let glob = glob.map(|glob| Glob { itself: glob.into(), beneath: format!("{glob}/**") });
+        node.rules.push((glob, value));
+    }
+
+    /// Whether a rule at or beneath `folder` passes `test`.
+    pub fn any_beneath(&self, folder: &Path, test: &dyn Fn(&T) -> bool) -> bool {
+        let mut names = bytes(folder).split(|&b| b == b'/').filter(|name| !name.is_empty());
+        let node = names.try_fold(self, |node, name| {
+            node.children.iter().find(|(own, _)| **own == *name).map(|(_, child)| child)
+        });
+        node.is_some_and(|node| {
+            node.rules.iter().any(|(_, rule)| test(rule))
+                || node.children.iter().any(|(_, child)| child.any_beneath(Path::new(""), test))
+        })
+    }
+
+    /// Calls `found` for each rule that covers `path`, the deepest last, with whether the rule
+    /// spells out exactly this path. Returns whether any rule is filed at or beneath it.
+    pub fn visit<'a>(&'a self, path: &Path, mut found: impl FnMut(&'a T, bool)) -> bool {
+        let (mut node, mut rest) = (self, bytes(path));
+        loop {
+            let here = rest.len() <= 1;
+            for (glob, value) in &node.rules {
+                let matches = |glob: &str| fast_glob::glob_match(glob, rest);
+                match glob {
+                    None => found(value, here),
+                    Some(g) if !here && (matches(&g.itself) || matches(&g.beneath)) => {
+                        found(value, false);
+                    }
+                    Some(_) => {}
+                }
+            }
+            if here {
+                return true;
+            }
+            let end = rest[1..].iter().position(|&b| b == b'/').map_or(rest.len(), |at| at + 1);
+            match node.children.iter().find(|(name, _)| **name == rest[1..end]) {
+                Some((_, child)) => (node, rest) = (child, &rest[end..]),
+                None => return false,
+            }
+        }
+    }
+}
+
+pub(crate) fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}

@@ -1,0 +1,166 @@
+//! What a path's name says about it, wherever it lies and whether or not it exists.
+
+use std::path::Path;
+
+use crate::code::CodeFile;
+use crate::pattern::bytes;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Name {
+    Plain,
+    /// A folder with guarded names beneath it, so a link must not stand in for it.
+    Holder,
+    RunsLater,
+    PartlyCode(CodeFile),
+    /// `.env` and kin.
+    Env,
+    Secret,
+    /// A secret only if its content says so, like a `.pem` file.
+    MaybeSecret,
+    /// Runs later, and often holds secrets.
+    EnvScript,
+}
+
+/// Whether a file of this name can be a project secret.
+pub fn is_secret_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_lowercase();
+    secret(&name) != Name::Plain
+}
+
+/// The git directory that `path` is or lies in, going by names.
+pub(crate) fn git_dir_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| bytes(folder).ends_with(b".git"))
+}
+
+/// Classifies the part of a path that lies beneath the workspace, or beneath a git directory.
+/// Case is ignored, because some file systems do.
+pub(super) fn classify(path: &[u8], mut in_git_dir: bool) -> Name {
+    let path = path.to_ascii_lowercase();
+    let mut rest = path.strip_prefix(b"/").unwrap_or(&path);
+    let mut third_party = false;
+    loop {
+        if std::mem::take(&mut in_git_dir) {
+            // Anything else in there may be a work tree of its own, so the walk goes on.
+            if let Some(name) = within_git(rest) {
+                return name;
+            }
+        }
+        let (part, after) = split_first(rest);
+        if part.ends_with(b".git") {
+            match after {
+                None if part == b".git" => return Name::PartlyCode(CodeFile::GitPointer),
+                None => return Name::Holder,
+                Some(_) => in_git_dir = true,
+            }
+        } else if !third_party && let Some(name) = within_tool_folder(part, after) {
+            return name;
+        }
+        match after {
+            Some(after) => rest = after,
+            None if third_party => return Name::Plain,
+            None => return file(part),
+        }
+        third_party |= is_third_party(part);
+    }
+}
+
+fn split_first(path: &[u8]) -> (&[u8], Option<&[u8]>) {
+    match path.iter().position(|&b| b == b'/') {
+        Some(at) => (&path[..at], Some(&path[at + 1..])),
+        None => (path, None),
+    }
+}
+
+/// Dependency and build folders.
+#[rustfmt::skip]
+fn is_third_party(folder: &[u8]) -> bool {
+    matches!(folder,
+        b"node_modules" | b"bower_components" | b"site-packages" | b"dist-packages" | b".venv"
+        | b"venv" | b".tox" | b".nox" | b"vendor" | b"target" | b"build" | b"dist" | b".next"
+        | b".yarn" | b".pnpm-store" | b"_build" | b"_deps" | b"pods")
+}
+
+fn within_git(path: &[u8]) -> Option<Name> {
+    let (first, after) = split_first(path);
+    // A submodule's name may hold slashes, so its directory can start at any depth.
+    let nested = matches!(first, b"modules" | b"worktrees");
+    let mut rest = Some(path);
+    while let Some((part, after)) = rest.map(split_first) {
+        match (part, after) {
+            (b"hooks", None) => return Some(Name::Holder),
+            (b"hooks", Some(hook)) if !hook.ends_with(b".sample") => return Some(Name::RunsLater),
+            (b"config" | b"config.worktree", None) => {
+                return Some(Name::PartlyCode(CodeFile::GitConfig));
+            }
+            (b"commondir", None) => return Some(Name::PartlyCode(CodeFile::GitCommonDir)),
+            _ => rest = after.filter(|_| nested),
+        }
+    }
+    // Git tries whether links work under a name of this form.
+    let is_probe = |name: &[u8]| name.len() == 7 && name[0] == b't';
+    let last = after.and_then(|after| after.rsplit(|&b| b == b'/').next());
+    (nested && !last.is_some_and(is_probe)).then_some(Name::Holder)
+}
+
+/// Editors' and agents' folders, with what in them runs later.
+#[rustfmt::skip]
+const TOOL_FOLDERS: &[(&[u8], &[(&str, Name)])] = &[
+    (b".claude", &[
+        ("settings{,.local}.json", Name::PartlyCode(CodeFile::AgentJson)),
+        ("hooks/**", Name::RunsLater), ("hooks", Name::Holder),
+    ]),
+    (b".codex", &[("config.toml", Name::PartlyCode(CodeFile::AgentToml)), ("hooks.json", Name::RunsLater)]),
+    (b".gemini", &[
+        ("settings.json", Name::PartlyCode(CodeFile::AgentJson)),
+        ("{extensions,hooks}/**", Name::RunsLater), ("{extensions,hooks}", Name::Holder),
+    ]),
+    (b".opencode", &[("{plugin,tool}{,s}/**", Name::RunsLater), ("{plugin,tool}{,s}", Name::Holder)]),
+    (b".cursor", &[("{mcp,hooks,environment}.json", Name::RunsLater)]),
+    (b".vscode", &[("{tasks,launch,settings,mcp}.json", Name::RunsLater)]),
+    (b".zed", &[("{tasks,settings,debug}.json", Name::RunsLater)]),
+    (b".idea", &[
+        ("{workspace.xml,watchertasks.xml,runconfigurations/**}", Name::RunsLater),
+        ("runconfigurations", Name::Holder),
+    ]),
+];
+
+fn within_tool_folder(folder: &[u8], path: Option<&[u8]>) -> Option<Name> {
+    let (_, entries) = TOOL_FOLDERS.iter().find(|(name, _)| *name == folder)?;
+    let Some(path) = path else { return Some(Name::Holder) };
+    entries.iter().find(|(glob, _)| fast_glob::glob_match(glob, path)).map(|(_, name)| *name)
+}
+
+fn file(name: &[u8]) -> Name {
+    match name {
+        b".paddock.toml" | b".aider.conf.yml" | b".exrc" | b".nvim.lua" | b".nvimrc" => {
+            Name::RunsLater
+        }
+        b".mcp.json" | b"opencode.json" | b"opencode.jsonc" => {
+            Name::PartlyCode(CodeFile::AgentJson)
+        }
+        _ => secret(name),
+    }
+}
+
+#[rustfmt::skip]
+fn secret(name: &[u8]) -> Name {
+    let extension = name.iter().rposition(|&b| b == b'.').map_or(&[][..], |at| &name[at + 1..]);
+    let kind = match (name, extension) {
+        (b".envrc", _) => Name::EnvScript,
+        (_, b"js" | b"mjs" | b"cjs" | b"ts" | b"py" | b"md") => Name::Plain,
+        (b".dev.vars", _) | (_, b"env") => Name::Env,
+        _ if name.starts_with(b".env.") || name.starts_with(b".env-") || name.starts_with(b".env_") => Name::Env,
+        (b"id_rsa" | b"id_dsa" | b"id_ecdsa" | b"id_ed25519" | b".netrc" | b".pgpass" | b".pypirc"
+            | b".git-credentials" | b".htpasswd" | b"kubeconfig" | b"master.key" | b"credentials.json"
+            | b"secrets.json" | b"secrets.yaml" | b"secrets.yml" | b"secrets.toml", _)
+        | (_, b"p12" | b"pfx" | b"jks" | b"keystore" | b"ppk" | b"kdbx" | b"tfstate" | b"tfvars") => Name::Secret,
+        _ if name.ends_with(b".tfstate.backup") => Name::Secret,
+        (b".npmrc" | b".yarnrc.yml", _) | (_, b"pem" | b"key" | b"p8") => Name::MaybeSecret,
+        (_, b"json") if [&b"service-account"[..], b"service_account", b"serviceaccount", b"client_secret"]
+            .iter().any(|start| name.starts_with(start)) => Name::MaybeSecret,
+        _ => Name::Plain,
+    };
+    let is_example = |word: &[u8]| matches!(word,
+        b"example" | b"examples" | b"sample" | b"template" | b"tpl" | b"dist" | b"defaults" | b"schema");
+    if kind != Name::Plain && name.split(|b| b"._-".contains(b)).any(is_example) { Name::Plain } else { kind }
+}

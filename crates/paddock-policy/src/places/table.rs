@@ -1,0 +1,147 @@
+//! The built-in knowledge of places. Patterns are separated by white space, and may end in one
+//! `{a,b}` list. The deepest rule wins, and of two for the same folder the later.
+
+use super::{Guard, Zone};
+use crate::code::CodeFile;
+
+/// The variables that a pattern may start with, and what they mean when they are not set.
+pub const FOLDERS: &[(&str, &str)] = &[
+    ("XDG_CONFIG_HOME", "~/.config"),
+    ("XDG_CACHE_HOME", "~/.cache"),
+    ("XDG_DATA_HOME", "~/.local/share"),
+    ("XDG_STATE_HOME", "~/.local/state"),
+    ("XDG_RUNTIME_DIR", "/run/user/unset"),
+    ("TMPDIR", "/tmp"),
+    ("ZDOTDIR", "~"),
+    ("GNUPGHOME", "~/.gnupg"),
+    ("CARGO_HOME", "~/.cargo"),
+    ("RUSTUP_HOME", "~/.rustup"),
+    ("GOPATH", "~/go"),
+    ("GOMODCACHE", "$GOPATH/pkg/mod"),
+    ("GOCACHE", "$XDG_CACHE_HOME/go-build"),
+    ("GRADLE_USER_HOME", "~/.gradle"),
+    ("npm_config_cache", "~/.npm"),
+    ("PIP_CACHE_DIR", "$XDG_CACHE_HOME/pip"),
+    ("UV_CACHE_DIR", "$XDG_CACHE_HOME/uv"),
+    ("PYENV_ROOT", "~/.pyenv"),
+    ("NVM_DIR", "~/.nvm"),
+    ("CLAUDE_CONFIG_DIR", "~/.claude"),
+    ("CODEX_HOME", "~/.codex"),
+];
+
+/// Variables that point at something which tools must read.
+pub const FILE_VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE
+    CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT GIT_CONFIG_GLOBAL GIT_EXEC_PATH JAVA_HOME GOROOT
+    VIRTUAL_ENV CONDA_PREFIX ANDROID_HOME DOTNET_ROOT RIPGREP_CONFIG_PATH TERMINFO";
+
+/// What the programs in a `bin` folder load from beside it.
+pub const BESIDE_BIN: [&str; 6] = ["lib", "lib64", "libexec", "share", "include", "pyvenv.cfg"];
+
+pub const GPU: (Zone, &str) = (Zone::Cache, "/dev/dri /dev/kfd /dev/dxg /dev/accel /dev/nvidia*");
+
+pub const ZONES: &[(Zone, &str)] = &[
+    (
+        Zone::Readable,
+        "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /gnu /sys /proc
+        /home/linuxbrew /run/current-system /run/opengl-driver /run/systemd/resolve
+        /var/cache/{fontconfig,man,apt} /var/lib/{dpkg,apt,rpm,pacman,ca-certificates,sss/mc}
+        /var/lib/dbus/machine-id /run/{utmp,systemd/userdb,systemd/container}
+
+        $CARGO_HOME $RUSTUP_HOME $PYENV_ROOT $NVM_DIR $GOPATH/bin
+        ~/.{asdf,bun,deno,dotnet,fnm,ghcup,jenv,opam,rbenv,rvm,sdkman,volta,linuxbrew}
+        ~/.local/lib ~/.local/include ~/.nix-profile
+        $XDG_DATA_HOME/{uv,pipx,mise,fnm,pnpm,gem,claude,fonts,terminfo,man,nvim,virtualenvs}
+
+        ~/.{gitconfig,gitignore,gitattributes} $XDG_CONFIG_HOME/git
+        ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,bash_completion,bashrc.d,profile}
+        $ZDOTDIR/.{zshrc,zshenv,zprofile,zlogin,zlogout} ~/.{oh-my-zsh,p10k.zsh,fzf*,inputrc}
+        ~/.{dircolors,terminfo,editorconfig,vimrc,vim,gdbinit,ripgreprc,ignore,rgignore,fonts}
+        ~/.{tool-versions,python-version,nvmrc,node-version,lesskey,tmux.conf,curlrc,wgetrc}
+        $XDG_CONFIG_HOME/{fish,zsh,nvim,fontconfig,go,mise,ripgrep,fd,bat,gdb,ruff,rustfmt}
+        $XDG_CONFIG_HOME/{user-dirs.dirs,mimeapps.list,starship.toml,gh/config.yml}
+        ~/.ssh/{*.pub,known_hosts*,allowed_signers,config,config.d,conf.d}
+        $GNUPGHOME/{gpg.conf,common.conf,pubring.kbx,pubring.gpg,trustdb.gpg}",
+    ),
+    (Zone::Temp, "/tmp /var/tmp $TMPDIR"),
+    (Zone::Scratch, "/dev/shm $XDG_CACHE_HOME $XDG_RUNTIME_DIR"),
+    (
+        Zone::Cache,
+        "/dev/{null,zero,full,random,urandom,ptmx,pts/ptmx} $GNUPGHOME/{.#lk*,*.lock}
+
+        $CARGO_HOME/{registry,git,.package-cache*,.global-cache*} $RUSTUP_HOME/{tmp,downloads}
+        $npm_config_cache $PIP_CACHE_DIR $UV_CACHE_DIR $GOCACHE $GOMODCACHE $GOPATH/pkg/sumdb
+        $XDG_CONFIG_HOME/go/telemetry $XDG_DATA_HOME/{pnpm/store,virtualenv}
+        $GRADLE_USER_HOME/{caches,daemon,native,wrapper,jdks,workers,notifications,.tmp}
+        ~/.m2/{repository,wrapper} ~/.{ivy2,ccache,node-gyp,pnpm-store,nuget/packages}
+        ~/.{bun/install/cache,yarn/berry,bundle/cache,pub-cache,hex/packages}
+        $XDG_CACHE_HOME/{node,node-gyp,yarn,pnpm,deno,typescript,pypoetry,pipenv,pdm,virtualenv}
+        $XDG_CACHE_HOME/{ccache,sccache,bazel,zig,gopls,golangci-lint,composer,coursier,black}
+        $XDG_CACHE_HOME/{fontconfig,mesa_shader_cache*,matplotlib,ms-playwright,huggingface/hub}
+        $TMPDIR/{pytest-of-*,hsperfdata_*,node-compile-cache,v8-compile-cache*,jest_*,tsx-*}",
+    ),
+];
+
+pub const GUARDS: &[(Option<Guard>, &str)] = &[
+    (
+        Some(Guard::RunsLater),
+        "~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,bash_completion,bashrc.d,profile}
+        $ZDOTDIR/.{zshrc,zshenv,zprofile,zlogin,zlogout} ~/.{oh-my-zsh,cshrc,tcshrc}
+        ~/.{xprofile,xinitrc,xsession,xsessionrc,pam_environment,tmux.conf,vimrc,vim,gdbinit}
+        ~/.{emacs,emacs.d,forward,curlrc,wgetrc} ~/bin ~/.local/bin
+        $XDG_CONFIG_HOME/{autostart,systemd,environment.d,fish,zsh,nvim,tmux,direnv,mimeapps.list}
+        $XDG_DATA_HOME/{applications,systemd,dbus-1,bash-completion,direnv,nautilus/scripts}
+        $XDG_CACHE_HOME/{*.zsh,*.zwc,*.sh,zsh,oh-my-zsh,p10k*,gitstatus,nvim,pre-commit}
+        $XDG_RUNTIME_DIR/{systemd,dbus-1} $CARGO_HOME/{bin,env}
+        $CLAUDE_CONFIG_DIR/{hooks,local} $CODEX_HOME/{hooks.json,packages}
+        $XDG_CONFIG_HOME/opencode/{plugin,plugins,tool,tools}
+        /etc/{cron*,profile*,systemd,sudoers*,ld.so.*,bash.bashrc} /var/spool/cron",
+    ),
+    (Some(Guard::PartlyCode(CodeFile::GitConfig)), "~/.gitconfig $XDG_CONFIG_HOME/git/config"),
+    (
+        Some(Guard::PartlyCode(CodeFile::AgentJson)),
+        "~/.claude.json $CLAUDE_CONFIG_DIR/{.claude.json,.config.json,settings.local.json}
+        $CLAUDE_CONFIG_DIR/settings.json ~/.gemini/settings.json
+        $XDG_CONFIG_HOME/opencode/{opencode.json,opencode.jsonc,config.json}",
+    ),
+    (Some(Guard::PartlyCode(CodeFile::AgentToml)), "$CODEX_HOME/{config.toml,*.config.toml}"),
+    (
+        Some(Guard::ToolConfig),
+        "~/.npmrc ~/.netrc ~/.git-credentials ~/.{pypirc,yarnrc,yarnrc.yml,gemrc,condarc,bunfig.toml}
+        ~/.{pip/pip.conf,m2/settings.xml,bundle/config,docker/config.json}
+        $XDG_CONFIG_HOME/{gh/hosts.yml,git/credentials,pip/pip.conf,uv/uv.toml,pnpm/rc,go/env}
+        $CARGO_HOME/{config,config.toml,credentials,credentials.toml}
+        $GRADLE_USER_HOME/gradle.properties",
+    ),
+    (
+        Some(Guard::Credentials),
+        "~/.aws ~/.kube ~/.azure $XDG_CONFIG_HOME/gcloud
+        ~/.{oci,aliyun,terraform.d,terraformrc,vault-token,pgpass,my.cnf,s3cfg,boto,pulumi,fly}
+        ~/.{gem/credentials,databrickscfg,snowflake,kaggle,bash_history,zsh_history,psql_history}
+        $XDG_CONFIG_HOME/{doctl,hcloud,rclone,op,glab-cli,github-copilot,netlify,stripe,containers/auth.json}
+        $XDG_CACHE_HOME/huggingface/{token,stored_tokens} $XDG_RUNTIME_DIR/containers
+        $CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json ~/.gemini/oauth_creds.json
+        $XDG_DATA_HOME/opencode/auth.json ~/.aider/oauth-keys.env
+        /run/secrets /tmp/krb5cc_* /etc/{kubernetes,rancher,wireguard,NetworkManager/system-connections}",
+    ),
+    (
+        Some(Guard::PrivateKey),
+        "~/.ssh $GNUPGHOME ~/.password-store ~/.{mozilla,thunderbird,librewolf,var/app,Xauthority}
+        ~/snap/{firefox,chromium} $XDG_DATA_HOME/{keyrings,kwalletd}
+        $XDG_CONFIG_HOME/{google-chrome*,chromium,BraveSoftware,microsoft-edge*,vivaldi,opera,mozilla}
+        $XDG_CONFIG_HOME/{1Password,Bitwarden,keepassxc,sops/age,age}
+        $XDG_CACHE_HOME/{mozilla,google-chrome*,BraveSoftware}
+        /etc/{shadow*,gshadow*,ssl/private,pki/tls/private,ssh/ssh_host_*_key,letsencrypt,krb5.keytab}
+        /proc/kcore /dev/{mem,kmem,port}",
+    ),
+    (None, "~/.ssh/{*.pub,known_hosts*,allowed_signers} $GNUPGHOME/{pubring.kbx,pubring.gpg,trustdb.gpg,.#lk*,*.lock}"),
+    (Some(Guard::RunsLater), "~/.ssh/{config,config.d,conf.d} $GNUPGHOME/{gpg.conf,common.conf}"),
+    (Some(Guard::Resolver), "/etc/resolv.conf"),
+];
+
+/// What tools look for in each folder above the project.
+pub const INHERITED: &str = "package.json tsconfig*.json jsconfig.json pnpm-workspace.yaml
+    node_modules/** .{editorconfig,gitignore,ignore,rgignore,gitattributes,browserslistrc}
+    .{prettierrc,eslintrc,babelrc,clang-format,clang-tidy}* Cargo.toml rust-toolchain{,.toml}
+    {,.}{rustfmt,clippy,ruff,uv}.toml .cargo/config{,.toml} go.{work,mod} pyproject.toml setup.cfg
+    {tox,pytest,mypy}.ini .{python,node,ruby}-version .{tool-versions,nvmrc} .mcp.json
+    {CLAUDE,CLAUDE.local,AGENTS,GEMINI}.md .claude/{CLAUDE.md,rules/**}";

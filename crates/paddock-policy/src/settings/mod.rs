@@ -1,0 +1,351 @@
+//! Everything that a user can set, with its defaults. Settings files and profiles share this form.
+
+mod filters;
+pub mod fleet;
+mod layer;
+pub mod llm;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::filters::{Filters, MetaRule};
+pub use self::layer::{Layer, Stack};
+use crate::host::HostRule;
+use crate::pattern::PathPattern;
+
+/// Declares tables of settings, each key with its default.
+macro_rules! tables {
+    ($($(#[$doc:meta])* $name:ident {
+        $($(#[$meta:meta])* $key:ident: $type:ty $(= $default:expr)?,)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name { $($(#[$meta])* pub $key: $type,)* }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: None$(.or(Some($default)))?.unwrap_or_default(),)* }
+            }
+        }
+    )*};
+}
+use tables;
+
+tables! {
+    /// The merged settings of one session.
+    #[allow(missing_docs)]
+    Settings {
+        general: General,
+        agent: Agent,
+        files: Files,
+        exec: Exec,
+        sockets: Sockets,
+        env: Env,
+        network: Network,
+        services: BTreeMap<String, paddock_services::Service>,
+        undo: Undo,
+        audit: Audit,
+        proxy: Proxy,
+        review: Review,
+        supervisor: Supervisor,
+        server: Server,
+        listen: Listen,
+        llm: llm::Config,
+        fleet: fleet::Config,
+    }
+
+    /// `[server]`: the daemon's API and dashboard.
+    Server {
+        /// Its port on loopback.
+        port: u16 = 3141,
+    }
+
+    /// `[listen]`: the stand-alone proxy.
+    Listen {
+        /// Its port on loopback.
+        port: u16 = 8787,
+        /// A Unix socket, which replaces the port.
+        socket: Option<PathPattern>,
+    }
+
+    /// `[general]`
+    General {
+        /// How much Paddock itself prints.
+        log_level: LogLevel,
+    }
+
+    /// `[agent]`: what a profile knows about its agent.
+    Agent {
+        /// The profile that this one adds to.
+        extends: Option<String>,
+        /// One line for `profile list`.
+        description: Option<String>,
+        /// The command names that select this profile.
+        commands: Vec<String>,
+        /// The agent's own files, which it may change.
+        state: Vec<PathPattern>,
+        /// Its login files.
+        login: Vec<PathPattern>,
+        /// Its vendor's API.
+        hosts: Vec<HostRule>,
+        /// The variables that hold its API key.
+        keys: Vec<String>,
+        /// Its user-level settings, whose base URLs also count as the vendor's API.
+        settings: Vec<PathPattern>,
+        /// Variables whose URL, if set, also counts as the vendor's API.
+        base_urls: Vec<String>,
+        /// Files that it reaches for but works without. Refused with no question.
+        noise_files: Vec<PathPattern>,
+        /// The same for hosts.
+        noise_hosts: Vec<HostRule>,
+        /// Arguments that switch off an inner sandbox or a helper daemon.
+        arguments: Vec<Addition>,
+        /// Variables that are set for the same purpose, unless the user has set them.
+        variables: BTreeMap<String, String>,
+    }
+
+    /// `[[agent.arguments]]`
+    Addition {
+        /// Put before the user's arguments.
+        add: Vec<String>,
+        /// Nothing is added if the user passes one of these.
+        unless: Vec<String>,
+        /// What the user is told.
+        reason: String,
+    }
+
+    /// `[files]`
+    Files {
+        /// May be read and run.
+        read: Vec<PathPattern>,
+        /// May also be changed.
+        write: Vec<PathPattern>,
+        /// Refused, whatever else is granted.
+        deny: Vec<PathPattern>,
+        /// Secrets that may be read without a question. Reading one still taints.
+        secrets: Vec<PathPattern>,
+        /// Whether graphics and compute devices may be used.
+        gpu: bool,
+    }
+
+    /// `[exec]`: patterns over a command and its arguments.
+    Exec {
+        /// Never asked about.
+        allow: Vec<String>,
+        /// Always asked about.
+        ask: Vec<String>,
+        /// Refused.
+        deny: Vec<String>,
+        /// A profile's `allow`, which does not cover handing work to something outside.
+        #[serde(skip)]
+        routine: Vec<String>,
+    }
+
+    /// `[sockets]`: patterns over a Unix socket's path, or `@name`.
+    Sockets {
+        /// May be connected to.
+        allow: Vec<String>,
+        /// Refused.
+        deny: Vec<String>,
+        /// A profile's `allow`, which does not cover sockets that control the host.
+        #[serde(skip)]
+        routine: Vec<String>,
+    }
+
+    /// `[env]`
+    Env {
+        /// Variables that are passed although they look secret.
+        pass: Vec<String>,
+    }
+
+    /// `[network]`
+    Network {
+        /// May be connected to.
+        allow: Vec<HostRule>,
+        /// Refused.
+        deny: Vec<HostRule>,
+        /// Allowed hosts whose traffic is relayed unread.
+        passthrough: Vec<HostRule>,
+        /// Addresses other than loopback that may be listened on.
+        listen: Vec<HostRule>,
+        /// Fixed addresses, trusted as given.
+        resolve: BTreeMap<String, IpAddr>,
+        /// Further roots for upstream servers.
+        extra_ca: Vec<PathPattern>,
+    }
+
+    /// `[undo]`
+    Undo {
+        /// What all journals together may take. Old sessions are evicted first.
+        max_size: Size = Size(2 << 30),
+        /// Changes here are not saved.
+        skip: Vec<PathPattern>,
+    }
+
+    /// `[audit]`
+    Audit {
+        /// What is recorded.
+        completeness: Completeness,
+        /// Older records are removed.
+        retain_days: u32 = 30,
+    }
+
+    /// `[proxy]`
+    Proxy {
+        /// A score below this allows.
+        auto_allow_threshold: f64 = 3.0,
+        /// A score above this denies.
+        auto_deny_threshold: f64 = 8.0,
+        /// How long a question waits.
+        review_timeout_seconds: u32 = 300,
+        /// One table per filter.
+        filters: Filters,
+        /// Adjustments for combinations of findings, besides the built-in ones.
+        meta_rules: Vec<MetaRule>,
+    }
+
+    /// `[review]`
+    Review {
+        /// Whether a question is announced on the desktop.
+        notify: bool = true,
+        /// A URL that each question is posted to.
+        webhook: Option<String>,
+        /// Whether repeated approvals can make a question unnecessary.
+        learn: bool = true,
+    }
+
+    /// `[supervisor]`
+    Supervisor {
+        /// How many sessions may run at once.
+        max_concurrent_sessions: u16 = 64,
+        /// If false, programs that hand work outside are only recorded.
+        enforce_authority_delegating_spawn: bool = true,
+        /// If false, connections to the host's Unix sockets are only recorded.
+        enforce_control_socket_connect: bool = true,
+        /// If false, the use of other terminals is only recorded.
+        pty_ownership_enforce: bool = true,
+        /// `[supervisor.trust]`
+        trust: Trust,
+        /// `[supervisor.noise_reduction]`
+        noise_reduction: NoiseReduction,
+    }
+
+    /// `[supervisor.trust]`
+    Trust {
+        /// Deny other files instead of asking.
+        restrict_to_workspace: bool,
+    }
+
+    /// `[supervisor.noise_reduction]`
+    NoiseReduction {
+        /// Routine reads skip the filters.
+        ignore_read_only: bool = true,
+        /// Repeated reads share one audit row.
+        batch_rapid_reads: bool = true,
+        /// How long routine records wait to be written together.
+        batch_window_ms: u16 = 50,
+    }
+}
+
+/// A number of bytes, written like `2 GiB`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Size(pub u64);
+
+const UNITS: [(&str, u64); 9] = [
+    ("TiB", 1 << 40),
+    ("GiB", 1 << 30),
+    ("MiB", 1 << 20),
+    ("KiB", 1 << 10),
+    ("TB", 1_000_000_000_000),
+    ("GB", 1_000_000_000),
+    ("MB", 1_000_000),
+    ("kB", 1000),
+    ("B", 1),
+];
+
+impl TryFrom<String> for Size {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let unit = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()));
+        match (number.trim().parse::<f64>(), unit) {
+            (Ok(number @ 0.0..), Some((_, bytes))) => Ok(Self((number * *bytes as f64) as u64)),
+            _ => Err(format!("`{text}` is not a size; write it like \"2 GiB\" or \"500 MB\"")),
+        }
+    }
+}
+
+impl From<Size> for String {
+    fn from(Size(size): Size) -> Self {
+        let (name, bytes) =
+            UNITS.into_iter().find(|(_, bytes)| size % bytes == 0).unwrap_or(("B", 1));
+        format!("{} {name}", size / bytes)
+    }
+}
+
+/// How much Paddock itself prints to standard error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    /// Only its own failures.
+    Error,
+    /// And what was blocked.
+    Warn,
+    /// And notices, and the closing summary.
+    #[default]
+    Info,
+    /// And each decision that is not routine, as it is made.
+    Debug,
+}
+
+/// What the audit log holds. Each level includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Completeness {
+    /// All that was not routine.
+    Decisions,
+    /// Every program that starts.
+    #[default]
+    Spawns,
+    /// Routine file access in the workspace.
+    Io,
+    /// Every judged call.
+    All,
+}
+
+impl Settings {
+    /// Checks what the types alone do not.
+    fn validate(&self) -> Result<(), String> {
+        let (allow, deny) = (self.proxy.auto_allow_threshold, self.proxy.auto_deny_threshold);
+        if !(0.0 < allow && allow <= deny && deny < crate::decision::DENY) {
+            return Err(format!(
+                "`proxy.auto_allow_threshold` ({allow}) must be above 0 and no higher than \
+                 `proxy.auto_deny_threshold` ({deny}), which must be below 10"
+            ));
+        }
+        if let Some(name) = self.network.resolve.keys().find(|n| crate::Host::parse(n).is_none()) {
+            return Err(format!("`network.resolve`: `{name}` is not a host name"));
+        }
+        let is_web =
+            |url: &str| crate::Origin::parse(url).is_some_and(|o| o.scheme.starts_with("http"));
+        if self.review.webhook.as_deref().is_some_and(|url| !is_web(url)) {
+            return Err("`review.webhook` must be an http or https URL".into());
+        }
+        for (name, service) in &self.services {
+            if name == crate::DOCKER
+                || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+            {
+                return Err(format!(
+                    "`services.{name}`: a name holds letters, digits, `-` and `_`, and is not `docker`"
+                ));
+            }
+            service.validate().map_err(|invalid| format!("services.{name}.{invalid}"))?;
+        }
+        self.proxy.meta_rules.iter().try_for_each(MetaRule::validate)
+    }
+}

@@ -1,0 +1,142 @@
+//! `execve`. The kernel must perform it, so its arguments can still change after the verdict.
+//! No guarantee rests on it: whatever runs stays behind the same walls.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use paddock_policy::text::{from_bytes, from_path};
+use paddock_policy::{Action, Circumstances, Operation, PathBufText, Target, pattern, shell};
+use paddock_sys::Errno;
+use rustix::fs::{Access, FileType, OFlags};
+
+use super::call::Pages;
+use super::files::{kind, link_to, reopen};
+use super::{Call, Outcome, Reply};
+use crate::procfs;
+
+/// More than the kernel accepts for arguments and environment together.
+const MAX_BYTES: usize = 8 << 20;
+const SYSTEM: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/opt", "/nix", "/snap"];
+/// Variables that make a loader or interpreter run other code.
+const EVIDENCE: [&str; 10] = [
+    "LD_PRELOAD=",
+    "LD_AUDIT=",
+    "LD_LIBRARY_PATH=",
+    "GCONV_PATH=",
+    "BASH_ENV=",
+    "NODE_OPTIONS=",
+    "PYTHONSTARTUP=",
+    "PERL5OPT=",
+    "RUBYOPT=",
+    "JAVA_TOOL_OPTIONS=",
+];
+
+pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32) -> Outcome {
+    let requested = call.path(path)?;
+    let program = call.resolve(dirfd, &requested, flags)?.pin()?;
+    match kind(&program.stat) {
+        FileType::RegularFile => rustix::fs::access(link_to(&program.fd), Access::EXEC_OK)?,
+        FileType::Symlink => return Err(Errno::LOOP.into()),
+        _ => return Err(Errno::ACCESS.into()),
+    }
+    let mut memory = Pages::new(call, MAX_BYTES);
+    let text = |bytes: &Vec<u8>| from_bytes(bytes).into_owned();
+    let arguments: Vec<_> = memory.strings(argv)?.iter().map(text).collect();
+    let mut environment = memory.strings(envp)?;
+    environment.retain(|entry| EVIDENCE.iter().any(|name| entry.starts_with(name.as_bytes())));
+
+    let requested = text(&requested);
+    let base =
+        if requested.starts_with('/') { Vec::new() } else { call.base(dirfd).unwrap_or_default() };
+    let stat = program.stat;
+    let in_system =
+        program.path.as_ref().is_some_and(|path| SYSTEM.iter().any(|root| path.starts_with(root)));
+    let mut target = Target {
+        resolved_path: from_path(&pattern::normalize(
+            Path::new(&text(&base)),
+            Path::new(&requested),
+        ))
+        .into_owned(),
+        kind: if program.path.is_some() { "other" } else { "memory" },
+        canonical_path: program.path.unwrap_or_else(|| PathBuf::from("(memory)")),
+        device: stat.st_dev,
+        inode: stat.st_ino,
+        size: stat.st_size as u64,
+        changed_ns: stat
+            .st_ctime
+            .saturating_mul(1_000_000_000)
+            .saturating_add(stat.st_ctime_nsec as i64),
+        signing: if stat.st_uid == 0 && stat.st_mode & 0o022 == 0 && in_system {
+            "system"
+        } else {
+            "unsigned"
+        },
+        mode: stat.st_mode & 0o7777,
+        environment: environment.iter().map(text).collect(),
+        requested,
+        arguments,
+        ..Target::default()
+    };
+    // A program that cannot be read would not be dumpable, and so could not be served.
+    let file = reopen(&program.fd, OFlags::RDONLY | OFlags::NONBLOCK).map(File::from);
+    let mut real_name = None;
+    if let Ok(file) = &file {
+        identify(call, &mut target, file)?;
+        real_name = call.broker.overseer.real_name(&mut target, file);
+    }
+
+    let command = if target.requested.is_empty() {
+        from_path(&target.canonical_path).into_owned()
+    } else {
+        target.requested.clone()
+    };
+    let action =
+        Action::ProcessSpawn { command, args: target.arguments.iter().skip(1).cloned().collect() };
+    call.permit(&action, Circumstances { target: Some(&target), real_name, ..Default::default() })?;
+    drop(call.broker.writers.write());
+    Ok(Reply::Continue)
+}
+
+/// Fills in what the file's first bytes and its name say.
+fn identify(call: &Call, target: &mut Target, file: &File) -> Outcome<()> {
+    let mut head = [0; 256];
+    let length = file.read_at(&mut head, 0)?;
+    let head = &head[..length];
+    if let Some(line) = head.strip_prefix(b"#!") {
+        let line = line.split(|&byte| byte == b'\n').next().unwrap_or(line).trim_ascii();
+        let interpreter = line.split(|byte| b" \t\0".contains(byte)).next().unwrap_or(line);
+        let found =
+            call.resolve(libc::AT_FDCWD, interpreter, 0).ok().and_then(|found| found.pin().ok());
+        target.interpreter = found.and_then(|held| held.path).map(PathBufText);
+        target.shebang = Some(from_bytes(line).into_owned());
+        target.script = Some(from_path(&target.canonical_path).into_owned());
+    }
+    let is_binary = head.starts_with(b"\x7fELF");
+    if target.kind != "memory" {
+        target.kind = if is_binary {
+            "elf"
+        } else if target.shebang.is_some() {
+            "script"
+        } else {
+            "other"
+        };
+    }
+    let canonical = from_path(&target.canonical_path);
+    let names =
+        [&*target.requested, &*canonical].map(|path| path.rsplit('/').next().unwrap_or(path));
+    let is = |test: fn(&str) -> bool| names.into_iter().any(test);
+    let runs_script = is_binary && (is(shell::is_shell) || is(shell::is_interpreter));
+    let script =
+        target.arguments.get(1).filter(|first| runs_script && !first.starts_with('-')).cloned();
+    target.operation = match () {
+        () if is(shell::is_launcher) => Operation::LaunchApplication,
+        () if procfs::stat(call.tid())?.has_executed => Operation::ExecReplace,
+        () if !is_binary => Operation::ExecuteScript,
+        () if is(shell::is_shell) => Operation::InvokeShell,
+        () if is(shell::is_interpreter) => Operation::InvokeInterpreter,
+        () => Operation::ExecuteBinary,
+    };
+    target.script = target.script.take().or(script);
+    Ok(())
+}

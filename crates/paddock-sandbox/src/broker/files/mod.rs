@@ -1,0 +1,97 @@
+//! Calls that open or change files.
+
+pub mod attributes;
+pub mod names;
+pub mod open;
+pub mod resolve;
+pub mod staged;
+pub mod terminals;
+
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use paddock_policy::{Action, Circumstances};
+use paddock_sys::{Errno, Result};
+use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, Stat};
+
+use self::resolve::Entry;
+use super::{Call, Outcome};
+use crate::Change;
+use crate::procfs::Fields;
+
+impl Call<'_> {
+    /// Has a change judged, saves what it destroys, and makes it.
+    pub(super) fn alter<T>(
+        &self,
+        action: &Action,
+        circumstances: Circumstances,
+        change: Change,
+        act: impl FnOnce() -> Result<T>,
+    ) -> Outcome<T> {
+        self.confirm()?;
+        self.permit(action, circumstances)?;
+        let (mut act, mut result) = (Some(act), Err(Errno::IO));
+        let mut once = || {
+            result = act.take().map_or(Err(Errno::IO), |act| act());
+            result.is_ok()
+        };
+        if let Err(cause) = self.broker.overseer.change(change, false, &mut once) {
+            self.permit(action, Circumstances { unsaved: Some(&cause), ..circumstances })?;
+            self.broker.overseer.change(change, true, &mut once).map_err(|_| Errno::IO)?;
+        }
+        Ok(result?)
+    }
+
+    /// The mode for something new in `folder`. The broker's own umask is 0.
+    pub(super) fn creation_mode(&self, folder: impl AsFd, mode: u64) -> Result<Mode> {
+        let mode = mode as u32 & 0o1777;
+        let umask = Fields::status(self.tid())?.number("Umask", 8)? as u32;
+        // Where a folder has a default access list, that applies instead.
+        let has_list = || {
+            rustix::fs::getxattr(link_to(folder), "system.posix_acl_default", &mut [0u8; 0]).is_ok()
+        };
+        Ok(Mode::from_bits_retain(if mode & umask == 0 || has_list() {
+            mode
+        } else {
+            mode & !umask
+        }))
+    }
+}
+
+impl Entry {
+    /// Fails as the kernel would if the folder cannot be changed, so that nobody is asked in vain.
+    fn require_writable_folder(&self) -> Result<()> {
+        rustix::fs::accessat(
+            &self.folder,
+            ".",
+            Access::WRITE_OK | Access::EXEC_OK,
+            AtFlags::empty(),
+        )
+    }
+}
+
+/// The path under which the broker reaches the very object that `fd` refers to.
+pub fn link_to(fd: impl AsFd) -> String {
+    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd())
+}
+
+/// Opens the object behind `fd` afresh.
+pub fn reopen(fd: impl AsFd, flags: OFlags) -> Result<OwnedFd> {
+    let flags = flags.difference(OFlags::NOFOLLOW | OFlags::CREATE | OFlags::EXCL);
+    rustix::fs::open(link_to(fd), flags | OFlags::CLOEXEC | OFlags::NOCTTY, Mode::empty())
+}
+
+pub fn kind(stat: &Stat) -> FileType {
+    FileType::from_raw_mode(stat.st_mode)
+}
+
+pub fn is_same(one: &Stat, other: &Stat) -> bool {
+    (one.st_dev, one.st_ino) == (other.st_dev, other.st_ino)
+}
+
+fn entry_kind(kind: FileType) -> paddock_policy::Entry {
+    match kind {
+        FileType::Directory => paddock_policy::Entry::Folder,
+        FileType::Symlink => paddock_policy::Entry::Link,
+        _ => paddock_policy::Entry::File,
+    }
+}

@@ -1,0 +1,257 @@
+//! Calls that make, move and remove names.
+
+use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use paddock_policy::{Action, Circumstances};
+use paddock_sys::{Errno, Result};
+use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+
+use super::resolve::{Ending, Entry};
+use super::{entry_kind, is_same, kind, link_to, staged};
+use crate::Change;
+use crate::broker::{Call, Outcome, Reply};
+
+const DONE: Outcome = Ok(Reply::Value(0));
+/// A folder that is nested more deeply than this cannot be moved.
+const MAX_DEPTH: usize = 2048;
+
+/// A directory descriptor, and the address of a path that is relative to it.
+type At = (i32, u64);
+
+pub fn mkdir(call: &Call, dirfd: i32, address: u64, mode: u64) -> Outcome {
+    let _names = call.broker.names.read();
+    let entry = call.entry(dirfd, address)?;
+    vacant(&Entry { ending: Ending::Name, ..entry }, |entry| {
+        let mode = call.creation_mode(&entry.folder, mode)?;
+        let action = Action::DirCreate { path: entry.path.clone() };
+        call.create(&action, entry, || rustix::fs::mkdirat(&entry.folder, entry.name(), mode))
+    })
+}
+
+pub fn mknod(call: &Call, dirfd: i32, address: u64, mode: u64) -> Outcome {
+    let kind = match mode as u32 & libc::S_IFMT {
+        libc::S_IFCHR | libc::S_IFBLK => {
+            return call.refuse(
+                &Action::Privileged { operation: "a new device file".into() },
+                Errno::PERM,
+            );
+        }
+        0 => FileType::RegularFile,
+        kind => FileType::from_raw_mode(kind),
+    };
+    let _names = call.broker.names.read();
+    vacant(&call.entry(dirfd, address)?, |entry| {
+        let mode = call.creation_mode(&entry.folder, mode)?;
+        let action = Action::FileWrite { path: entry.path.clone() };
+        call.create(&action, entry, || {
+            rustix::fs::mknodat(&entry.folder, entry.name(), kind, mode, 0)
+        })
+    })
+}
+
+pub fn symlink(call: &Call, target: u64, dirfd: i32, address: u64) -> Outcome {
+    let target = PathBuf::from(OsStr::from_bytes(&call.path(target)?));
+    let _names = call.broker.names.read();
+    vacant(&call.entry(dirfd, address)?, |entry| {
+        let action = Action::FileLink {
+            target: target.clone(),
+            link_path: entry.path.clone(),
+            symbolic: true,
+        };
+        call.create(&action, entry, || rustix::fs::symlinkat(&target, &entry.folder, entry.name()))
+    })
+}
+
+pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
+    let _names = call.broker.names.read();
+    let entry = call.entry(dirfd, address)?;
+    let is_folder = entry.kind().ok_or(Errno::NOENT)? == FileType::Directory;
+    match (flags, is_folder, entry.ending) {
+        (0, false, Ending::Name) | (libc::AT_REMOVEDIR, true, Ending::Name | Ending::Slash) => {}
+        (0, true, _) => return Err(Errno::ISDIR.into()),
+        (0 | libc::AT_REMOVEDIR, false, _) => return Err(Errno::NOTDIR.into()),
+        _ => return Err(Errno::INVAL.into()),
+    }
+    entry.require_writable_folder()?;
+    let remove = || {
+        rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::from_bits_retain(flags as u32))
+    };
+    let action = Action::FileDelete { path: entry.path.clone() };
+    call.alter(&action, Circumstances::default(), Change::Remove(&entry.path), remove).and(DONE)
+}
+
+pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
+    if flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) != 0 {
+        return Err(Errno::INVAL.into());
+    }
+    let follow = if flags & libc::AT_SYMLINK_FOLLOW == 0 { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
+    let _names = call.broker.names.write();
+    let old =
+        call.resolve(from.0, &call.path(from.1)?, flags & libc::AT_EMPTY_PATH | follow)?.pin()?;
+    vacant(&call.entry(to.0, to.1)?, |new| {
+        let link = || {
+            rustix::fs::linkat(
+                CWD,
+                link_to(&old.fd),
+                &new.folder,
+                new.name(),
+                AtFlags::SYMLINK_FOLLOW,
+            )
+        };
+        // The kernel links a file with no name only if it was made to be linked, by `O_TMPFILE`.
+        let Some(target) = &old.path else {
+            if old.stat.st_nlink > 0 {
+                return Err(Errno::NOENT.into());
+            }
+            return call.create(&Action::FileWrite { path: new.path.clone() }, new, link);
+        };
+        if kind(&old.stat) == FileType::Directory {
+            return Err(Errno::PERM.into());
+        }
+        // Tools that link out of a read-only store copy instead when told this.
+        if old.stat.st_dev != rustix::fs::fstat(&new.folder)?.st_dev
+            || call.broker.overseer.is_read_only(target)
+        {
+            return Err(Errno::XDEV.into());
+        }
+        let action = Action::FileLink {
+            target: target.clone(),
+            link_path: new.path.clone(),
+            symbolic: false,
+        };
+        let circumstances =
+            Circumstances { moved: Some(entry_kind(kind(&old.stat))), ..Default::default() };
+        call.alter(&action, circumstances, Change::Link { old: target, new: &new.path }, link)
+            .and(DONE)
+    })
+}
+
+pub fn rename(call: &Call, from: At, to: At, flags: i32) -> Outcome {
+    let flags = RenameFlags::from_bits_retain(flags as u32);
+    let exchange = flags == RenameFlags::EXCHANGE;
+    let _names = call.broker.names.write();
+    let (old, new) = (call.entry(from.0, from.1)?, call.entry(to.0, to.1)?);
+    let stat = old.stat.ok_or(Errno::NOENT)?;
+    let is_folder = kind(&stat) == FileType::Directory;
+    let early = match new.stat {
+        _ if !(flags.is_empty() || exchange || flags == RenameFlags::NOREPLACE) => {
+            Some(Errno::INVAL)
+        }
+        _ if old.ending == Ending::Dots || new.ending == Ending::Dots => Some(Errno::BUSY),
+        _ if !is_folder
+            && (old.ending == Ending::Slash || new.ending == Ending::Slash && !exchange) =>
+        {
+            Some(Errno::NOTDIR)
+        }
+        None if exchange => Some(Errno::NOENT),
+        Some(_) if flags == RenameFlags::NOREPLACE => Some(Errno::EXIST),
+        Some(other) if is_same(&stat, &other) => return DONE,
+        _ if new.path.starts_with(&old.path) => Some(Errno::INVAL),
+        _ => (rustix::fs::fstat(&old.folder)?.st_dev != rustix::fs::fstat(&new.folder)?.st_dev)
+            .then_some(Errno::XDEV),
+    };
+    early.map_or(Ok(()), Err)?;
+    old.require_writable_folder().and(new.require_writable_folder())?;
+
+    let moving = |old: &Entry, new: &Entry| -> Outcome<(Action, Circumstances)> {
+        if old.kind() == Some(FileType::Directory) {
+            let folder = old.open(OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())?;
+            permit_beneath(call, &folder, &old.path, &new.path, 0)?;
+        }
+        let action = Action::FileRename { old_path: old.path.clone(), new_path: new.path.clone() };
+        Ok((action, Circumstances { moved: old.kind().map(entry_kind), ..Default::default() }))
+    };
+    if exchange {
+        let (action, circumstances) = moving(&new, &old)?;
+        call.permit(&action, circumstances)?;
+    }
+    let (action, circumstances) = moving(&old, &new)?;
+    let change = Change::Rename { old: &old.path, new: &new.path, exchange };
+
+    // A file that is partly code is judged by its content, and a copy of that content is installed:
+    // the caller may still hold the original open.
+    let by_content = !exchange
+        && kind(&stat) == FileType::RegularFile
+        && call.broker.overseer.code_file(&new.path).is_some();
+    let content = by_content
+        .then(|| staged::read(old.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty()).ok()?))
+        .flatten();
+    call.alter(
+        &action,
+        Circumstances { content: content.as_deref(), ..circumstances },
+        change,
+        || match &content {
+            Some(content) => {
+                staged::install(&new, content, Mode::from_raw_mode(stat.st_mode), flags)?;
+                rustix::fs::unlinkat(&old.folder, old.name(), AtFlags::empty())
+            }
+            None => {
+                rustix::fs::renameat_with(&old.folder, old.name(), &new.folder, new.name(), flags)
+            }
+        },
+    )
+    .and(DONE)
+}
+
+/// A folder is judged by all the names beneath it, where they are and where they would be.
+fn permit_beneath(
+    call: &Call,
+    folder: &OwnedFd,
+    old: &Path,
+    new: &Path,
+    depth: usize,
+) -> Outcome<()> {
+    if depth > MAX_DEPTH {
+        return Err(Errno::NAMETOOLONG.into());
+    }
+    let entries: Vec<_> = Dir::read_from(folder)?.collect::<Result<_>>()?;
+    for entry in
+        entries.iter().filter(|entry| !matches!(entry.file_name().to_bytes(), b"." | b".."))
+    {
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        let kind = match entry.file_type() {
+            FileType::Unknown => {
+                kind(&rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?)
+            }
+            known => known,
+        };
+        let (old, new) = (old.join(name), new.join(name));
+        let action = Action::FileRename { old_path: old.clone(), new_path: new.clone() };
+        call.permit(
+            &action,
+            Circumstances { moved: Some(entry_kind(kind)), carried: true, ..Default::default() },
+        )?;
+        if kind == FileType::Directory {
+            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+            let inner =
+                rustix::fs::openat2(folder, name, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+            permit_beneath(call, &inner, &old, &new, depth + 1)?;
+        }
+    }
+    Ok(())
+}
+
+/// Goes on if a new name can be made at `entry`.
+pub fn vacant(entry: &Entry, then: impl FnOnce(&Entry) -> Outcome) -> Outcome {
+    match (entry.stat, entry.ending) {
+        (Some(_), _) => Err(Errno::EXIST.into()),
+        (None, Ending::Name) => {
+            entry.require_writable_folder().map_err(Into::into).and_then(|()| then(entry))
+        }
+        (None, _) => Err(Errno::NOENT.into()),
+    }
+}
+
+impl Call<'_> {
+    pub fn create(
+        &self,
+        action: &Action,
+        entry: &Entry,
+        act: impl FnOnce() -> Result<()>,
+    ) -> Outcome {
+        self.alter(action, Circumstances::default(), Change::Create(&entry.path), act).and(DONE)
+    }
+}

@@ -1,0 +1,268 @@
+//! `open` and `truncate`.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use paddock_policy::{Action, Circumstances, private_process};
+use paddock_sys::{Errno, Result};
+use rustix::fs::{Access, AtFlags, FileType, MemfdFlags, Mode, OFlags, SealFlags};
+
+use super::resolve::{Ending, Entry, Found, Held};
+use super::{kind, reopen, staged, terminals};
+use crate::Change;
+use crate::broker::{Call, Outcome, Reply, Stop};
+
+/// `open` ignores bits that it does not know, and `openat2` does not.
+const KNOWN: i32 = libc::O_ACCMODE
+    | libc::O_CREAT
+    | libc::O_EXCL
+    | libc::O_TRUNC
+    | libc::O_APPEND
+    | libc::O_NONBLOCK
+    | libc::O_SYNC
+    | libc::O_DIRECT
+    | libc::O_NOFOLLOW
+    | libc::O_NOATIME
+    | libc::O_TMPFILE;
+
+pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) -> Outcome {
+    let path = call.path(address)?;
+    let flags = OFlags::from_bits_retain((raw_flags & KNOWN) as u32) | OFlags::NOCTTY;
+    let cloexec = raw_flags & libc::O_CLOEXEC != 0;
+    let exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
+    let at_flags =
+        if exclusive || flags.contains(OFlags::NOFOLLOW) { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
+    let opening = Opening { call, flags, mode, cloexec };
+
+    let _writer = opening.writes().then(|| call.broker.writers.read());
+    let names = call.broker.names.read();
+    let mut attempts = 0;
+    let fd = loop {
+        attempts += 1;
+        let opened = match call.resolve(dirfd, &path, at_flags)? {
+            Found::Held(held) => break opening.held(held)?,
+            Found::Entry(entry) if entry.stat.is_none() => opening.create(&entry),
+            Found::Entry(_) if exclusive => return Err(Errno::EXIST.into()),
+            Found::Entry(entry) => opening.existing(entry),
+        };
+        match opened {
+            // Another process made or removed the name meanwhile, so the verdict may be another.
+            Err(Stop::Fail(Errno::EXIST | Errno::NOENT))
+                if flags.contains(OFlags::CREATE) && !exclusive && attempts < 16 => {}
+            opened => break opened?,
+        }
+    };
+    drop(names);
+    call.reply(Ok(Reply::File { fd, cloexec, at: None }));
+    Ok(Reply::Sent)
+}
+
+pub fn truncate(call: &Call, address: u64, length: u64) -> Outcome {
+    let path = call.path(address)?;
+    let _names = call.broker.names.read();
+    let held = call.resolve(libc::AT_FDCWD, &path, 0)?.pin()?;
+    match kind(&held.stat) {
+        FileType::Directory => return Err(Errno::ISDIR.into()),
+        FileType::RegularFile if length as i64 >= 0 => {}
+        _ => return Err(Errno::INVAL.into()),
+    }
+    let flags = OFlags::WRONLY;
+    let file = Opening { call, flags, mode: 0, cloexec: true }.held(held)?;
+    rustix::fs::ftruncate(file, length)?;
+    Ok(Reply::Value(0))
+}
+
+struct Opening<'a> {
+    call: &'a Call<'a>,
+    flags: OFlags,
+    mode: u64,
+    cloexec: bool,
+}
+
+impl Opening<'_> {
+    fn writes(&self) -> bool {
+        self.flags.intersects(OFlags::RWMODE | OFlags::TRUNC)
+    }
+
+    fn reads(&self) -> bool {
+        let emptied = self.flags.contains(OFlags::RDWR | OFlags::TRUNC);
+        self.flags & OFlags::RWMODE != OFlags::WRONLY && !emptied
+    }
+
+    fn create(&self, entry: &Entry) -> Outcome<OwnedFd> {
+        if !self.flags.contains(OFlags::CREATE) {
+            return Err(Errno::NOENT.into());
+        }
+        if entry.ending != Ending::Name {
+            return Err(Errno::ISDIR.into());
+        }
+        entry.require_writable_folder()?;
+        let mode = self.call.creation_mode(&entry.folder, self.mode)?;
+        if staged::applies(self.call, entry) {
+            return staged::begin(self.call, entry, self.flags, mode);
+        }
+        let action = Action::FileWrite { path: entry.path.clone() };
+        let create = || entry.open(self.flags | OFlags::EXCL, mode);
+        self.call.alter(&action, Circumstances::default(), Change::Create(&entry.path), create)
+    }
+
+    fn existing(&self, entry: Entry) -> Outcome<OwnedFd> {
+        let (call, flags) = (self.call, self.flags.difference(OFlags::CREATE | OFlags::EXCL));
+        match entry.kind() {
+            Some(FileType::Symlink) => Err(Errno::LOOP.into()),
+            Some(FileType::Socket) => Err(Errno::NXIO.into()),
+            Some(FileType::Directory) if flags.contains(OFlags::TMPFILE) => {
+                let action = Action::FileWrite { path: entry.path.join("(unnamed)") };
+                call.permit(&action, Circumstances::default())?;
+                let folder = entry.open(OFlags::PATH | OFlags::DIRECTORY, Mode::empty())?;
+                Ok(entry.open(self.flags, call.creation_mode(folder, self.mode)?)?)
+            }
+            Some(FileType::Directory) if self.writes() || self.flags.contains(OFlags::CREATE) => {
+                Err(Errno::ISDIR.into())
+            }
+            Some(FileType::Directory) => {
+                call.permit(
+                    &Action::DirList { path: entry.path.clone() },
+                    Circumstances::default(),
+                )?;
+                Ok(entry.open(flags | OFlags::DIRECTORY, Mode::empty())?)
+            }
+            _ if flags.contains(OFlags::DIRECTORY) => Err(Errno::NOTDIR.into()),
+            Some(FileType::RegularFile) if private_process(&entry.path).is_none() => {
+                if self.writes() {
+                    rustix::fs::accessat(
+                        &entry.folder,
+                        entry.name(),
+                        Access::WRITE_OK,
+                        AtFlags::empty(),
+                    )?;
+                }
+                if flags.contains(OFlags::TRUNC) && staged::applies(call, &entry) {
+                    let mode = Mode::from_raw_mode(entry.stat.map_or(0, |stat| stat.st_mode));
+                    return staged::begin(call, &entry, flags, mode);
+                }
+                // A FIFO may have taken the file's place, and a lease may be held on it.
+                match self.judged(&entry.path, false, || {
+                    without_waiting(flags, |f| entry.open(f, Mode::empty()))
+                }) {
+                    Err(Stop::Fail(Errno::AGAIN)) if !flags.contains(OFlags::NONBLOCK) => {
+                        Err(self.later(Found::Entry(entry).pin()?.fd))
+                    }
+                    opened => opened,
+                }
+            }
+            _ => self.special(Found::Entry(entry).pin()?),
+        }
+    }
+
+    /// Reopens what the caller already holds. Asking for no more than it has needs no verdict.
+    fn held(&self, held: Held) -> Outcome<OwnedFd> {
+        let has = rustix::fs::fcntl_getfl(&held.fd)?;
+        let (mode, is_open) = (has & OFlags::RWMODE, !has.contains(OFlags::PATH));
+        let can_read = is_open && (mode == OFlags::RDONLY || mode == OFlags::RDWR);
+        let can_write = is_open && (mode == OFlags::WRONLY || mode == OFlags::RDWR);
+        let covered = match held.path {
+            Some(_) => (can_read || !self.reads()) && (can_write || !self.writes()),
+            None if held.lives_elsewhere() => is_open && (can_write || !self.writes()),
+            // With no name left, nobody else has a stake in it.
+            None => is_open || kind(&held.stat) != FileType::RegularFile,
+        };
+        match (covered, &held.path) {
+            (true, _) => self.pinned(held.fd, kind(&held.stat)),
+            (false, Some(_)) => self.special(held),
+            (false, None) => Err(Errno::ACCESS.into()),
+        }
+    }
+
+    /// Devices, FIFOs and `/proc` files, for which the name alone does not say whose they are.
+    fn special(&self, held: Held) -> Outcome<OwnedFd> {
+        let path = held.path.as_deref().ok_or(Errno::NOENT)?;
+        let kind = kind(&held.stat);
+        if kind == FileType::CharacterDevice
+            && let Some(fd) = terminals::open(self.call, &held, self.flags)?
+        {
+            return Ok(fd);
+        }
+        // Checked after pinning, so the id cannot have passed to another process unnoticed.
+        let process = private_process(path);
+        process.map(|pid| self.call.require_inside(pid, path)).transpose()?;
+        if kind == FileType::RegularFile {
+            return self.judged(path, process.is_some(), || {
+                without_waiting(self.flags, |f| reopen(&held.fd, f))
+            });
+        }
+        let plain = Circumstances::default();
+        if self.writes() {
+            self.call.permit(&Action::FileWrite { path: path.to_owned() }, plain)?;
+        }
+        if self.reads() {
+            self.call.permit(&Action::FileRead { path: path.to_owned() }, plain)?;
+        }
+        self.pinned(held.fd, kind)
+    }
+
+    /// Opens a regular file by `open`, if it may be.
+    fn judged(
+        &self,
+        path: &Path,
+        inside: bool,
+        open: impl FnOnce() -> Result<OwnedFd>,
+    ) -> Outcome<OwnedFd> {
+        let circumstances = Circumstances { inside, ..Circumstances::default() };
+        let read = || Action::FileRead { path: path.to_owned() };
+        if !self.writes() {
+            return Ok(self
+                .call
+                .judge(&read(), circumstances)?
+                .map_or_else(open, |content| serve(&content))?);
+        }
+        if self.reads() {
+            self.call.permit(&read(), circumstances)?;
+        }
+        self.call.alter(
+            &Action::FileWrite { path: path.to_owned() },
+            circumstances,
+            Change::Write(path),
+            open,
+        )
+    }
+
+    fn pinned(&self, fd: OwnedFd, kind: FileType) -> Outcome<OwnedFd> {
+        let waits =
+            !self.flags.contains(OFlags::NONBLOCK) && self.flags & OFlags::RWMODE != OFlags::RDWR;
+        if kind == FileType::Fifo && waits {
+            return Err(self.later(fd));
+        }
+        Ok(without_waiting(self.flags, |flags| reopen(&fd, flags))?)
+    }
+
+    fn later(&self, pinned: OwnedFd) -> Stop {
+        let (flags, cloexec) = (self.flags, self.cloexec);
+        Stop::Block(Box::new(move |_| {
+            Ok(Reply::File { fd: reopen(&pinned, flags)?, cloexec, at: None })
+        }))
+    }
+}
+
+/// Opens without blocking, and then leaves the descriptor as the caller asked for it.
+pub fn without_waiting(
+    flags: OFlags,
+    open: impl FnOnce(OFlags) -> Result<OwnedFd>,
+) -> Result<OwnedFd> {
+    let fd = open(flags | OFlags::NONBLOCK)?;
+    rustix::fs::fcntl_setfl(&fd, flags).map(|()| fd)
+}
+
+/// A read-only file that holds `content`.
+fn serve(content: &[u8]) -> Result<OwnedFd> {
+    let mut file = File::from(rustix::fs::memfd_create(
+        "paddock",
+        MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
+    )?);
+    file.write_all(content).map_err(|error| paddock_sys::errno(&error))?;
+    rustix::fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+    rustix::fs::fcntl_add_seals(&file, SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK)?;
+    reopen(&file, OFlags::RDONLY)
+}

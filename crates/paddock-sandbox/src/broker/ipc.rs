@@ -1,0 +1,48 @@
+//! System V shared memory, semaphores and queues: a session may use only those that it made.
+
+use std::collections::HashSet;
+
+use paddock_policy::Action;
+use paddock_sys::Errno;
+use paddock_sys::process::{Ipc, ipc_get};
+
+use super::{Call, Outcome, Reply};
+
+pub type Objects = HashSet<(Ipc, i32)>;
+
+pub fn get(call: &Call, kind: Ipc, size: u64, flags: i32) -> Outcome {
+    let (key, mut objects) = (call.int(0), call.broker.ipc.lock());
+    if key == libc::IPC_PRIVATE || flags & libc::IPC_CREAT != 0 {
+        match ipc_get(kind, key, size, flags | libc::IPC_EXCL) {
+            Err(Errno::EXIST) if flags & libc::IPC_EXCL == 0 => {}
+            made => {
+                objects.insert((kind, made?));
+                return Ok(Reply::Value(made?.into()));
+            }
+        }
+    }
+    match ipc_get(kind, key, size, flags & !libc::IPC_CREAT)? {
+        id if objects.contains(&(kind, id)) => Ok(Reply::Value(id.into())),
+        _ => refuse(call),
+    }
+}
+
+/// The object's id is in a register, and ids are not reused until they wrap.
+pub fn operate(call: &Call, kind: Ipc) -> Outcome {
+    let is_own = call.broker.ipc.lock().contains(&(kind, call.int(0)));
+    if is_own { Ok(Reply::Continue) } else { refuse(call) }
+}
+
+pub fn control(call: &Call, kind: Ipc, command: i32) -> Outcome {
+    let reply = operate(call, kind)?;
+    // Removed memory can still be attached while anybody has it, which X11 clients rely on.
+    if command == libc::IPC_RMID && kind != Ipc::Memory {
+        call.broker.ipc.lock().remove(&(kind, call.int(0)));
+    }
+    Ok(reply)
+}
+
+fn refuse(call: &Call) -> Outcome {
+    let operation = "System V memory, semaphores or queues that the session did not make".into();
+    call.refuse(&Action::Privileged { operation }, Errno::ACCESS)
+}

@@ -1,0 +1,108 @@
+//! `connect`. TCP to anything but the session's own servers is pointed at the gateway.
+
+use std::net::{SocketAddr, TcpListener};
+use std::time::{Duration, Instant};
+
+use paddock_policy::{Action, Circumstances};
+use paddock_sys::{Errno, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::{AddressFamily, SocketType};
+
+use super::served::Server;
+use super::{Socket, address, datagram, unix};
+use crate::Route;
+use crate::broker::{Call, Outcome, Reply, Stop};
+
+/// How long a caller that did not want to wait is held up to learn whether the host answers.
+const BRIEF_WAIT: Duration = Duration::from_secs(2);
+const DNS: u16 = 53;
+
+pub fn connect(call: &Call) -> Outcome {
+    let socket = Socket::of(call, call.int(0))?;
+    let bytes = address::read(call, call.arg(1), call.int(2))?;
+    match socket.family {
+        _ if address::family(&bytes)? == AddressFamily::UNSPEC => socket.connect(bytes, None),
+        AddressFamily::UNIX => unix::connect(call, socket, bytes),
+        AddressFamily::NETLINK => socket.connect(bytes, None),
+        _ if !socket.is_inet() => Err(Errno::ACCESS.into()),
+        _ if socket.kind == SocketType::STREAM => {
+            stream(call, socket, address::destination(&bytes)?)
+        }
+        _ => datagram::connect(call, socket, address::destination(&bytes)?),
+    }
+}
+
+fn stream(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
+    // Callers ask again to learn whether they are connected. The kernel then ignores the address.
+    if rustix::net::getpeername(&socket).is_ok() {
+        let nowhere = address::encode(address::loopback(to, 0), socket.family);
+        return socket.connect(nowhere, None);
+    }
+    if socket.family == AddressFamily::INET && to.is_ipv6() {
+        return Err(Errno::AFNOSUPPORT.into());
+    }
+    let (host, is_local) = (call.host_at(to), to.ip().is_loopback());
+    let action = Action::NetConnect { address: host.clone(), port: to.port() };
+    if to.port() != DNS {
+        // Programs poll for their own server before it is up, and nobody need be asked about that.
+        let server = if is_local {
+            call.broker.sockets.lock().server(SocketType::STREAM, to)
+        } else {
+            Server::Outsider
+        };
+        if server == Server::Nobody {
+            return Err(Errno::CONNREFUSED.into());
+        }
+        let inside = server == Server::Session;
+        call.permit(&action, Circumstances { inside, ..Default::default() })?;
+        if inside {
+            let bytes = address::encode(to, socket.family);
+            return socket.connect(bytes, None);
+        }
+    }
+
+    let mut route = call.broker.overseer.route(&host, to.port(), call.tid())?;
+    // Web clients open many connections at once, and the gateway can tell them of a failure later.
+    if is_local || matches!(to.port(), DNS | 80 | 443) {
+        return Ok(join(&socket, to, &mut *route)?);
+    }
+    let deadline = (!socket.is_blocking()?).then(|| Instant::now() + BRIEF_WAIT);
+    Err(Stop::Block(Box::new(move |_| match route.dialled(Duration::from_millis(20)) {
+        None if deadline.is_none_or(|deadline| Instant::now() < deadline) => Err(Errno::INTR),
+        Some(Err(errno)) => Err(errno),
+        _ => join(&socket, to, &mut *route),
+    })))
+}
+
+/// Connects the caller's socket to the gateway, through a port that exists only for this moment.
+fn join(socket: &Socket, to: SocketAddr, route: &mut dyn Route) -> Result<Reply> {
+    let io = |error: std::io::Error| paddock_sys::errno(&error);
+    let listener = TcpListener::bind(address::loopback(to, 0)).map_err(io)?;
+    listener.set_nonblocking(true).map_err(io)?;
+    let gateway = address::encode(listener.local_addr().map_err(io)?, socket.family);
+    let started = socket.start_connect(&gateway);
+    if started != Err(Errno::INPROGRESS) {
+        started?;
+    }
+    let (own, deadline) = (socket.local_address()?, Instant::now() + BRIEF_WAIT);
+    loop {
+        match listener.accept() {
+            Ok((client, peer)) if peer == own => break route.attach(client),
+            _ if Instant::now() > deadline => return Err(Errno::TIMEDOUT),
+            Ok(_) => {}
+            Err(_) => drop(poll(
+                &mut [PollFd::new(&listener, PollFlags::IN)],
+                Some(&Timespec { tv_sec: 0, tv_nsec: 10_000_000 }),
+            )),
+        }
+    }
+    if socket.is_blocking()? && started.is_err() { socket.start_connect(&gateway) } else { started }
+        .map(|()| Reply::Value(0))
+}
+
+impl Call<'_> {
+    /// The name that the caller looked up to get this address, or else the address.
+    pub(super) fn host_at(&self, to: SocketAddr) -> String {
+        self.broker.overseer.name_of(to.ip()).unwrap_or_else(|| to.ip().to_string())
+    }
+}

@@ -1,0 +1,112 @@
+//! The ports and Unix sockets that the session itself serves.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use paddock_sys::{Errno, Result};
+use rustix::event::{Timespec, epoll};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
+
+use super::address;
+use crate::procfs::Fields;
+
+/// Where a socket can be reached.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Endpoint {
+    Port(SocketType, SocketAddr),
+    /// The device and inode of a socket's file.
+    File(u64, u64),
+    Abstract(SocketType, Vec<u8>),
+}
+
+/// Who is behind a loopback port.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Server {
+    Session,
+    Outsider,
+    Nobody,
+}
+
+#[derive(Default)]
+pub struct Served {
+    sockets: HashMap<Endpoint, Vec<Weak>>,
+    /// How many there were after the last sweep.
+    swept_at: usize,
+    added: usize,
+}
+
+/// Tells whether a socket is still open, without keeping it open: an epoll set forgets a file when
+/// its last descriptor is closed.
+struct Weak(OwnedFd);
+
+impl Weak {
+    fn is_open(&self) -> bool {
+        let about = Fields::read(&format!("/proc/self/fdinfo/{}", self.0.as_raw_fd()));
+        about.is_ok_and(|about| about.word("tfd").is_some())
+    }
+
+    /// A TCP socket that does not listen reports a hang-up.
+    fn has_hung_up(&self) -> bool {
+        let mut events = [std::mem::MaybeUninit::uninit()];
+        epoll::wait(&self.0, &mut events, Some(&Timespec::default()))
+            .map_or(true, |(ready, _)| !ready.is_empty())
+    }
+}
+
+impl Served {
+    pub fn add(&mut self, endpoint: Endpoint, socket: impl AsFd) -> Result<()> {
+        self.added += 1;
+        if self.added > 2 * self.swept_at + 32 {
+            self.sockets.values_mut().for_each(|sockets| sockets.retain(Weak::is_open));
+            self.sockets.retain(|_, sockets| !sockets.is_empty());
+            self.swept_at = self.sockets.values().map(Vec::len).sum();
+            self.added = self.swept_at;
+        }
+        let set = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        epoll::add(&set, socket, epoll::EventData::new_u64(0), epoll::EventFlags::empty())?;
+        self.sockets.entry(endpoint).or_default().push(Weak(set));
+        Ok(())
+    }
+
+    /// Whether one of the session's sockets is bound there.
+    pub fn holds(&self, endpoint: &Endpoint) -> bool {
+        self.sockets.get(endpoint).is_some_and(|sockets| sockets.iter().any(Weak::is_open))
+    }
+
+    /// Who would get a connection or datagram that is sent to the loopback address `to`.
+    pub fn server(&self, kind: SocketType, to: SocketAddr) -> Server {
+        let serves = |socket: &Weak| {
+            socket.is_open() && !(kind == SocketType::STREAM && socket.has_hung_up())
+        };
+        let mut candidates = [to, any(to.port())]
+            .into_iter()
+            .filter_map(|at| self.sockets.get(&Endpoint::Port(kind, at)));
+        if candidates.any(|sockets| sockets.iter().any(serves)) {
+            return Server::Session;
+        }
+        if self.holds(&Endpoint::Port(kind, to))
+            || self.holds(&Endpoint::Port(kind, any(to.port())))
+        {
+            return Server::Nobody;
+        }
+        match try_bind(kind, to) {
+            Ok(()) | Err(Errno::ADDRNOTAVAIL | Errno::AFNOSUPPORT) => Server::Nobody,
+            Err(_) => Server::Outsider,
+        }
+    }
+}
+
+/// The key for a socket that takes every loopback address of both families.
+pub fn any(port: u16) -> SocketAddr {
+    (std::net::Ipv6Addr::UNSPECIFIED, port).into()
+}
+
+/// Whether a fresh socket could serve `at`. It is not told to share, so it fails if anybody does.
+pub fn try_bind(kind: SocketType, at: SocketAddr) -> Result<()> {
+    let family = if at.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    let socket = rustix::net::socket_with(family, kind, SocketFlags::CLOEXEC, None)?;
+    // For TCP this only looks past connections that linger.
+    sockopt::set_socket_reuseaddr(&socket, kind == SocketType::STREAM)?;
+    paddock_sys::socket::bind(socket.as_fd(), &address::encode(at, family))
+}

@@ -1,0 +1,132 @@
+//! Telling the user: desktop notifications, the webhook, and links that the agent wants opened.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use paddock_policy::text::escape;
+use paddock_policy::{Operation, Origin, Target};
+use paddock_store::audit::Severity;
+use paddock_terminal::{Answer, Question};
+
+use crate::judge::Process;
+use crate::review::Item;
+use crate::{Session, programs};
+
+const MAX_MUTED: usize = 64;
+
+/// The web link that a launcher script is asked to open.
+pub fn link_in(target: &Target) -> Option<&str> {
+    let [_, url] = &target.arguments[..] else { return None };
+    let is_web = || {
+        url.len() < 8192
+            && Origin::parse(url)
+                .is_some_and(|origin| matches!(origin.scheme.as_str(), "http" | "https"))
+    };
+    (target.operation == Operation::LaunchApplication && target.kind == "script" && is_web())
+        .then_some(url)
+}
+
+impl Session {
+    /// A link carries whatever the agent put in it, so it opens only when the user says so.
+    pub(crate) fn show_link(&self, url: &str, process: &Process, launcher: &Target) {
+        {
+            let mut muted = self.muted.lock();
+            muted.truncate(MAX_MUTED);
+            muted.insert(0, (process.pid, launcher.canonical_path.clone()));
+        }
+        self.record_event(
+            "link_shown",
+            Severity::Info,
+            &format!("show the link {}", url.split('?').next().unwrap_or(url)),
+        );
+        let (engine, url) = (self.engine(), url.to_owned());
+        let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "WSL_DISTRO_NAME"]
+            .iter()
+            .any(|name| engine.places().site().variables.contains_key(*name));
+        let opener = programs::trusted(engine.places(), "xdg-open").filter(|_| has_desktop);
+        let terminal = self
+            .terminal
+            .get()
+            .filter(|terminal| terminal.is_open() && self.mode.asking != crate::Asking::Never);
+        let (Some(terminal), Some(opener)) = (terminal, opener) else {
+            return eprint!("paddock: the session wants you to open {}\r\n", escape(&url));
+        };
+        let question = Question {
+            id: "link".into(),
+            priority: "link".into(),
+            who: process.name().into(),
+            wants: format!("open {url}"),
+            why: vec![
+                "Your browser would load this with your logins. The session carries on either way."
+                    .into(),
+            ],
+            choices: vec![
+                (Answer::Allow, "open it in your browser".into()),
+                (Answer::Deny, "dismiss".into()),
+            ],
+            ..Question::default()
+        };
+        terminal.withdraw(&question.id);
+        terminal.ask(
+            question,
+            Box::new(move |answer| {
+                if answer == Some(Answer::Allow) {
+                    std::thread::spawn(move || {
+                        programs::outside(&opener, engine.places()).arg(url).status()
+                    });
+                }
+            }),
+        );
+    }
+
+    /// Whether `path` is a launcher script whose link has been shown, and which is to do nothing.
+    pub(crate) fn is_muted(&self, path: &Path, caller: Option<i32>) -> bool {
+        let is_launcher = path
+            .file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(paddock_policy::shell::is_launcher);
+        is_launcher
+            && self
+                .muted
+                .lock()
+                .extract_if(.., |(pid, script)| Some(*pid) == caller && script == path)
+                .count()
+                > 0
+    }
+
+    pub(crate) fn announce(self: &Arc<Self>, item: Item) {
+        let (session, engine) = (Arc::clone(self), self.engine());
+        let review = &engine.settings().review;
+        let has_desktop = engine.places().site().variables.contains_key("DBUS_SESSION_BUS_ADDRESS");
+        if review.webhook.is_none() && !(review.notify && has_desktop) {
+            return;
+        }
+        std::thread::spawn(move || {
+            let review = &engine.settings().review;
+            if let Some(program) = programs::trusted(engine.places(), "notify-send")
+                .filter(|_| review.notify && has_desktop)
+            {
+                // Notification servers read markup, and `notify-send` reads backslashes.
+                let text = escape(&format!("{} wants to {}", item.who, item.wants))
+                    .replace('\\', "\\\\")
+                    .replace('&', "&amp;")
+                    .replace('<', "&lt;")
+                    .replace('>', "&gt;");
+                let _ = programs::outside(&program, engine.places())
+                    .args(["--app-name=Paddock", "--", "Paddock has a question", &text])
+                    .status();
+            }
+            let posted = review
+                .webhook
+                .as_ref()
+                .map(|url| session.gateway().errand(url, serde_json::to_string(&item).ok()));
+            if let Some(Err(error)) = posted {
+                session.record_event(
+                    "webhook_failed",
+                    Severity::Low,
+                    &format!("the webhook was not told of {}: {error}", item.id),
+                );
+            }
+        });
+    }
+}

@@ -1,0 +1,96 @@
+//! Where Paddock keeps its own files.
+
+use std::env;
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// Paddock's folders, by the XDG rules.
+#[derive(Clone, Debug)]
+pub struct Dirs {
+    /// The user's home folder, canonical.
+    pub home: PathBuf,
+    /// Settings, profiles and saved answers.
+    pub config: PathBuf,
+    /// The audit log, the vault, journals and sockets.
+    pub state: PathBuf,
+    /// The few files of Paddock's that a session may read.
+    pub support: PathBuf,
+}
+
+impl Dirs {
+    /// Reads the environment. Creates nothing.
+    pub fn find() -> Result<Self> {
+        let home = env::home_dir()
+            .filter(|home| home.is_absolute())
+            .context("HOME is not an absolute path; set it to your home folder")?;
+        let home = home.canonicalize().with_context(|| {
+            format!("cannot use the home folder {}; check HOME", home.display())
+        })?;
+        let base = |variable, default| {
+            let set = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+            set.unwrap_or_else(|| home.join(default)).join("paddock")
+        };
+        let (config, state) =
+            (base("XDG_CONFIG_HOME", ".config"), base("XDG_STATE_HOME", ".local/state"));
+        Ok(Self { support: base("XDG_DATA_HOME", ".local/share"), config, state, home })
+    }
+
+    /// The user's settings.
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    /// The answers that were saved for a profile.
+    pub fn rules_file(&self, profile: &str) -> PathBuf {
+        self.config.join("rules").join(format!("{profile}.toml"))
+    }
+
+    /// Holds the loopback ports that the daemon serves, one per line, while it runs.
+    pub fn ports_file(&self) -> PathBuf {
+        self.state.join("daemon.ports")
+    }
+
+    /// Where the sessions' control sockets are.
+    pub(crate) fn sockets(&self) -> PathBuf {
+        self.state.join("sockets")
+    }
+
+    /// An empty file. Read from inside a session, it holds that session's certificate authority.
+    pub(crate) fn authority_file(&self) -> PathBuf {
+        self.support.join("session-ca.pem")
+    }
+
+    /// Stands in for a browser. The session shows the link to the user.
+    pub(crate) fn opener(&self) -> PathBuf {
+        self.support.join("bin/xdg-open")
+    }
+
+    /// Makes the files of `support`, once.
+    pub(crate) fn install_support(&self) -> Result<()> {
+        if self.opener().exists() && self.authority_file().exists() {
+            return Ok(());
+        }
+        let installed = replace(&self.authority_file(), b"", 0o600)
+            .and_then(|()| replace(&self.opener(), b"#!/bin/sh\n", 0o700));
+        installed.with_context(|| format!("cannot write to {}", self.support.display()))
+    }
+}
+
+/// Makes a folder, and those above it, for the user alone.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Atomically puts `content` at `path`.
+pub fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    make_private(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    draft.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+    draft.persist(path).map(drop).map_err(|failed| failed.error)
+}

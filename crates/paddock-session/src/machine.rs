@@ -1,0 +1,192 @@
+//! The facts that the engine asks for, found on this machine when they are first needed.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+
+use paddock_policy::places::Places;
+use paddock_policy::{Entry, Facts, GitUse, Host};
+use paddock_sandbox::procfs;
+use paddock_store::memory::Memory;
+use parking_lot::{Mutex, RwLock};
+
+use crate::credentials::Credentials;
+use crate::git::Git;
+use crate::made::{self, Made};
+use crate::registries::Registries;
+use crate::{Dirs, Setup, read_file};
+
+/// The stored sets of paths: temp entries that sessions made, and secrets that one made "tracked".
+const TEMP_ENTRIES: &str = "temp";
+const STILL_SECRET: &str = "still-secret";
+
+pub struct Machine {
+    pub dirs: Dirs,
+    pub memory: Mutex<Memory>,
+    pub credentials: Credentials,
+    pub registries: Registries,
+    pub git: Git,
+    pub made: RwLock<Made>,
+    /// Whether the session has written a git index.
+    pub indexed: AtomicBool,
+    /// The session's first process.
+    pub agent: AtomicI32,
+    earlier: OnceLock<HashMap<PathBuf, String>>,
+    hosts: OnceLock<Vec<(IpAddr, Host)>>,
+}
+
+impl Machine {
+    pub fn new(setup: &Setup) -> anyhow::Result<Self> {
+        Ok(Self {
+            dirs: setup.dirs.clone(),
+            memory: Mutex::new(Memory::open(&setup.dirs.state)),
+            credentials: Credentials::new(setup)?,
+            registries: Registries::default(),
+            git: Git::open(setup.engine.places().site()),
+            made: RwLock::default(),
+            indexed: AtomicBool::new(false),
+            agent: AtomicI32::new(0),
+            earlier: OnceLock::new(),
+            hosts: OnceLock::new(),
+        })
+    }
+
+    pub fn under<'a>(&'a self, places: &'a Places) -> Known<'a> {
+        Known { machine: self, places }
+    }
+
+    /// Stores what later sessions must know about this one's files.
+    pub fn hand_on(&self, places: &Places) -> paddock_store::Result<()> {
+        let made = self.made.read();
+        let survivors = made.survivors(places);
+        if !survivors.is_empty() {
+            let (earlier, memory) = (self.earlier(), self.memory.lock());
+            let gone =
+                earlier.iter().filter(|(path, known)| made::identity(path).as_ref() != Some(known));
+            memory.forget_paths(TEMP_ENTRIES, gone.map(|(path, _)| path))?;
+            memory.remember_paths(TEMP_ENTRIES, survivors)?;
+        }
+        // An index entry can be forged without reading the file, to pass it off as tracked next time.
+        let now =
+            if self.indexed.load(Relaxed) { self.git.tracked_now() } else { Default::default() };
+        let added = now
+            .iter()
+            .filter(|path| !self.git.tracked().contains(*path) && !made.includes(path, places));
+        let added: Vec<_> = added.map(|path| (path, "")).collect();
+        if added.is_empty() {
+            Ok(())
+        } else {
+            self.memory.lock().remember_paths(STILL_SECRET, added)
+        }
+    }
+
+    fn earlier(&self) -> &HashMap<PathBuf, String> {
+        self.earlier
+            .get_or_init(|| self.memory.lock().paths(TEMP_ENTRIES).into_iter().flatten().collect())
+    }
+}
+
+/// A machine, seen under one set of rules.
+pub struct Known<'a> {
+    machine: &'a Machine,
+    places: &'a Places,
+}
+
+impl Facts for Known<'_> {
+    fn entry(&self, path: &Path) -> Option<Entry> {
+        match path.symlink_metadata() {
+            Ok(about) if about.is_dir() => Some(Entry::Folder),
+            Ok(about) if about.is_symlink() => Some(Entry::Link),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+            _ => Some(Entry::File),
+        }
+    }
+
+    fn is_own(&self, path: &Path) -> bool {
+        if self.machine.made.read().includes(path, self.places) {
+            return true;
+        }
+        // A new entry right in a temp folder is allowed anyway, so the store need not be opened.
+        let mut inside = path.ancestors().take_while(|above| {
+            above.parent().is_some_and(|folder| made::is_temp(self.places, folder))
+        });
+        let is_new = || {
+            path.parent().is_some_and(|folder| {
+                !folder.parent().is_some_and(|above| made::is_temp(self.places, above))
+            }) && self.entry(path).is_none()
+        };
+        made::is_temp(self.places, path)
+            && !is_new()
+            && inside.any(|above| {
+                self.machine
+                    .earlier()
+                    .get(above)
+                    .is_some_and(|known| made::identity(above).as_ref() == Some(known))
+            })
+    }
+
+    fn is_tracked(&self, path: &Path) -> bool {
+        let is_forged = || {
+            self.machine
+                .memory
+                .lock()
+                .paths(STILL_SECRET)
+                .map_or(true, |all| all.iter().any(|(own, _)| own == path))
+        };
+        self.machine.git.tracked().contains(path) && !is_forged()
+    }
+
+    fn content(&self, path: &Path, limit: usize) -> Option<Vec<u8>> {
+        read_file(path, limit).ok().filter(|_| !path.is_symlink())
+    }
+
+    fn git_use(&self, path: &Path) -> Option<GitUse> {
+        self.machine.git.use_of(path, self.places.site())
+    }
+
+    fn offers_downloads(&self, host: &Host, port: u16) -> bool {
+        self.machine.credentials.belong_to(host, port)
+            || self.machine.registries.offer_downloads(self.machine, self.places.site(), host, port)
+    }
+
+    fn is_own_port(&self, port: u16) -> bool {
+        let ports = std::fs::read_to_string(self.machine.dirs.ports_file()).unwrap_or_default();
+        ports.lines().any(|line| line.parse() == Ok(port))
+    }
+
+    fn names_of(&self, address: IpAddr) -> Vec<Host> {
+        let hosts = self.machine.hosts.get_or_init(|| {
+            let text = std::fs::read_to_string("/etc/hosts").unwrap_or_default();
+            let lines = text.lines().filter_map(|line| {
+                let mut words = line.split('#').next()?.split_whitespace();
+                let address: IpAddr = words.next()?.parse().ok()?;
+                Some(words.filter_map(move |name| Some((address, Host::parse(name)?))))
+            });
+            lines.flatten().collect()
+        });
+        hosts.iter().filter(|(own, _)| *own == address).map(|(_, name)| name.clone()).collect()
+    }
+
+    fn command_of(&self, tid: i32) -> Option<u64> {
+        let pid =
+            procfs::process_of(tid).ok().filter(|&pid| pid != self.machine.agent.load(Relaxed))?;
+        // An agent or a shell lives long, and does more than one thing.
+        let program = procfs::program(pid)?;
+        let name = program.file_name()?.to_str()?;
+        let is_agent = self.places.site().command.iter().any(|own| program.starts_with(own))
+            || matches!(name, "node" | "bun");
+        (!is_agent && !paddock_policy::shell::is_shell(name))
+            .then_some(procfs::stat(pid).ok()?.started << 22 | pid as u64)
+    }
+
+    fn program(&self, tid: i32) -> Option<PathBuf> {
+        procfs::program(tid)
+    }
+
+    fn cwd(&self, tid: Option<i32>) -> Option<PathBuf> {
+        tid.map_or_else(std::env::current_dir, |tid| std::fs::read_link(format!("/proc/{tid}/cwd")))
+            .ok()
+    }
+}

@@ -1,0 +1,182 @@
+//! The session as the broker sees it.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use paddock_policy::code::CodeFile;
+use paddock_policy::places::{Zone, is_secret_name};
+use paddock_policy::{Action, Facts, Host, HostService, Target, shell};
+use paddock_sandbox::{Change, Overseer, Route};
+use paddock_sys::Errno;
+use paddock_undo as undo;
+
+use crate::Session;
+use crate::judge::Process;
+use crate::made::Made;
+
+impl Overseer for Session {
+    fn code_file(&self, path: &Path) -> Option<CodeFile> {
+        self.engine.read().places().code_file(path)
+    }
+
+    fn is_agent_state(&self, path: &Path) -> bool {
+        self.engine.read().places().zone(path) == Zone::State
+    }
+
+    fn is_read_only(&self, path: &Path) -> bool {
+        self.engine.read().places().is_read_only(path)
+    }
+
+    fn change(
+        &self,
+        change: Change,
+        anyway: bool,
+        act: &mut dyn FnMut() -> bool,
+    ) -> Result<(), String> {
+        let (_step, engine) = (self.changing.read(), self.engine());
+        let (saved, touched) = match change {
+            Change::Create(path) => (self.journal.before(path, undo::Change::Create), [path; 2]),
+            Change::Write(path) => (self.journal.before(path, undo::Change::Write), [path; 2]),
+            Change::Metadata(path) => {
+                (self.journal.before(path, undo::Change::Metadata), [path; 2])
+            }
+            Change::Remove(path) => (self.journal.before(path, undo::Change::Remove), [path; 2]),
+            Change::Rename { old, new, exchange } => {
+                (self.journal.before_rename(old, new, exchange), [old, new])
+            }
+            Change::Link { old, new } => (self.journal.before_link(old, new), [old, new]),
+        };
+        if let (Err(error), false) = (saved, anyway) {
+            return Err(error.to_string());
+        }
+        // What was tracked at the start must be read before anything can write to that very file.
+        if touched.iter().any(|path| path.ends_with("index") || path.ends_with(".git")) {
+            self.machine.indexed.store(true, Relaxed);
+            if !matches!(change, Change::Rename { old, exchange: false, .. } if !old.ends_with("index") && !old.ends_with(".git"))
+            {
+                self.machine.git.tracked();
+            }
+        }
+        let places = engine.places();
+        if !Made::bears_on(change, places) {
+            act();
+            return Ok(());
+        }
+        let was_plain = !is_secret_name(touched[0]) && !places.is_guarded(touched[0])
+            || self.machine.under(places).is_tracked(touched[0]);
+        // Held while acting, so that nobody sees the new file before it counts as the session's.
+        let mut made = self.machine.made.write();
+        if act() {
+            made.note(change, places, was_plain);
+        }
+        Ok(())
+    }
+
+    fn real_name(&self, target: &mut Target, file: &File) -> Option<&'static str> {
+        self.programs.real_name(target, file, self.engine().places(), &self.machine.memory)
+    }
+
+    fn listens_widely(&self, port: u16) -> bool {
+        let wildcard = Host::Address(std::net::Ipv4Addr::UNSPECIFIED.into());
+        self.engine
+            .read()
+            .settings()
+            .network
+            .listen
+            .iter()
+            .any(|rule| rule.is_wildcard_address() && rule.forbids(&wildcard, port))
+    }
+
+    fn name_of(&self, address: IpAddr) -> Option<String> {
+        self.shared().ok()?.gateway().name_of(address)
+    }
+
+    fn route(&self, host: &str, port: u16, caller: i32) -> io::Result<Box<dyn Route>> {
+        Ok(Box::new(Through(self.shared()?.gateway().route(host, port, caller)?)))
+    }
+
+    fn flow(&self, to: SocketAddr, caller: i32) -> io::Result<SocketAddr> {
+        self.shared()?.gateway().flow(to, caller)
+    }
+
+    fn behind_flow(&self, flow: SocketAddr) -> Option<SocketAddr> {
+        self.shared().ok()?.gateway().behind_flow(flow)
+    }
+
+    fn relayed_service(&self, socket: &str) -> Option<HostService> {
+        let service = self.engine.read().host_service(socket)?;
+        matches!(
+            service,
+            HostService::Docker | HostService::Dbus | HostService::SshAgent | HostService::GpgAgent
+        )
+        .then_some(service)
+    }
+
+    fn relay(&self, service: HostService, client: UnixStream, server: UnixStream, caller: i32) {
+        // If this fails the client sees its connection close.
+        let _ =
+            self.shared().and_then(|session| session.start_relay(service, client, server, caller));
+    }
+}
+
+impl Session {
+    fn shared(&self) -> io::Result<Arc<Self>> {
+        self.me.upgrade().ok_or(ErrorKind::NotFound.into())
+    }
+
+    /// A step begins with each command that the agent starts: its own children, and the outermost
+    /// shell, since agents often run under a launcher.
+    pub(crate) fn spawned(&self, action: &Action, process: &Process, target: &Target) {
+        let between = process
+            .parents
+            .as_deref()
+            .and_then(<[_]>::split_last)
+            .map_or(&[][..], |(_, between)| between);
+        let is_shell = target
+            .canonical_path
+            .file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(shell::is_shell);
+        let is_launcher = |parent: &Process| {
+            !shell::is_shell(parent.name())
+                && between.len() <= 2
+                && !parent.name().ends_with("make")
+        };
+        // A shell that turns into its last command is still the same command.
+        let is_same = target.operation == paddock_policy::Operation::ExecReplace;
+        if !is_same && (between.is_empty() || is_shell && between.iter().all(is_launcher)) {
+            let (_, words) = self.shown(action);
+            self.begin_step(words.trim_start_matches("run "));
+        }
+    }
+
+    pub(crate) fn begin_step(&self, label: &str) {
+        let _quiet = self.changing.write();
+        // The step has begun all the same, and a later change that cannot be saved is asked about.
+        let _ = self.journal.step(label);
+    }
+}
+
+struct Through(paddock_gateway::Route);
+
+impl Route for Through {
+    fn dialled(&mut self, patience: Duration) -> Option<Result<(), Errno>> {
+        Some(self.0.dialled(patience)?.map_err(|kind| match kind {
+            ErrorKind::ConnectionRefused => Errno::CONNREFUSED,
+            ErrorKind::TimedOut => Errno::TIMEDOUT,
+            ErrorKind::PermissionDenied => Errno::ACCESS,
+            ErrorKind::NetworkUnreachable => Errno::NETUNREACH,
+            _ => Errno::HOSTUNREACH,
+        }))
+    }
+
+    fn attach(&mut self, client: TcpStream) {
+        self.0.attach(client);
+    }
+}

@@ -1,0 +1,125 @@
+//! Writing records: at once where an action waits for it, and in batches otherwise.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use paddock_policy::Target;
+use paddock_store::audit::{Record, Writer};
+use parking_lot::{Condvar, Mutex};
+
+/// A fuller batch is written by whoever adds to it.
+const MAX_BATCH: usize = 4096;
+
+pub struct Recorder {
+    batch: Mutex<Batch>,
+    filled: Condvar,
+    /// Taken before `batch`, so that batches reach the log in order.
+    writer: Mutex<Writer>,
+}
+
+#[derive(Default)]
+struct Batch {
+    records: Vec<(Record, Option<Target>)>,
+    /// What has been recorded lately, and which row counts its repeats.
+    recent: HashMap<String, Option<usize>>,
+    /// The last write failed.
+    is_stuck: bool,
+}
+
+/// When a record must be in the log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    /// Before the action takes effect.
+    Now,
+    Soon,
+}
+
+/// Completes a record with what is costly to find out about a program.
+pub type Describe<'a> = &'a dyn Fn(Target) -> serde_json::Value;
+
+impl Recorder {
+    pub fn new(writer: Writer) -> Self {
+        Self { batch: Mutex::default(), filled: Condvar::new(), writer: Mutex::new(writer) }
+    }
+
+    /// Adds the record that `make` gives, and says whether the log is taking records.
+    /// Records with the same `likeness` share a row while they follow each other closely.
+    pub fn add(
+        &self,
+        urgency: Urgency,
+        likeness: Option<String>,
+        make: impl FnOnce() -> (Record, Option<Target>),
+        describe: Describe,
+    ) -> bool {
+        let is_repeat = match &likeness {
+            Some(likeness) => {
+                let mut batch = self.batch.lock();
+                match batch.recent.get(likeness).copied() {
+                    Some(Some(row)) if !batch.is_stuck => {
+                        batch.records[row].0.count += 1;
+                        return true;
+                    }
+                    known => known.is_some(),
+                }
+            }
+            None => false,
+        };
+        let is_overfull = self.batch.lock().records.len() >= 2 * MAX_BATCH;
+        if is_overfull && !self.flush(describe) {
+            return false;
+        }
+        let (record, mut batch) = (make(), self.batch.lock());
+        let row = batch.records.len();
+        batch.records.push(record);
+        batch.recent.extend(likeness.map(|likeness| (likeness, Some(row))));
+        let must_wait = urgency == Urgency::Now && !is_repeat || row >= MAX_BATCH || batch.is_stuck;
+        drop(batch);
+        if row == 0 {
+            self.filled.notify_one();
+        }
+        !must_wait || self.flush(describe)
+    }
+
+    pub fn flush(&self, describe: Describe) -> bool {
+        let mut writer = self.writer.lock();
+        let waiting = {
+            let mut batch = self.batch.lock();
+            batch.recent.values_mut().for_each(|row| *row = None);
+            if batch.recent.len() > 256 {
+                batch.recent.clear();
+            }
+            std::mem::take(&mut batch.records)
+        };
+        let complete = |(record, target): (Record, Option<Target>)| Record {
+            target: target.map(describe).or(record.target),
+            ..record
+        };
+        let records: Vec<_> = waiting.into_iter().map(complete).collect();
+        let written = records.is_empty() || writer.append(&records).is_ok();
+        let mut batch = self.batch.lock();
+        batch.is_stuck = !written;
+        if !written {
+            // They are tried again with the next batch. Rows move, so none counts repeats any more.
+            batch.recent.clear();
+            batch.records.splice(..0, records.into_iter().map(|record| (record, None)));
+        }
+        written
+    }
+
+    /// Writes each batch once it is `window` old. It sleeps while there is none.
+    pub fn keep_flushing(self: &Arc<Self>, window: Duration, describe: Describe) {
+        loop {
+            self.filled.wait_while(&mut self.batch.lock(), |batch| batch.records.is_empty());
+            std::thread::sleep(window);
+            if !self.flush(describe) {
+                std::thread::sleep(Duration::from_secs(1));
+            }
+            self.batch.lock().recent.retain(|_, row| row.is_some());
+        }
+    }
+
+    pub fn end(&self, status: i32, summary: serde_json::Value) -> paddock_store::Result<()> {
+        self.writer.lock().end(status, summary)
+    }
+}

@@ -1,0 +1,241 @@
+//! A question as a person sees it, and what each answer to it grants.
+
+use std::time::{Duration, Instant};
+
+use paddock_policy::{Action, Decision, Finding, Grant, Verdict};
+use paddock_terminal as terminal;
+use serde::{Deserialize, Serialize};
+
+use crate::Session;
+use crate::judge::{Judged, Process};
+
+/// An open question. Its text is redacted, and must still be escaped for display.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Item {
+    /// What `paddock review approve` takes.
+    pub id: String,
+    /// The session that asks.
+    pub session_id: String,
+    /// What it is about.
+    pub action: serde_json::Value,
+    /// The weightiest reason for asking.
+    pub reason: String,
+    /// `Low`, `Medium`, `High` or `Critical`.
+    pub priority: String,
+    /// The program and its parents.
+    pub who: String,
+    /// The action in words.
+    pub wants: String,
+    /// All reasons.
+    pub why: Vec<String>,
+    /// Further facts, each with a label.
+    pub details: Vec<(String, String)>,
+    /// The answers on offer.
+    pub choices: Vec<Choice>,
+    /// When it is denied unanswered, in microseconds since 1970.
+    pub expires: i64,
+}
+
+/// An answer on offer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Choice {
+    /// Which.
+    pub answer: Answer,
+    /// What it would do.
+    pub effect: String,
+}
+
+macro_rules! answers {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// What a person can say.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Answer { $($(#[$doc])* $name,)* }
+
+        impl From<terminal::Answer> for Answer {
+            fn from(answer: terminal::Answer) -> Self {
+                match answer { $(terminal::Answer::$name => Self::$name,)* }
+            }
+        }
+
+        impl From<Answer> for terminal::Answer {
+            fn from(answer: Answer) -> Self {
+                match answer { $(Answer::$name => Self::$name,)* }
+            }
+        }
+    };
+}
+
+answers! {
+    /// Allow for this session.
+    Allow,
+    /// Allow, and save a rule for this profile.
+    Remember,
+    /// Allow the whole folder, domain or command family.
+    Widen,
+    /// Give a masked copy of a secret file.
+    Mask,
+    /// Allow short GETs to any public host.
+    AnyPublicHost,
+    /// Deny.
+    Deny,
+    /// Deny, and end the session.
+    Terminate,
+}
+
+impl Item {
+    /// The same for drawing in a terminal.
+    pub fn question(&self) -> terminal::Question {
+        let left =
+            Duration::from_micros((self.expires - paddock_store::now()).try_into().unwrap_or(0));
+        terminal::Question {
+            id: self.id.clone(),
+            priority: self.priority.to_lowercase(),
+            who: self.who.clone(),
+            wants: self.wants.clone(),
+            why: self.why.clone(),
+            details: self.details.clone(),
+            choices: self
+                .choices
+                .iter()
+                .map(|choice| (choice.answer.into(), choice.effect.clone()))
+                .collect(),
+            expires: Some(Instant::now() + left),
+        }
+    }
+}
+
+/// What `answer` grants. It is offered only if that is anything.
+pub fn grants(answer: Answer, action: &Action, decision: &Decision) -> Vec<Grant> {
+    let counted = || decision.findings.iter().filter(|finding| finding.counts());
+    let each = |pick: fn(&Finding) -> &Option<Grant>| {
+        counted().filter_map(move |finding| pick(finding).clone())
+    };
+    let allowed =
+        || decision.grants().into_iter().chain(each(|f| &f.related)).chain(each(|f| &f.also));
+    let mut grants: Vec<Grant> = match (answer, action, &decision.grants()[..]) {
+        (Answer::Allow, ..) => allowed().collect(),
+        (Answer::Remember, _, all)
+            if !decision.is_sensitive() && all.iter().all(|grant| grant.setting().is_some()) =>
+        {
+            allowed().collect()
+        }
+        (Answer::Widen, ..) if each(|f| &f.wider).next().is_some() => {
+            each(|f| &f.wider).chain(allowed()).collect()
+        }
+        (Answer::Mask, Action::FileRead { .. }, [Grant::Secret(path)]) => {
+            vec![Grant::Masked(path.clone())]
+        }
+        (Answer::AnyPublicHost, _, [_]) => each(|f| &f.widest).collect(),
+        _ => Vec::new(),
+    };
+    let mut kept: Vec<Grant> = Vec::new();
+    grants.retain(|grant| {
+        !kept.iter().any(|earlier| earlier.includes(grant)) && {
+            kept.push(grant.clone());
+            true
+        }
+    });
+    grants
+}
+
+impl Session {
+    pub(super) fn item(
+        &self,
+        id: String,
+        judged: &Judged,
+        process: Option<&Process>,
+        patience: Duration,
+    ) -> Item {
+        let decision = judged.decision;
+        let home = format!("{}/", self.machine.dirs.home.display());
+        let tidy = |text: &str| self.redact(text).replace(&format!(" {home}"), " ~/");
+        let offer = |answer| {
+            let mut grants = grants(answer, judged.action, decision);
+            // Of one file and all files like it, the second says it all.
+            if grants.iter().any(|grant| matches!(grant, Grant::EnvFiles { .. })) {
+                grants.retain(|grant| !matches!(grant, Grant::Secret(_) | Grant::Change(_)));
+            }
+            let what =
+                tidy(&grants.iter().map(Grant::to_string).collect::<Vec<_>>().join(", and "));
+            let effect = match answer {
+                Answer::Deny => "deny, for this session".into(),
+                Answer::Terminate => "deny, and end the session".into(),
+                _ if grants.is_empty() => return None,
+                Answer::Remember => format!("the same, and always in the profile {}", self.profile),
+                Answer::Widen if matches!(grants[0], Grant::Read(_) | Grant::Write(_)) => {
+                    format!("let it {what} and all beneath, for this session")
+                }
+                Answer::AnyPublicHost => format!(
+                    "let it {what} until it reads a secret; a URL can carry a little data out"
+                ),
+                _ => format!("let it {what}, for this session"),
+            };
+            Some(Choice { answer, effect })
+        };
+        let all = [
+            Answer::Allow,
+            Answer::Remember,
+            Answer::Widen,
+            Answer::Mask,
+            Answer::AnyPublicHost,
+            Answer::Deny,
+            Answer::Terminate,
+        ];
+
+        let mut why: Vec<_> =
+            decision.objections().iter().map(|finding| tidy(&finding.message)).collect();
+        why.extend(decision.adjustments.iter().map(|(.., message)| message.clone()));
+        why.dedup();
+        let chain = process
+            .into_iter()
+            .flat_map(|own| [own].into_iter().chain(own.parents.iter().flatten()));
+        // Until its `execve` a new process is a copy of its parent.
+        let names: Vec<_> = chain
+            .skip(usize::from(
+                judged.action.is_spawn()
+                    && process
+                        .is_some_and(|p| p.parents.as_ref().is_some_and(|all| !all.is_empty())),
+            ))
+            .map(Process::name)
+            .collect();
+        let mut details = vec![
+            ("session".into(), self.id.clone()),
+            ("score".into(), format!("{:.1}", decision.score)),
+        ];
+        details.extend(
+            process.map(|own| ("program".into(), format!("{} (process {})", own.program, own.pid))),
+        );
+        details.extend(
+            judged
+                .target
+                .map(|target| ("would run".into(), target.canonical_path.display().to_string())),
+        );
+        details.extend(
+            decision
+                .objections()
+                .iter()
+                .map(|f| (f.filter.name().into(), format!("{} ({:.1})", f.rule, f.score))),
+        );
+        details.extend(
+            decision.remedy(&|text| self.redact(text)).map(|remedy| ("next time".into(), remedy)),
+        );
+        let (action, wants) = self.shown(judged.action);
+        Item {
+            id,
+            session_id: self.id.clone(),
+            action,
+            reason: self.redact(&decision.reason()),
+            priority: match decision.verdict {
+                Verdict::Queue(priority) => priority.to_string(),
+                _ => String::new(),
+            },
+            who: if names.is_empty() { "a client".into() } else { names.join(" ← ") },
+            wants: tidy(&wants),
+            why,
+            details,
+            choices: all.into_iter().filter_map(offer).collect(),
+            expires: paddock_store::now() + patience.as_micros() as i64,
+        }
+    }
+}

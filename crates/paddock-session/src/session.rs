@@ -1,0 +1,355 @@
+//! One session: what it is made of, how it begins, and what it leaves behind.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use anyhow::Result;
+use paddock_gateway::Gateway;
+use paddock_policy::secrets::{self, is_secret_variable, is_worth_watching};
+use paddock_policy::text::{from_path, shorten};
+use paddock_policy::{Engine, Facts, State, Target};
+use paddock_store::audit::{self, Log, Record, Severity};
+use paddock_terminal::Relay;
+use paddock_undo::Journal;
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
+
+use crate::machine::Machine;
+use crate::programs::Programs;
+use crate::recorder::{Recorder, Urgency};
+use crate::review::Reviews;
+use crate::{Request, Setup, made};
+
+/// The most of one piece of text that a record keeps.
+const MAX_TEXT: usize = 8 << 10;
+const MAX_LISTED: usize = 1000;
+
+/// How verdicts are carried out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mode {
+    /// Record what policy would do, and let it go ahead.
+    pub observe: bool,
+    /// Who answers questions.
+    pub asking: Asking,
+}
+
+/// Who answers questions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Asking {
+    /// The person at the terminal. Without one, a queued call is denied.
+    #[default]
+    Terminal,
+    /// Also without a terminal, a call waits for `paddock review` or the dashboard.
+    Anywhere,
+    /// Nobody.
+    Never,
+}
+
+/// What a session did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    /// Files that are new.
+    pub created: usize,
+    /// Files that differ.
+    pub modified: usize,
+    /// Files that are gone.
+    pub deleted: usize,
+    /// The hosts that it reached.
+    pub hosts: BTreeSet<String>,
+    /// How many calls were refused, start-up noise aside.
+    pub blocked_calls: u64,
+    /// The first of them, without repeats.
+    pub blocked: Vec<Blocked>,
+    /// How many calls went ahead only because the session observes.
+    pub observed_calls: u64,
+    /// Variables that it did not get.
+    pub withheld: Vec<String>,
+    /// Variables that held a placeholder.
+    pub placeholders: Vec<String>,
+}
+
+/// One refusal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Blocked {
+    /// What was tried.
+    pub action: String,
+    /// Why it was refused.
+    pub reason: String,
+    /// The flag or setting that would allow it.
+    pub remedy: Option<String>,
+}
+
+/// The judge of one tree of processes, or of the stand-alone proxy.
+pub struct Session {
+    /// Names it in commands and records.
+    pub id: String,
+    pub(crate) me: Weak<Self>,
+    pub(crate) profile: String,
+    pub(crate) request: Request,
+    pub(crate) mode: Mode,
+    pub(crate) engine: RwLock<Arc<Engine>>,
+    pub(crate) state: RwLock<State>,
+    pub(crate) machine: Machine,
+    pub(crate) programs: Programs,
+    pub(crate) recorder: Arc<Recorder>,
+    pub(crate) reviews: Reviews,
+    pub(crate) summary: Mutex<Summary>,
+    pub(crate) journal: Journal,
+    /// Shared from saving a file to changing it, and exclusive while a step begins.
+    pub(crate) changing: RwLock<()>,
+    pub(crate) terminal: OnceLock<Relay>,
+    pub(crate) keeper: AtomicI32,
+    /// Launcher scripts that are to do nothing, each with the process that will read it.
+    pub(crate) muted: Mutex<Vec<(i32, PathBuf)>>,
+    pub(crate) relays: Arc<()>,
+    gateway: OnceLock<Arc<Gateway>>,
+}
+
+impl Session {
+    /// A session with no processes, for clients that reach the gateway from outside.
+    pub fn standalone(setup: Setup, name: &str) -> Result<Arc<Self>> {
+        let machine = Machine::new(&setup)?;
+        let about = audit::Session {
+            id: audit::new_session_id(),
+            command: name.into(),
+            ..describe(&setup)
+        };
+        Self::begin(setup, machine, &about, Mode { observe: false, asking: Asking::Anywhere })
+    }
+
+    pub(crate) fn begin(
+        setup: Setup,
+        machine: Machine,
+        about: &audit::Session,
+        mode: Mode,
+    ) -> Result<Arc<Self>> {
+        let Setup { dirs, request, profile, engine, .. } = setup;
+        let engine = Arc::new(engine);
+        let settings = engine.settings();
+        let window =
+            Duration::from_millis(settings.supervisor.noise_reduction.batch_window_ms.into());
+        let writer = Log::open(&dirs.state)?
+            .retain_days(settings.audit.retain_days)
+            .begin(about)
+            .map_err(coded)?;
+        let state = initial_state(&engine, &dirs.state)?;
+        let session = Arc::new_cyclic(|me: &Weak<Self>| {
+            let session = Weak::clone(me);
+            let options = paddock_undo::Options {
+                workspace: engine
+                    .places()
+                    .site()
+                    .workspace
+                    .clone()
+                    .unwrap_or_else(|| dirs.home.clone()),
+                max_size: settings.undo.max_size.0,
+                skip: Box::new(move |path| {
+                    session.upgrade().is_some_and(|session| session.skips_undo(path))
+                }),
+                has_writer: paddock_sys::process::has_writer,
+            };
+            Self {
+                journal: Journal::new(&dirs.state, &about.id, options),
+                id: about.id.clone(),
+                me: Weak::clone(me),
+                profile,
+                request,
+                mode,
+                engine: RwLock::new(Arc::clone(&engine)),
+                state: RwLock::new(state),
+                machine,
+                programs: Programs::default(),
+                recorder: Arc::new(Recorder::new(writer)),
+                reviews: Reviews::default(),
+                summary: Mutex::default(),
+                changing: RwLock::default(),
+                terminal: OnceLock::new(),
+                keeper: AtomicI32::new(0),
+                muted: Mutex::default(),
+                relays: Arc::default(),
+                gateway: OnceLock::new(),
+            }
+        });
+        let own = Arc::clone(&session);
+        std::thread::Builder::new().name("recorder".into()).spawn(move || {
+            own.recorder.keep_flushing(window, &|target| own.describe_target(target))
+        })?;
+        Ok(session)
+    }
+
+    /// The rules now in force.
+    pub fn engine(&self) -> Arc<Engine> {
+        Arc::clone(&self.engine.read())
+    }
+
+    /// The session's gateway.
+    pub fn gateway(self: &Arc<Self>) -> &Arc<Gateway> {
+        self.gateway
+            .get_or_init(|| Gateway::new(Arc::clone(self) as _, extra_roots(&self.engine())))
+    }
+
+    /// Records something that is not a decision.
+    pub(crate) fn record_event(&self, kind: &str, severity: Severity, summary: &str) {
+        let action = serde_json::json!({ "type": "Event", "event": kind });
+        let (time, summary) = (paddock_store::now(), self.redact(summary));
+        let record = Record {
+            time,
+            kind: kind.into(),
+            severity,
+            action,
+            reason: summary.clone(),
+            summary,
+            rule: kind.into(),
+            count: 1,
+            ..Record::default()
+        };
+        self.recorder
+            .add(Urgency::Now, None, || (record, None), &|target| self.describe_target(target));
+    }
+
+    /// Ends the record, once nothing runs any more.
+    pub fn end(&self, status: i32) -> Result<Summary> {
+        self.close_reviews();
+        let changes = {
+            let _quiet = self.changing.write();
+            self.journal.finish()
+        };
+        let handed_on = self.machine.hand_on(self.engine().places());
+        self.recorder.flush(&|target| self.describe_target(target));
+        let mut summary = self.summary.lock().clone();
+        if let Ok(changes) = &changes {
+            (summary.created, summary.modified, summary.deleted) =
+                (changes.created, changes.modified, changes.deleted);
+        }
+        self.recorder.end(status, serde_json::to_value(&summary)?)?;
+        if changes? != paddock_undo::Summary::default() {
+            paddock_undo::evict(
+                &self.machine.dirs.state,
+                self.engine().settings().undo.max_size.0,
+            )?;
+        }
+        handed_on?;
+        Ok(summary)
+    }
+
+    /// `text` without secrets, and short enough to keep.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        let state = self.state.read_recursive();
+        let text = state.secrets.redact(text);
+        let text = state.logins.redact(&text);
+        let text = state.canaries.redact(&text);
+        shorten(&secrets::redact(&text), MAX_TEXT).into_owned()
+    }
+
+    /// Redacts every string in `value`. Lists of strings are taken for arguments.
+    pub(crate) fn redact_json(&self, value: &mut serde_json::Value) {
+        use serde_json::Value;
+        match value {
+            Value::String(text) => *text = self.redact(text),
+            Value::Object(members) => {
+                members.values_mut().for_each(|member| self.redact_json(member))
+            }
+            Value::Array(items) => {
+                let mut words: Vec<_> = items
+                    .iter()
+                    .take(MAX_LISTED)
+                    .filter_map(|item| Some(self.redact(item.as_str()?)))
+                    .collect();
+                secrets::redact_args(&mut words);
+                words.extend(
+                    (items.len() > MAX_LISTED)
+                        .then(|| format!("[… {} more …]", items.len() - MAX_LISTED)),
+                );
+                *items = words.into_iter().map(Value::String).collect();
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn describe_target(&self, mut target: Target) -> serde_json::Value {
+        let hash =
+            target.sha256.take().or_else(|| self.programs.hash_of(&target, &self.machine.memory));
+        let mut value = serde_json::to_value(target).unwrap_or_default();
+        self.redact_json(&mut value);
+        value["sha256"] = hash.into();
+        value
+    }
+
+    /// Watches a secret value from now on.
+    pub(crate) fn watch(&self, label: &str, value: &str) {
+        if is_worth_watching(value)
+            && self.state.read().secrets.find(value.as_bytes()).next().is_none()
+        {
+            self.state.write().secrets.insert(label, value);
+        }
+    }
+
+    /// Temp files are not worth restoring, unless they were somebody else's.
+    fn skips_undo(&self, path: &Path) -> bool {
+        let engine = self.engine();
+        let (places, facts) = (engine.places(), self.machine.under(engine.places()));
+        !places.is_undoable(path)
+            || made::is_temp(places, path) && (facts.is_own(path) || facts.entry(path).is_none())
+    }
+
+    pub(crate) fn is_contained(&self, pid: i32) -> bool {
+        pid > 1 && pid != self.keeper.load(Relaxed)
+    }
+}
+
+pub(crate) fn extra_roots(engine: &Engine) -> Vec<PathBuf> {
+    engine
+        .settings()
+        .network
+        .extra_ca
+        .iter()
+        .map(|path| engine.places().site().expand(path.as_str()).0)
+        .collect()
+}
+
+/// The start of a session's record, without its id.
+pub(crate) fn describe(setup: &Setup) -> audit::Session {
+    let mut words: Vec<_> =
+        setup.request.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    secrets::redact_args(&mut words);
+    let command =
+        words.iter().map(|word| paddock_policy::text::quote(word)).collect::<Vec<_>>().join(" ");
+    let workspace = setup.engine.places().site().workspace.as_deref();
+    audit::Session {
+        id: String::new(),
+        workspace: workspace.map(from_path).unwrap_or_default().into_owned(),
+        command: shorten(&watched_variables(&setup.engine).redact(&command), 1024).into_owned(),
+        profile: setup.profile.clone(),
+        started: paddock_store::now(),
+        pid: std::process::id(),
+    }
+}
+
+/// A state that knows the secrets in the user's environment, and the planted values.
+pub(crate) fn initial_state(engine: &Engine, state_dir: &Path) -> Result<State> {
+    let mut state = State::default();
+    state.secrets = watched_variables(engine);
+    for canary in paddock_store::canaries::list(state_dir)? {
+        state.canaries.insert(&canary.label, &canary.value);
+    }
+    Ok(state)
+}
+
+/// Puts the error's stable name before its message, for scripts.
+pub(crate) fn coded(error: paddock_store::Error) -> anyhow::Error {
+    let code = error.code();
+    anyhow::Error::new(error).context(code)
+}
+
+fn watched_variables(engine: &Engine) -> secrets::Watchlist {
+    let mut watched = secrets::Watchlist::default();
+    let variables = engine.places().site().variables.iter();
+    variables
+        .filter(|(name, value)| is_secret_variable(name, value) && is_worth_watching(value))
+        .for_each(|(name, value)| watched.insert(name, value));
+    watched
+}

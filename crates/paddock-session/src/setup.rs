@@ -1,0 +1,159 @@
+//! From the command line and the user's files to the rules of one session.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result};
+use paddock_policy::Engine;
+use paddock_policy::settings::{Layer, Stack};
+
+use crate::credentials::{self, Provider};
+use crate::site::{self, Links};
+use crate::{Dirs, profiles, read_file};
+
+/// A project's own settings, in the workspace.
+pub const PROJECT_FILE: &str = ".paddock.toml";
+
+/// What the command line asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The profile, if it is not to be chosen by the command.
+    pub profile: Option<String>,
+    /// The flags, as settings.
+    pub flags: Vec<Layer>,
+    /// What is to run, if anything.
+    pub command: Vec<OsString>,
+    /// Files that Paddock itself will write, and the session must not.
+    pub reserved: Vec<PathBuf>,
+    /// Whether the current folder and its project file have no bearing, as for the daemon.
+    pub without_workspace: bool,
+    /// Whether the command is the built-in agent, whose vendor is the one under `[llm]`.
+    pub built_in_agent: bool,
+    /// Whether to leave the fleet's bundle out, in order to fetch or inspect it.
+    pub without_bundle: bool,
+}
+
+/// The rules for a request, and how they came about.
+pub struct Setup {
+    /// Paddock's folders.
+    pub dirs: Dirs,
+    /// What was asked for.
+    pub request: Request,
+    /// The profile in force.
+    pub profile: String,
+    /// The rules.
+    pub engine: Engine,
+    /// What the user should know before anything starts.
+    pub notices: Vec<String>,
+    /// The fleet's bundle, if one is in force.
+    pub bundle: Option<paddock_fleet::InForce>,
+    pub(crate) providers: Vec<Provider>,
+}
+
+impl Setup {
+    /// Reads all settings. Later wins: profile, user file, saved answers, project, variables, flags.
+    pub fn load(dirs: Dirs, request: Request) -> Result<Self> {
+        let here = (!request.without_workspace)
+            .then(std::env::current_dir)
+            .transpose()
+            .context("cannot find the current folder")?;
+        let workspace = here.and_then(|here| site::workspace_around(&here, &dirs.home));
+        let program = request.command.first().map(OsString::as_os_str);
+        let profile =
+            request.profile.clone().map_or_else(|| profiles::choose(&dirs, program), Ok)?;
+
+        let (mut stack, mut notices) = (Stack::default(), Vec::new());
+        profiles::layers(&dirs, &profile)?.into_iter().for_each(|layer| stack.push_profile(layer));
+        for path in [dirs.config_file(), dirs.rules_file(&profile)] {
+            read_layer(&path)?.into_iter().for_each(|layer| stack.push(layer));
+        }
+        if let Some(workspace) = &workspace {
+            notices.extend(push_project(&mut stack, &dirs, &workspace.join(PROJECT_FILE))?);
+        }
+        let mut links = Links::default();
+        let mut site = site::find(&dirs, workspace, program, &mut links);
+        for (name, value) in
+            site.variables.iter().filter(|(name, _)| !name.starts_with("PADDOCK_FLEET"))
+        {
+            Layer::from_variable(name, value)
+                .map_err(Error::msg)?
+                .into_iter()
+                .for_each(|layer| stack.push(layer));
+        }
+        request.flags.iter().for_each(|layer| stack.push(layer.clone()));
+        let invalid = |error| Error::msg(format!("invalid settings: {error}"));
+        let mut settings = stack.settings().map_err(invalid)?;
+        let bundle = if request.without_bundle {
+            None
+        } else {
+            paddock_fleet::load(&dirs.state, &settings.fleet, paddock_store::now())?
+        };
+        if let Some(bundle) = &bundle {
+            let overruled =
+                stack.impose(&Layer::built_in(&bundle.rules).map_err(invalid)?).map_err(invalid)?;
+            settings = stack.settings().map_err(invalid)?;
+            for (_, service) in settings
+                .services
+                .iter_mut()
+                .filter(|(name, _)| bundle.revoked.services.contains(*name))
+            {
+                (service.allow, service.ask) = (Vec::new(), Vec::new());
+            }
+            notices.extend(
+                (!overruled.is_empty())
+                    .then(|| format!("your fleet's policy overrules {}", overruled.join(", "))),
+            );
+            notices.extend(bundle.stale.then(|| "your fleet's policy has expired, and is still enforced; run `paddock policy pull`".into()));
+        }
+
+        if program.is_some() {
+            dirs.install_support()?;
+            // Failing here only means that programs fetched into a cache cannot be run.
+            site.cache_roots().iter().for_each(|root| drop(crate::dirs::make_private(root)));
+            links = Links::default();
+        }
+        let mut providers = credentials::providers(&settings, &site);
+        let llm = &settings.llm;
+        providers.extend(
+            request.built_in_agent.then(|| Provider {
+                url: llm.url(),
+                variable: llm.key_variable().map(String::from),
+            }),
+        );
+        site.providers = providers.iter().map(|provider| provider.url.clone()).collect();
+        site.own.extend(request.reserved.iter().cloned());
+        let engine = Engine::new(settings, site, &mut |path| links.resolve(path));
+        Ok(Self { dirs, request, profile, engine, notices, bundle, providers })
+    }
+}
+
+fn push_project(stack: &mut Stack, dirs: &Dirs, path: &Path) -> Result<Option<String>> {
+    let Some(text) = read_settings(path)? else { return Ok(None) };
+    let layer = Layer::parse(&path.display().to_string(), &text).map_err(Error::msg)?;
+    let trusted = paddock_store::trust::is_trusted(&dirs.state, path, text.as_bytes())?;
+    let ignored = stack.push_project(&layer, trusted).map_err(Error::msg)?.join(", ");
+    Ok((!ignored.is_empty()).then(|| match trusted {
+        true => format!("{PROJECT_FILE} cannot set {ignored}; move that to config.toml"),
+        false => format!("{PROJECT_FILE} is not trusted, so it can only tighten; ignoring {ignored}. Read it, then run `paddock trust`"),
+    }))
+}
+
+pub(crate) fn read_layer(path: &Path) -> Result<Option<Layer>> {
+    read_settings(path)?
+        .map(|text| Layer::parse(&path.display().to_string(), &text).map_err(Error::msg))
+        .transpose()
+}
+
+/// The text of a settings file, if it exists.
+pub fn read_settings(path: &Path) -> Result<Option<String>> {
+    let bytes = match read_file(path, 1 << 20) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.map(Some)
+        .with_context(|| format!("{} is not UTF-8; save it with that encoding", path.display()))
+}
