@@ -1,0 +1,430 @@
+//! The commands and their options. Help, completions and man pages all come from here.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use paddock_policy::HostRule;
+
+/// Runs AI coding agents contained: routine work goes unasked, risky actions wait for you, real
+/// credentials stay outside, and changes can be undone.
+#[derive(Parser)]
+#[command(name = "paddock", version, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    Exec(Exec),
+    /// Give a task to the built-in agent
+    Run {
+        #[command(flatten)]
+        options: Options,
+        /// What to do
+        #[arg(required = true)]
+        task: Vec<String>,
+    },
+    #[command(hide = true)]
+    Agent {
+        config: String,
+        #[arg(allow_hyphen_values = true)]
+        task: String,
+    },
+    /// Show which protections this machine has, and how to get the missing ones
+    Doctor,
+    /// Explain what a session was refused, and what would allow it
+    Why {
+        /// A session's id or its start [default: the last one in this workspace]
+        session: Option<String>,
+    },
+    /// Show what a session changed
+    Diff(Diff),
+    /// Take back what a session changed
+    Undo(Undo),
+    /// Answer the questions of all sessions
+    Review {
+        #[command(subcommand)]
+        command: Option<Review>,
+    },
+    /// Read, export and verify the audit log
+    Audit(Audit),
+    /// Try the policy without running anything
+    #[command(subcommand)]
+    Proxy(Proxy),
+    /// List and end running sessions
+    #[command(subcommand)]
+    Supervisor(Supervisor),
+    /// Keep the credentials that the gateway adds to requests
+    #[command(subcommand)]
+    Vault(Vault),
+    /// Manage tokens for the stand-alone proxy
+    #[command(subcommand)]
+    Token(Token),
+    /// Plant values that must never leave a session
+    #[command(subcommand)]
+    Canary(Canary),
+    /// Show or forget what was learned from your answers
+    #[command(subcommand)]
+    Reputation(Reputation),
+    /// List, show and draft profiles
+    #[command(subcommand)]
+    Profile(Profile),
+    /// Show or check the settings
+    #[command(subcommand)]
+    Config(Config),
+    /// Accept this workspace's .paddock.toml exactly as it is now
+    Trust,
+    /// Sign and fetch a fleet's policy
+    #[command(subcommand)]
+    Policy(Policy),
+}
+
+/// Run a command in a new session
+#[derive(Parser)]
+#[command(name = "exec", bin_name = "paddock exec")]
+pub struct Exec {
+    #[command(flatten)]
+    pub options: Options,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub rules: Rules,
+    /// Record what policy would refuse, and let it go ahead
+    #[arg(long)]
+    pub observe: bool,
+    /// Print no notices and no closing summary
+    #[arg(long, short)]
+    pub quiet: bool,
+    /// Without a terminal, wait for `paddock review` instead of denying
+    #[arg(long)]
+    pub wait_for_review: bool,
+    /// Deny instead of asking (implied by CI)
+    #[arg(long, conflicts_with = "wait_for_review")]
+    pub no_ask: bool,
+    /// Exit with 123 if anything was blocked
+    #[arg(long)]
+    pub fail_on_block: bool,
+    /// Write the closing summary to FILE as JSON
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+}
+
+/// The options that change the rules.
+#[derive(Args, Default)]
+pub struct Rules {
+    /// Use this profile instead of choosing one by the command's name
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// Allow reading and running PATH and what lies beneath it
+    #[arg(long, value_name = "PATH")]
+    pub read: Vec<PathBuf>,
+    /// Allow changing it too
+    #[arg(long, value_name = "PATH")]
+    pub write: Vec<PathBuf>,
+    /// Allow a host; without a port, 80 and 443
+    #[arg(long, value_name = "HOST[:PORT]")]
+    pub allow_host: Vec<HostRule>,
+    /// Pass a variable that would be withheld
+    #[arg(long, value_name = "NAME")]
+    pub env: Vec<String>,
+    /// Deny files outside the workspace instead of asking
+    #[arg(long)]
+    pub workspace_only: bool,
+    /// Allow graphics and compute devices
+    #[arg(long)]
+    pub gpu: bool,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// A session's id or its start [default: the last one in this workspace]
+    pub session: Option<String>,
+    /// List the steps and files, without patches
+    #[arg(long)]
+    pub stat: bool,
+    /// Show only what changed from step N on
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub from: usize,
+    /// Show only this file or folder
+    #[arg(long, value_name = "PATH")]
+    pub path: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Undo {
+    /// A session's id or its start [default: the last one in this workspace that changed something]
+    pub session: Option<String>,
+    /// Go back to just before step N
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub to: usize,
+    /// Restore only this file or folder
+    #[arg(long, value_name = "PATH")]
+    pub path: Vec<PathBuf>,
+    /// Do not ask
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Review {
+    /// List the open questions
+    List {
+        /// As a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Allow for that session
+    Approve {
+        /// The question
+        id: String,
+        /// And save a rule for the profile
+        #[arg(long, group = "how")]
+        remember: bool,
+        /// For the whole folder, domain or command family
+        #[arg(long, group = "how")]
+        widen: bool,
+        /// Only a masked copy of the secret file
+        #[arg(long, group = "how")]
+        masked: bool,
+        /// Short GETs to any public host
+        #[arg(long, group = "how")]
+        any_public_host: bool,
+    },
+    /// Deny for that session
+    Deny {
+        /// The question
+        id: String,
+        /// And end the session
+        #[arg(long)]
+        terminate: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Audit {
+    #[command(subcommand)]
+    pub command: Option<AuditCommand>,
+    /// Only this session
+    #[arg(long, global = true, value_name = "ID")]
+    pub session: Option<String>,
+    /// Only what was refused
+    #[arg(long, global = true)]
+    pub blocked: bool,
+    /// Only this type of action, such as FileRead
+    #[arg(long = "type", global = true, value_name = "TYPE")]
+    pub action_type: Option<String>,
+    /// Only records that hold this text
+    #[arg(long, global = true, value_name = "TEXT")]
+    pub grep: Option<String>,
+    /// Only records of the last DURATION, such as 2h
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
+    pub since: Option<std::time::Duration>,
+    /// How many of the latest records to show
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 200)]
+    pub limit: usize,
+    /// Keep showing records as they come
+    #[arg(long, short)]
+    pub follow: bool,
+}
+
+#[derive(Subcommand)]
+pub enum AuditCommand {
+    /// Write the records to standard output
+    Export {
+        /// The format
+        #[arg(long, default_value = "jsonl")]
+        format: Format,
+    },
+    /// Check that no record was changed, removed or reordered
+    Verify,
+    /// Remove records past audit.retain_days, and shrink the file
+    Compact,
+    /// Keep a broken log as evidence, and start a new one
+    SetAside,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Jsonl,
+    Csv,
+}
+
+#[derive(Subcommand)]
+pub enum Proxy {
+    /// Judge an action. Exits 0 for allow, 1 for queue and 2 for deny
+    Test {
+        /// The action as JSON, or - for JSON Lines on standard input
+        #[arg(value_name = "JSON")]
+        action: String,
+        /// Print the result as JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        rules: Rules,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Supervisor {
+    /// List the running sessions
+    List {
+        /// As a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show a running session's processes and questions
+    Status {
+        /// The session's id or its start
+        id: String,
+    },
+    /// End a session and all its processes
+    Kill {
+        /// The session's id or its start
+        #[arg(required_unless_present = "all")]
+        id: Option<String>,
+        /// End every session
+        #[arg(long, conflicts_with = "id")]
+        all: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Vault {
+    /// Store a credential, read from standard input
+    Set {
+        /// What services call it
+        name: String,
+    },
+    /// List the names
+    List,
+    /// Remove a credential
+    Remove {
+        /// Its name
+        name: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Token {
+    /// Make a token, and print only that
+    Create {
+        /// What to call it
+        name: String,
+        /// A service that it may use [default: all that are set up now]
+        #[arg(long, value_name = "S")]
+        service: Vec<String>,
+        /// How long it lasts
+        #[arg(long, default_value = "8h", value_parser = duration)]
+        ttl: std::time::Duration,
+    },
+    /// List the live tokens
+    List,
+    /// Revoke a token and all that were delegated from it
+    Revoke {
+        /// Its name
+        #[arg(required_unless_present = "all")]
+        name: Option<String>,
+        /// Revoke every token
+        #[arg(long, conflicts_with = "name")]
+        all: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Canary {
+    /// Add a canary, and print its value for you to plant
+    Add {
+        /// What to call it
+        #[arg(default_value = "canary")]
+        label: String,
+        /// The value to watch for [default: a random one]
+        #[arg(long)]
+        value: Option<String>,
+    },
+    /// List the canaries
+    List,
+    /// Remove a canary
+    Remove {
+        /// Its label
+        label: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Reputation {
+    /// Show the score of each thing that you were asked about
+    Show,
+    /// Forget it all
+    Reset {
+        /// Only for this profile
+        #[arg(long, value_name = "NAME")]
+        profile: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Profile {
+    /// List the profiles
+    List,
+    /// Print a profile
+    Show {
+        /// Its name
+        name: String,
+    },
+    /// Print a draft of a profile that covers what a session needed. Nothing is applied
+    Learn {
+        /// A session's id or its start [default: the last one in this workspace]
+        session: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Config {
+    /// Print the settings in force here
+    Show(Rules),
+    /// Check every settings file and profile
+    Check,
+}
+
+#[derive(Subcommand)]
+pub enum Policy {
+    /// Make a signing key, and print its public half
+    Keygen {
+        /// Where to write the private key
+        #[arg(default_value = "paddock-policy.key")]
+        file: PathBuf,
+    },
+    /// Check and sign a policy
+    Sign {
+        /// The policy, as TOML
+        source: PathBuf,
+        /// The private key
+        #[arg(long, default_value = "paddock-policy.key")]
+        key: PathBuf,
+        /// Where to write the bundle [default: the source, ending in .bundle]
+        #[arg(long, short, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Fetch the fleet's bundle, and have running sessions take it up
+    Pull,
+    /// Show the bundle in force, and how the last pull went
+    Status,
+    /// Send the records that the fleet's collector does not have yet
+    Export,
+}
+
+fn duration(text: &str) -> Result<std::time::Duration, String> {
+    let span: Option<jiff::Span> = text.parse().ok();
+    let exact =
+        span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
+    exact
+        .and_then(|exact| exact.try_into().ok())
+        .ok_or_else(|| "write it like 90s, 30m, 8h or 7d".into())
+}

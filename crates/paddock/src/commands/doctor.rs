@@ -1,0 +1,43 @@
+//! `doctor`: each protection on this machine.
+
+use anyhow::Result;
+use paddock_session::supervisor::FAILURE;
+use paddock_session::{Dirs, Request, Setup};
+use paddock_store::audit::Log;
+
+use super::Out;
+use crate::show::table;
+
+pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
+    let kernel = paddock_sandbox::probe::protections()
+        .into_iter()
+        .map(|own| (own.name, own.state.map_err(|missing| missing.to_string())));
+    let mut checks: Vec<_> = kernel.collect();
+    let log = Log::open(&dirs.state).and_then(|log| log.verify());
+    checks.push((
+        "Audit log",
+        log.map(|log| format!("{} records, intact", log.records))
+            .map_err(|error| error.to_string()),
+    ));
+    let setup = Setup::load(dirs, Request::default()).map_err(|error| format!("{error:#}"));
+    checks.push((
+        "Settings",
+        setup.map(|setup| match &setup.engine.places().site().workspace {
+            Some(workspace) => format!("valid; the workspace is {}", workspace.display()),
+            None => "valid; there is no workspace here".into(),
+        }),
+    ));
+
+    let is_ready = checks.iter().all(|(_, state)| state.is_ok());
+    let rows = checks.into_iter().map(|(name, state)| match state {
+        Ok(how) => [name.into(), "on".into(), how],
+        Err(fix) => [name.into(), "MISSING".into(), fix],
+    });
+    writeln!(
+        out,
+        "{}\n{}",
+        table(rows),
+        if is_ready { "Ready." } else { "No session can start until that is fixed." }
+    )?;
+    Ok(if is_ready { 0 } else { FAILURE })
+}

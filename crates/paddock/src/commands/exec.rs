@@ -1,0 +1,141 @@
+//! `exec` and `run`, and the summary at their end.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use anyhow::{Context, Error, Result};
+use paddock_policy::settings::{Layer, LogLevel};
+use paddock_policy::text::{escape, shorten};
+use paddock_session::supervisor::{self, Ended};
+use paddock_session::{Asking, Dirs, Mode, Request, Setup, Summary};
+
+use crate::cli::{Exec, Options};
+use crate::show::count;
+
+/// The exit status for `--fail-on-block`.
+const BLOCKED: i32 = 123;
+const MAX_SHOWN: usize = 3;
+
+pub fn exec(dirs: Dirs, Exec { options, command }: Exec) -> Result<i32> {
+    supervise(dirs, options, |request| request.command = command, |_| Ok(()))
+}
+
+/// The built-in agent is an ordinary session whose command is Paddock itself.
+pub fn run(dirs: Dirs, options: Options, task: &str) -> Result<i32> {
+    let program = std::env::current_exe()?.into_os_string();
+    supervise(
+        dirs,
+        options,
+        |request| (request.command, request.built_in_agent) = (vec![program], true),
+        |setup| {
+            let config = &setup.engine.settings().llm;
+            config.check().map_err(Error::msg)?;
+            setup.request.command.extend([
+                "agent".into(),
+                serde_json::to_string(config)?.into(),
+                task.into(),
+            ]);
+            Ok(())
+        },
+    )
+}
+
+pub fn agent(config: &str, task: &str) -> Result<i32> {
+    let outcome = paddock_agent::run(
+        &serde_json::from_str(config)?,
+        task,
+        &mut io::stdout(),
+        &mut io::stderr(),
+    )?;
+    eprintln!("paddock: {outcome}");
+    Ok((outcome.ending != paddock_agent::Ending::Finished).into())
+}
+
+fn supervise(
+    dirs: Dirs,
+    options: Options,
+    ask: impl FnOnce(&mut Request),
+    prepare: impl FnOnce(&mut Setup) -> Result<()>,
+) -> Result<i32> {
+    let mut request = options.rules.request()?;
+    ask(&mut request);
+    request.flags.extend(options.quiet.then(|| Layer::with("general.log_level", "error")));
+    // Opened now, and kept from the session, so that the agent can neither forge nor redirect it.
+    let open = |path: &std::path::PathBuf| {
+        File::create(path).with_context(|| format!("cannot write the report {}", path.display()))
+    };
+    let report = options.report.as_ref().map(open).transpose()?;
+    request.reserved.extend(
+        options.report.and_then(|path| path.canonicalize().ok()).filter(|path| path.is_file()),
+    );
+
+    let mut setup = Setup::load(dirs, request)?;
+    prepare(&mut setup)?;
+    let in_ci =
+        std::env::var("CI").is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
+    let asking = match (options.wait_for_review, options.no_ask || in_ci) {
+        (true, _) => Asking::Anywhere,
+        (_, true) => Asking::Never,
+        _ => Asking::Terminal,
+    };
+    let level = setup.engine.settings().general.log_level;
+    let Ended { id, status, summary } =
+        supervisor::run(setup, Mode { observe: options.observe, asking })?;
+
+    // A closed standard error must not change the command's status.
+    let _ = io::stderr().write_all(closing_lines(&summary, level).as_bytes());
+    if let Some(mut file) = report {
+        let mut json = serde_json::to_value(&summary)?;
+        (json["version"], json["session_id"], json["exit_status"]) =
+            (1.into(), id.into(), status.into());
+        writeln!(file, "{json:#}").context("cannot write the report")?;
+    }
+    Ok(if options.fail_on_block && summary.blocked_calls > 0 { BLOCKED } else { status })
+}
+
+fn closing_lines(summary: &Summary, level: LogLevel) -> String {
+    let mut lines = Vec::new();
+    let changes = [
+        (summary.created, "created"),
+        (summary.modified, "modified"),
+        (summary.deleted, "deleted"),
+    ];
+    let (total, parts): (usize, Vec<_>) = (
+        changes.iter().map(|(n, _)| n).sum(),
+        changes.iter().filter(|(n, _)| *n > 0).map(|(n, how)| format!("{n} {how}")).collect(),
+    );
+    if level >= LogLevel::Info {
+        lines.extend((total > 0).then(|| {
+            format!(
+                "{} changed ({}); see `paddock diff`, or `paddock undo`",
+                count(total, "file"),
+                parts.join(", ")
+            )
+        }));
+        let mut hosts: Vec<_> = summary.hosts.iter().take(2 * MAX_SHOWN).cloned().collect();
+        hosts.extend(
+            (summary.hosts.len() > hosts.len())
+                .then(|| format!("and {} more", summary.hosts.len() - hosts.len())),
+        );
+        lines.extend((!hosts.is_empty()).then(|| format!("reached {}", hosts.join(", "))));
+    }
+    if level >= LogLevel::Warn {
+        lines.extend(
+            summary
+                .blocked
+                .iter()
+                .take(MAX_SHOWN)
+                .map(|blocked| format!("blocked: {}", shorten(&blocked.action, 160))),
+        );
+        lines.extend((summary.blocked_calls > 0).then(|| {
+            format!("{} blocked; `paddock why` explains", count(summary.blocked_calls, "call"))
+        }));
+        lines.extend((summary.observed_calls > 0).then(|| {
+            format!(
+                "{} would have been refused or asked about; `paddock why` explains",
+                count(summary.observed_calls, "call")
+            )
+        }));
+    }
+    lines.iter().map(|line| format!("paddock: {}\n", escape(line))).collect()
+}

@@ -1,0 +1,38 @@
+//! `policy`: signing and fetching a fleet's bundle, and exporting its records.
+
+use anyhow::Result;
+use paddock_session::{Dirs, fleet};
+use paddock_store::now;
+
+use super::Out;
+use crate::cli::Policy;
+use crate::show::count;
+
+pub fn policy(dirs: Dirs, command: Policy, out: Out) -> Result<i32> {
+    match command {
+        Policy::Keygen { file } => {
+            writeln!(out, "{}", paddock_fleet::keygen(&file)?)?;
+            eprintln!(
+                "paddock: the private key is in {}; list the public one under fleet.keys",
+                file.display()
+            );
+        }
+        Policy::Sign { source, key, out: bundle } => {
+            let bundle = bundle.unwrap_or_else(|| source.with_extension("bundle"));
+            let version = paddock_fleet::sign(&source, &key, &bundle, now(), &fleet::check_rules)?;
+            writeln!(out, "Signed version {version} as {}.", bundle.display())?;
+        }
+        Policy::Pull => writeln!(out, "{}", fleet::pull(&dirs)?)?,
+        Policy::Status => writeln!(out, "{}", fleet::status(&dirs)?)?,
+        Policy::Export => {
+            let exported = fleet::export(&dirs)?;
+            writeln!(
+                out,
+                "Sent {}; the collector dropped {}.",
+                count(exported.sent, "event"),
+                exported.rejected
+            )?;
+        }
+    }
+    Ok(0)
+}

@@ -1,0 +1,86 @@
+//! One file per command, or per family of small ones.
+
+pub mod audit;
+pub mod doctor;
+pub mod exec;
+pub mod fleet;
+pub mod proxy;
+pub mod review;
+pub mod sessions;
+pub mod settings;
+pub mod stored;
+pub mod undo;
+pub mod why;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use paddock_policy::pattern::{PathPattern, normalize};
+use paddock_policy::settings::Layer;
+use paddock_policy::text::from_path;
+use paddock_session::{Dirs, Request};
+use paddock_store::audit::{Reader, SessionEntry};
+
+use crate::cli::Rules;
+
+/// Where commands print.
+pub type Out<'a> = &'a mut dyn std::io::Write;
+
+impl Rules {
+    pub fn request(self) -> Result<Request> {
+        let pattern =
+            |path: &PathBuf| Ok(PathPattern::literal(&absolute(path)?).as_str().to_owned());
+        let lists = [
+            ("files.read", self.read.iter().map(pattern).collect::<Result<Vec<_>>>()?),
+            ("files.write", self.write.iter().map(pattern).collect::<Result<_>>()?),
+            ("network.allow", self.allow_host.iter().map(ToString::to_string).collect()),
+            ("env.pass", self.env),
+        ];
+        let lists = lists
+            .into_iter()
+            .filter(|(_, list)| !list.is_empty())
+            .map(|(key, list)| Layer::with(key, list));
+        let switches = [
+            ("supervisor.trust.restrict_to_workspace", self.workspace_only),
+            ("files.gpu", self.gpu),
+        ];
+        let switches =
+            switches.into_iter().filter(|(_, on)| *on).map(|(key, _)| Layer::with(key, true));
+        Ok(Request {
+            profile: self.profile,
+            flags: lists.chain(switches).collect(),
+            ..Request::default()
+        })
+    }
+}
+
+/// A path from the command line. A shell leaves the `~` in `--read=~/x`.
+fn absolute(path: &std::path::Path) -> Result<PathBuf> {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Ok(normalize(&home, rest)),
+        _ => {
+            Ok(normalize(&std::env::current_dir().context("cannot find the current folder")?, path))
+        }
+    }
+}
+
+fn workspace(dirs: &Dirs) -> Result<Option<PathBuf>> {
+    Ok(paddock_session::workspace_around(
+        &std::env::current_dir().context("cannot find the current folder")?,
+        &dirs.home,
+    ))
+}
+
+/// The session that the user names, or else the last one in this workspace.
+fn find_session(dirs: &Dirs, reader: &Reader, id: Option<&str>) -> Result<SessionEntry> {
+    if let Some(id) = id {
+        return reader.session(id)?.with_context(|| {
+            format!("there is no session `{id}`; `paddock audit` shows their ids")
+        });
+    }
+    let workspace = workspace(dirs)?.unwrap_or_default();
+    reader
+        .sessions(Some(&from_path(&workspace)), None, 1)?
+        .pop()
+        .context("no session has run in this workspace; name one, or start one with `paddock exec`")
+}

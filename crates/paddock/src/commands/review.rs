@@ -1,0 +1,63 @@
+//! `review`: the questions of all sessions.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use paddock_session::Dirs;
+use paddock_session::review::{self, Answer, Item};
+
+use super::Out;
+use crate::cli::Review;
+use crate::show::table;
+
+pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
+    match command {
+        None if io::stdin().is_terminal() && io::stdout().is_terminal() => {
+            paddock_terminal::review_queue(
+                || Ok(review::list(dirs).iter().map(Item::question).collect()),
+                // It may just have been answered elsewhere, and then leaves the list anyway.
+                |id, answer| review::answer(dirs, id, answer.into()).or(Ok(())),
+            )?
+        }
+        Some(Review::List { json: true }) => {
+            writeln!(out, "{}", crate::show::json(&review::list(dirs))?)?
+        }
+        None | Some(Review::List { .. }) => match &review::list(dirs)[..] {
+            [] => writeln!(out, "No question is open.")?,
+            items => write!(out, "{}", rows(items))?,
+        },
+        Some(Review::Approve { id, remember, widen, masked, any_public_host }) => {
+            let hows = [
+                (remember, Answer::Remember),
+                (widen, Answer::Widen),
+                (masked, Answer::Mask),
+                (any_public_host, Answer::AnyPublicHost),
+            ];
+            review::answer(
+                dirs,
+                &id,
+                hows.iter()
+                    .find(|(chosen, _)| *chosen)
+                    .map_or(Answer::Allow, |(_, answer)| *answer),
+            )?;
+        }
+        Some(Review::Deny { id, terminate }) => {
+            review::answer(dirs, &id, if terminate { Answer::Terminate } else { Answer::Deny })?
+        }
+    }
+    Ok(0)
+}
+
+pub fn rows(items: &[Item]) -> String {
+    table(items.iter().flat_map(|item| {
+        let asks = [
+            item.id.clone(),
+            item.priority.clone(),
+            format!("{} wants to {}", item.who, item.wants),
+        ];
+        let grants = item.choices.first().map(|allow| format!("Approving would {}.", allow.effect));
+        [asks].into_iter().chain(
+            item.why.iter().cloned().chain(grants).map(|line| [String::new(), String::new(), line]),
+        )
+    }))
+}

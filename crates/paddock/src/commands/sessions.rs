@@ -1,0 +1,80 @@
+//! `supervisor`: the sessions that are running.
+
+use anyhow::{Result, bail};
+use paddock_policy::text::{escape, shorten};
+use paddock_session::{Dirs, review, supervisor};
+use paddock_store::seats::{self, SeatInfo};
+
+use super::Out;
+use crate::cli::Supervisor;
+use crate::show::{json, table, time};
+
+pub fn supervisor(dirs: &Dirs, command: Supervisor, out: Out) -> Result<i32> {
+    let seats = seats::list(&dirs.state)?;
+    let find = |id: &str| match seats
+        .iter()
+        .filter(|seat| !id.is_empty() && seat.id.starts_with(id))
+        .collect::<Vec<_>>()[..]
+    {
+        [seat] => Ok(seat),
+        [] => bail!("no session `{id}` is running; see `paddock supervisor list`"),
+        _ => bail!("more than one session starts with `{id}`; type more of the id"),
+    };
+    match command {
+        Supervisor::List { json: true } => writeln!(out, "{}", json(&seats)?)?,
+        Supervisor::List { .. } if seats.is_empty() => writeln!(out, "No session is running.")?,
+        Supervisor::List { .. } => write!(out, "{}", rows(&seats))?,
+        Supervisor::Status { id } => {
+            let seat = find(&id)?;
+            writeln!(out, "{}", rows(std::slice::from_ref(seat)))?;
+            for process in supervisor::processes(seat) {
+                writeln!(
+                    out,
+                    "{:>8}  {}{}",
+                    process.pid,
+                    "  ".repeat(process.depth.min(20)),
+                    escape(&process.command)
+                )?;
+            }
+            let questions: Vec<_> =
+                review::list(dirs).into_iter().filter(|item| item.session_id == seat.id).collect();
+            if !questions.is_empty() {
+                write!(out, "\n{}", super::review::rows(&questions))?;
+            }
+        }
+        Supervisor::Kill { id, .. } => {
+            let chosen =
+                id.map_or(Ok(seats.iter().collect()), |id| find(&id).map(|seat| vec![seat]))?;
+            let ended: Vec<_> = std::thread::scope(|scope| {
+                let threads: Vec<_> = chosen
+                    .iter()
+                    .map(|seat| scope.spawn(|| supervisor::kill(dirs, seat)))
+                    .collect();
+                threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
+            });
+            for (seat, outcome) in chosen.iter().zip(ended) {
+                outcome?;
+                writeln!(out, "Ended {}.", seat.id)?;
+            }
+        }
+    }
+    Ok(0)
+}
+
+fn rows(seats: &[SeatInfo]) -> String {
+    let row = |seat: &SeatInfo| {
+        [
+            seat.id.clone(),
+            seat.pid.to_string(),
+            time(seat.started),
+            seat.profile.clone(),
+            seat.workspace.clone(),
+            shorten(&seat.command, 80).into_owned(),
+        ]
+    };
+    table(
+        [["ID", "PID", "STARTED", "PROFILE", "WORKSPACE", "COMMAND"].map(String::from)]
+            .into_iter()
+            .chain(seats.iter().map(row)),
+    )
+}

@@ -1,0 +1,123 @@
+//! `profile`, `config` and `trust`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Error, Result};
+use paddock_policy::settings::Layer;
+use paddock_policy::text::escape;
+use paddock_policy::{Action, Verdict};
+use paddock_session::dry::DryRun;
+use paddock_session::{Dirs, PROJECT_FILE, Request, Setup, profiles, read_settings};
+use paddock_store::audit::{Filter, Log, Policy};
+
+use super::{Out, find_session, workspace};
+use crate::cli::{Config, Profile};
+use crate::show::table;
+
+pub fn profile(dirs: &Dirs, command: Profile, out: Out) -> Result<i32> {
+    match command {
+        Profile::List => {
+            let row = |name: String| {
+                let layers = profiles::layers(dirs, &name)?;
+                let own = layers.iter().skip(usize::from(name != profiles::GENERIC));
+                let description =
+                    own.rev().find_map(|layer| layer.get("agent.description")?.as_str());
+                anyhow::Ok([name.clone(), description.unwrap_or_default().into()])
+            };
+            write!(
+                out,
+                "{}",
+                table(profiles::names(dirs).into_iter().map(row).collect::<Result<Vec<_>>>()?)
+            )?;
+        }
+        Profile::Show { name } => {
+            profiles::layers(dirs, &name)?;
+            write!(out, "{}", profiles::built_in(&name).unwrap_or_default())?;
+            for path in [profiles::own_file(dirs, &name), dirs.rules_file(&name)] {
+                read_settings(&path)?
+                    .map(|text| write!(out, "\n# From {}\n{text}", path.display()))
+                    .transpose()?;
+            }
+        }
+        Profile::Learn { session } => learn(dirs, session.as_deref(), out)?,
+    }
+    Ok(0)
+}
+
+/// Drafts the narrowest grants for what a session was asked about. Sensitive things stay questions.
+fn learn(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<()> {
+    let reader = Log::open(&dirs.state)?.reader()?;
+    let session = find_session(dirs, &reader, id)?.session;
+    let _ = std::env::set_current_dir(&session.workspace);
+    let dry = DryRun::new(Setup::load(
+        dirs.clone(),
+        Request { profile: Some(session.profile.clone()), ..Request::default() },
+    )?)?;
+    let (state, mut tables, mut left_out) =
+        (dry.fresh_state()?, BTreeMap::<_, BTreeMap<_, BTreeSet<_>>>::new(), BTreeSet::new());
+    reader.each(&Filter { session: Some(session.id.clone()), ..Filter::default() }, |entry| {
+        let (record, refused) = (
+            &entry.record,
+            entry.record.review.as_deref() == Some("denied") || entry.record.policy == Policy::Deny,
+        );
+        let Ok(mut action) = serde_json::from_value::<Action>(record.action.clone()) else {
+            return anyhow::Ok(());
+        };
+        let (decision, _) = dry.evaluate(&mut action, &state, false);
+        if refused || decision.is_sensitive() {
+            left_out.extend(
+                (record.policy != Policy::Allow && record.rule != "noise")
+                    .then(|| record.summary.clone()),
+            );
+        } else if decision.verdict != Verdict::Allow && !record.summary.contains("[redacted") {
+            for (key, value) in decision.grants().iter().filter_map(|grant| grant.setting()) {
+                let (table, name) = key.split_once('.').unwrap_or_default();
+                tables.entry(table).or_default().entry(name).or_default().insert(value);
+            }
+        }
+        Ok(())
+    })?;
+    writeln!(
+        out,
+        "# Drafted from session {}. Read it, then save it in {}/profiles.",
+        session.id,
+        dirs.config.display()
+    )?;
+    left_out.iter().take(100).try_for_each(|action| {
+        writeln!(out, "# Left out, as sensitive or denied: {}", escape(action))
+    })?;
+    writeln!(out, "\n[agent]\nextends = {}\n", toml::Value::from(session.profile))?;
+    Ok(write!(out, "{}", toml::to_string_pretty(&tables)?)?)
+}
+
+pub fn config(dirs: Dirs, command: Config, out: Out) -> Result<i32> {
+    let setup = match command {
+        Config::Show(rules) => {
+            let setup = Setup::load(dirs, rules.request()?)?;
+            write!(out, "{}", toml::to_string_pretty(setup.engine.settings())?)?;
+            setup
+        }
+        Config::Check => {
+            for profile in profiles::names(&dirs) {
+                Setup::load(
+                    dirs.clone(),
+                    Request { profile: Some(profile), ..Request::default() },
+                )?;
+            }
+            writeln!(out, "The settings are valid.")?;
+            Setup::load(dirs, Request::default())?
+        }
+    };
+    setup.notices.iter().for_each(|notice| eprintln!("paddock: {}", escape(notice)));
+    Ok(0)
+}
+
+pub fn trust(dirs: &Dirs, out: Out) -> Result<i32> {
+    let path = workspace(dirs)?.context("there is no workspace here")?.join(PROJECT_FILE);
+    let text = read_settings(&path)?.with_context(|| format!("there is no {}", path.display()))?;
+    Layer::parse(&path.display().to_string(), &text).map_err(Error::msg)?;
+    paddock_store::trust::accept(&dirs.state, &path, text.as_bytes())?;
+    writeln!(out, "Trusted {}, until it changes:\n", escape(&path.display().to_string()))?;
+    text.lines().try_for_each(|line| writeln!(out, "  {}", escape(&line.replace('\t', "  "))))?;
+    Ok(0)
+}

@@ -1,0 +1,165 @@
+//! `vault`, `token`, `canary` and `reputation`: small things that Paddock keeps.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+
+use anyhow::{Context, Result, ensure};
+use paddock_session::{Dirs, Request, Setup};
+use paddock_store::memory::{Memory, NewToken};
+use paddock_store::{audit, canaries, now, vault};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+
+use super::Out;
+use crate::cli::{Canary, Reputation, Token, Vault};
+use crate::show::{count, table, time};
+
+const MAX_CREDENTIAL: u64 = 64 << 10;
+/// A shorter value would turn up by chance, and refuse honest requests.
+const MIN_CANARY: usize = 8;
+
+pub fn vault(dirs: &Dirs, command: Vault, out: Out) -> Result<i32> {
+    let vault = vault::Vault::open(&dirs.state);
+    match command {
+        Vault::Set { name } => vault.set(&name, &read_credential(&name)?.into())?,
+        Vault::List => write!(out, "{}", table(vault.list()?.into_iter().map(|name| [name])))?,
+        Vault::Remove { name } => {
+            ensure!(vault.remove(&name)?, "the vault has no `{name}`; see `paddock vault list`")
+        }
+    }
+    Ok(0)
+}
+
+fn read_credential(name: &str) -> Result<String> {
+    let (input, mut value) = (io::stdin(), String::new());
+    let read = if input.is_terminal() {
+        let (before, mut hidden) = (tcgetattr(&input)?, tcgetattr(&input)?);
+        hidden.local_modes =
+            hidden.local_modes.difference(LocalModes::ECHO).union(LocalModes::ECHONL);
+        tcsetattr(&input, OptionalActions::Now, &hidden)?;
+        eprint!("Value for {name}: ");
+        let read = input.lock().read_line(&mut value);
+        tcsetattr(&input, OptionalActions::Now, &before)?;
+        read
+    } else {
+        input.take(MAX_CREDENTIAL + 1).read_to_string(&mut value)
+    };
+    ensure!(
+        read.context("the value must be UTF-8 text")? as u64 <= MAX_CREDENTIAL,
+        "a value may take at most 64 KiB"
+    );
+    let value = value.trim_start_matches('\u{feff}').trim();
+    ensure!(
+        !value.is_empty(),
+        "the value is empty; pipe it in, as in `pass show x | paddock vault set {name}`"
+    );
+    ensure!(
+        !value.contains(char::is_control),
+        "the value has more than one line, so it could not be sent in a header"
+    );
+    Ok(value.to_owned())
+}
+
+pub fn token(dirs: Dirs, command: Token, out: Out) -> Result<i32> {
+    let memory = Memory::open(&dirs.state);
+    match command {
+        Token::Create { name, service, ttl } => {
+            let setup =
+                Setup::load(dirs, Request { without_workspace: true, ..Request::default() })?;
+            let known = &setup.engine.settings().services;
+            ensure!(
+                !known.is_empty(),
+                "no service is set up; add a `[services.NAME]` table to config.toml"
+            );
+            if let Some(unknown) = service.iter().find(|name| !known.contains_key(*name)) {
+                anyhow::bail!(
+                    "no service is called `{unknown}`; choose from {}",
+                    known.keys().cloned().collect::<Vec<_>>().join(", ")
+                );
+            }
+            let services =
+                if service.is_empty() { known.keys().cloned().collect() } else { service };
+            let expires = Some(now().saturating_add(ttl.as_micros().try_into()?));
+            let (_, secret) = memory.create_token(
+                &NewToken { name, services, rules: None, expires, parent: None },
+                now(),
+            )?;
+            writeln!(out, "{}", vault::ExposeSecret::expose_secret(&secret))?;
+        }
+        Token::List => {
+            let rows = memory.tokens(now())?.into_iter().map(|token| {
+                let delegated = if token.parent.is_some() { "delegated" } else { "" };
+                [
+                    token.name,
+                    token.services.join(","),
+                    token.expires.map(|at| format!("until {}", time(at))).unwrap_or_default(),
+                    delegated.into(),
+                ]
+            });
+            write!(out, "{}", table(rows))?;
+        }
+        Token::Revoke { name, .. } => {
+            let revoked = memory.revoke_tokens(name.as_deref())?;
+            ensure!(
+                revoked > 0 || name.is_none(),
+                "no live token has that name; see `paddock token list`"
+            );
+            writeln!(out, "Revoked {}.", count(revoked, "token"))?;
+        }
+    }
+    Ok(0)
+}
+
+pub fn canary(dirs: &Dirs, command: Canary, out: Out) -> Result<i32> {
+    match command {
+        Canary::Add { label, value } => {
+            let value = value.unwrap_or_else(|| [(); 4].map(|()| audit::new_session_id()).concat());
+            ensure!(value.len() >= MIN_CANARY, "a canary needs at least {MIN_CANARY} characters");
+            canaries::add(&dirs.state, &label, &value)?;
+            writeln!(out, "{value}")?;
+        }
+        Canary::List => write!(
+            out,
+            "{}",
+            table(
+                canaries::list(&dirs.state)?.into_iter().map(|canary| [canary.label, canary.value])
+            )
+        )?,
+        Canary::Remove { label } => ensure!(
+            canaries::remove(&dirs.state, &label)?,
+            "there is no canary `{label}`; see `paddock canary list`"
+        ),
+    }
+    Ok(0)
+}
+
+pub fn reputation(dirs: &Dirs, command: Reputation, out: Out) -> Result<i32> {
+    let memory = Memory::open(&dirs.state);
+    match command {
+        Reputation::Show => match &memory.reputation_table(now())?[..] {
+            [] => writeln!(out, "Nothing has been learned.")?,
+            all => {
+                let rows = all.iter().map(|row| {
+                    [
+                        row.profile.clone(),
+                        format!("{:.1}", row.score),
+                        row.approvals.to_string(),
+                        row.denials.to_string(),
+                        row.key.clone(),
+                    ]
+                });
+                write!(
+                    out,
+                    "{}",
+                    table(
+                        [["PROFILE", "SCORE", "APPROVED", "DENIED", "WHAT"].map(String::from)]
+                            .into_iter()
+                            .chain(rows)
+                    )
+                )?;
+            }
+        },
+        Reputation::Reset { profile } => {
+            writeln!(out, "Forgot {}.", count(memory.reset_reputation(profile.as_deref())?, "row"))?
+        }
+    }
+    Ok(0)
+}

@@ -1,0 +1,187 @@
+//! `diff` and `undo`.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use paddock_policy::text::shorten;
+use paddock_session::Dirs;
+use paddock_store::audit::Log;
+use paddock_undo::{Action, ChangeKind, FileChange, History, printable};
+
+use super::{Out, absolute, find_session, workspace};
+use crate::cli::{Diff, Undo};
+use crate::show::count;
+
+/// A list for a person stops here.
+const MAX_LISTED: usize = 40;
+
+pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
+    let Some((id, history)) = history(dirs, arguments.session.as_deref(), out)? else {
+        return Ok(0);
+    };
+    let only = paths(&arguments.path)?;
+    let write = |out: Out| -> Result<()> {
+        writeln!(out, "Session {id}")?;
+        for step in history.steps().iter().filter(|step| step.number >= arguments.from) {
+            let wanted = |change: &&FileChange| {
+                only.is_empty() || only.iter().any(|path| change.path.starts_with(path))
+            };
+            let (in_git, files): (Vec<_>, Vec<_>) =
+                step.changes.iter().filter(wanted).partition(|change| change.in_git);
+            if !(in_git.is_empty() && files.is_empty()) {
+                writeln!(
+                    out,
+                    "\nStep {}: {}",
+                    step.number,
+                    printable(&*shorten(&step.label, 200))
+                )?;
+            }
+            let mark = |kind| match kind {
+                ChangeKind::Created => "created",
+                ChangeKind::Modified => "modified",
+                ChangeKind::Deleted => "deleted",
+            };
+            list(
+                files.iter().map(|change| {
+                    (mark(change.kind).into(), name(&history, &change.path, change.is_folder))
+                }),
+                in_git.len(),
+                out,
+            )?;
+        }
+        if !arguments.stat {
+            writeln!(out)?;
+            history.write_patches(arguments.from, &only, out)?;
+        }
+        Ok(())
+    };
+    let Some(mut pager) = pager() else { return write(out).map(|()| 0) };
+    // A reader who quits early is no error.
+    let _ = pager.stdin.take().map(|input| write(&mut io::BufWriter::new(input)));
+    pager.wait()?;
+    Ok(0)
+}
+
+pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
+    let Some((id, history)) = history(dirs, arguments.session.as_deref(), out)? else {
+        return Ok(0);
+    };
+    let plan = history.plan(arguments.to.max(1), &paths(&arguments.path)?)?;
+    let items = plan.items();
+    let (kept, changed): (Vec<_>, Vec<_>) =
+        items.iter().partition(|item| matches!(item.action, Action::Keep(_)));
+    writeln!(
+        out,
+        "{} session {id}:",
+        if plan.resumes() { "Resuming the undo of" } else { "Undoing" }
+    )?;
+    for group in [changed, kept] {
+        let (in_git, files): (Vec<_>, Vec<_>) = group.into_iter().partition(|item| item.in_git);
+        let row = |item: &&paddock_undo::Item| {
+            let name = name(&history, &item.path, item.is_folder);
+            match &item.action {
+                Action::Restore => ("restore".into(), name),
+                Action::RestoreUserEdit => ("restore".into(), format!("{name} (to your own edit)")),
+                Action::Remove => ("remove".into(), name),
+                Action::Keep(reason) => ("keep".into(), format!("{name} ({reason})")),
+            }
+        };
+        list(
+            files.iter().map(row).chain(
+                in_git.first().filter(|item| matches!(item.action, Action::Keep(_))).map(row),
+            ),
+            in_git.len(),
+            out,
+        )?;
+    }
+    if plan.is_empty() && !plan.resumes() {
+        writeln!(out, "Nothing to undo.")?;
+        return Ok(0);
+    }
+    out.flush()?;
+    if !arguments.yes && !confirm()? {
+        return Ok(1);
+    }
+    let (mut shown, is_terminal) = (Instant::now(), io::stderr().is_terminal());
+    let undone = plan.apply(paddock_sys::process::has_writer, &mut |progress| {
+        if is_terminal && shown.elapsed() > Duration::from_millis(200) {
+            shown = Instant::now();
+            eprint!("{} of {}\x1b[K\r", progress.done, progress.total);
+        }
+    })?;
+    writeln!(
+        out,
+        "Done.{}",
+        undone.map(|id| format!(" To take this back: paddock undo {id}")).unwrap_or_default()
+    )?;
+    Ok(0)
+}
+
+fn confirm() -> Result<bool> {
+    if !io::stdin().is_terminal() {
+        bail!("nothing was changed, because there is no terminal to ask at; add --yes");
+    }
+    eprint!("Go ahead? [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// The journal that the user means. If that session changed nothing, this says so.
+fn history(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<Option<(String, History)>> {
+    let journals = paddock_undo::sessions(&dirs.state, None)?;
+    let here = workspace(dirs)?.unwrap_or_else(|| dirs.home.clone());
+    let id = match id {
+        Some(id) if journals.iter().any(|journal| journal.id == id) => Some(id.to_owned()),
+        Some(_) => Some(find_session(dirs, &Log::open(&dirs.state)?.reader()?, id)?.session.id),
+        None => journals
+            .iter()
+            .rfind(|journal| journal.workspace == here && journal.undoes.is_none())
+            .map(|journal| journal.id.clone()),
+    };
+    match id.filter(|id| journals.iter().any(|journal| journal.id == *id)) {
+        Some(id) => Ok(Some((id.clone(), History::open(&dirs.state, &id)?))),
+        None => Ok(writeln!(
+            out,
+            "No changes are on record: nothing was changed, or the journal has been evicted."
+        )
+        .map(|()| None)?),
+    }
+}
+
+fn paths(named: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    named.iter().map(|path| absolute(path).context("cannot use that --path")).collect()
+}
+
+fn name(history: &History, path: &Path, is_folder: bool) -> String {
+    let near =
+        path.strip_prefix(history.workspace()).ok().filter(|rest| !rest.as_os_str().is_empty());
+    printable(near.unwrap_or(path)) + if is_folder { "/" } else { "" }
+}
+
+fn list(rows: impl Iterator<Item = (String, String)>, in_git: usize, out: Out) -> io::Result<()> {
+    let mut rows = rows.fuse();
+    rows.by_ref()
+        .take(MAX_LISTED)
+        .try_for_each(|(what, name)| writeln!(out, "  {what:8}  {name}"))?;
+    match rows.count() {
+        0 => {}
+        more => writeln!(out, "  and {more} more")?,
+    }
+    if in_git > 0 { writeln!(out, "  and {} of git's own", count(in_git, "file")) } else { Ok(()) }
+}
+
+fn pager() -> Option<std::process::Child> {
+    let command = std::env::var("PAGER").unwrap_or_else(|_| "less".into());
+    let mut words = command.split_whitespace();
+    let mut pager = Command::new(words.next().filter(|_| io::stdout().is_terminal())?);
+    pager
+        .args(words)
+        .env("LESS", std::env::var("LESS").unwrap_or_else(|_| "FX".into()))
+        .stdin(Stdio::piped())
+        .spawn()
+        .ok()
+}

@@ -1,0 +1,46 @@
+//! Small pieces of output that several commands share.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+/// Microseconds since 1970 as local time.
+pub fn time(micros: i64) -> String {
+    let time = Timestamp::from_microsecond(micros).unwrap_or_default();
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// `1 file`, `2 files`.
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Rows with their columns aligned. Every cell is escaped.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows
+        .into_iter()
+        .map(|row| row.map(|cell| paddock_policy::text::escape(&cell).into_owned()))
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|at| {
+        rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0).min(80)
+    });
+    let line = |row: &[String; N]| {
+        let cells: String =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+/// One line of JSON that is also safe to print in a terminal.
+pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    let text = serde_json::to_string(value)?;
+    if text.bytes().all(|byte| byte < 0x7f) {
+        return Ok(text);
+    }
+    let spell = |c: char| match paddock_policy::text::is_deceptive(c) {
+        true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+        false => c.to_string(),
+    };
+    Ok(text.chars().map(spell).collect())
+}
