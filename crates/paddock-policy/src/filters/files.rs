@@ -59,7 +59,7 @@ impl Case<'_> {
             Action::FileDelete { path } => self.path(path, Access::Remove),
             Action::DirCreate { path } => self.path(path, Access::Plant(Entry::Folder)),
             Action::DirList { path } => {
-                drop(self.is_barred(path, &self.engine.places().look_up(path)))
+                self.is_barred(path, &self.engine.places().look_up(path));
             }
             Action::FileChmod { path, mode } => {
                 // On a folder the set-group bit only passes the group on.
