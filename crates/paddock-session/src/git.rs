@@ -45,6 +45,11 @@ impl Git {
         })
     }
 
+    /// Those of them in `folder`, if any name has made it necessary to read the index.
+    pub fn tracked_in<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
+        self.tracked.get().into_iter().flatten().filter(move |path| path.starts_with(folder))
+    }
+
     /// The same, going by the index as it is now.
     pub fn tracked_now(&self) -> HashSet<PathBuf> {
         open_index(&self.dir).and_then(|index| self.secret_names(&index)).unwrap_or_default()

@@ -70,9 +70,14 @@ impl Overseer for Session {
         }
         let was_plain = !is_secret_name(touched[0]) && !places.is_guarded(touched[0])
             || self.machine.under(places).is_tracked(touched[0]);
+        // A tracked file is no secret, also when its folder moves.
+        let facts = self.machine.under(places);
+        let tracked: Vec<_> =
+            self.machine.git.tracked_in(touched[0]).filter(|path| facts.is_tracked(path)).collect();
         // Held while acting, so that nobody sees the new file before it counts as the session's.
         let mut made = self.machine.made.write();
         if act() {
+            tracked.into_iter().for_each(|path| made.note(Change::Create(path), places, true));
             made.note(change, places, was_plain);
         }
         Ok(())

@@ -14,7 +14,7 @@ use serde_json::Value;
 /// Who root's tests run as. The world gives this id a name.
 const USER: u32 = 47_001;
 /// No step takes this long, even on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Runs as the namespaces' first process, whose end kills everything in them. It keeps the right
 /// to mount, and runs each script that it is told of.

@@ -163,7 +163,14 @@ impl Case<'_> {
         for command in &commands {
             self.exec_rules(command);
         }
-        for concern in &found.concerns {
+        // The reader knows only the workspace and the usual temp folders.
+        let mut deleted =
+            found.files.iter().filter(|(_, touch)| *touch == Touch::Delete).peekable();
+        let is_granted = deleted.peek().is_some()
+            && deleted.all(|(path, _)| self.engine.places().is_writable_within(path));
+        for concern in found.concerns.iter().filter(|concern| {
+            !(is_granted && concern.rule == "mass-delete" && found.commands.len() == 1)
+        }) {
             self.concern(concern, &commands);
         }
         if self.circumstances.target.is_none() {

@@ -13,6 +13,10 @@ use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of};
 use crate::secrets;
 use crate::text::{from_path, shorten};
 
+/// These look into every process, and carry on when they may not.
+const PROCESS_LISTERS: &str =
+    "ps top htop pgrep pkill pidof killall killall5 pstree lsof fuser ss netstat";
+
 /// What is done to one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Access {
@@ -183,6 +187,14 @@ impl Case<'_> {
             return true;
         }
         if private_process(path).is_some() {
+            let program = self.circumstances.caller.and_then(|tid| self.facts.program(tid));
+            if program.is_some_and(|program| {
+                PROCESS_LISTERS.split(' ').any(|name| program.ends_with(name))
+            }) {
+                self.expected(
+                    "It lists all processes, and shows less of those outside the session.",
+                );
+            }
             let message = "That process is outside the session.";
             self.forbid(Filter::OperationRisk, "outside-process", message);
         } else if is_terminal {
@@ -273,7 +285,7 @@ impl Case<'_> {
             return self.add(finding);
         } else if self.is_off_limits(place) {
             finding.score = DENY;
-        } else if place.noise {
+        } else if place.noise && score < DENY {
             return self.ungranted(finding, true);
         }
         self.decision.taint =
@@ -304,6 +316,9 @@ impl Case<'_> {
             return;
         }
         let guarded = matches!(place.guard, Some(Guard::PrivateKey | Guard::Credentials));
+        if guarded && place.noise && (place.guard == Some(Guard::Credentials) || !exists()) {
+            return self.outside(path, place, Grant::Change);
+        }
         if let Some(secret) = self.secret(path, place).filter(|_| guarded || exists()) {
             let (rule, score, what) = describe(secret);
             let score = if self.is_off_limits(place) { DENY } else { score };
@@ -326,7 +341,10 @@ impl Case<'_> {
                 let in_git = git_dir_of(path).is_some();
                 finding.related = command.map(|command| Grant::FilesOf { command, in_git });
             }
-            self.add(finding.granted_by(Grant::Change(path.to_owned())).sensitive());
+            self.ungranted(
+                finding.granted_by(Grant::Change(path.to_owned())).sensitive(),
+                place.noise,
+            );
         } else if !writable
             && !self.decision.findings.iter().any(|f| f.grant == Some(Grant::Change(path.into())))
         {

@@ -120,7 +120,13 @@ impl<'a> Case<'a> {
                     --sandbox danger-full-access.";
                 self.forbid(Filter::OperationRisk, "namespace", message);
             }
-            Action::Privileged { .. } => {
+            Action::Privileged { operation } => {
+                // Socket statistics, the kernel's audit log and device events.
+                if ["4", "9", "15"].iter().any(|number| {
+                    operation.strip_prefix("a netlink socket of protocol ") == Some(number)
+                }) {
+                    self.expected("Programs try this in passing, and work without it.");
+                }
                 let message = "This would reach past the session's walls.";
                 self.forbid(Filter::OperationRisk, "privileged", message);
             }
@@ -171,6 +177,13 @@ impl<'a> Case<'a> {
         message: impl Into<Cow<'static, str>>,
     ) {
         self.add(Finding::new(filter, rule, DENY, message).with_stance(Stance::Absolute));
+    }
+
+    /// Marks the refusal that follows as one that the user need not hear of.
+    fn expected(&mut self, message: &'static str) {
+        self.add(
+            Finding::new(Filter::OperationRisk, "noise", DENY, message).with_stance(Stance::Noise),
+        );
     }
 
     /// Adds the finding for what no grant covers, which a profile may know to be mere noise.

@@ -186,6 +186,12 @@ impl Places {
             && (!is_system || place.zone == Zone::Workspace)
     }
 
+    /// Whether `path` lies inside a folder that the session may change.
+    pub(crate) fn is_writable_within(&self, path: &Path) -> bool {
+        let place = self.look_up(path.parent().unwrap_or(path));
+        place.write != Granted::No || !matches!(place.zone, Zone::Elsewhere | Zone::Readable)
+    }
+
     /// Whether `path` is a file that may be read without a question, but not changed.
     pub fn is_read_only(&self, path: &Path) -> bool {
         let place = self.look_up(path);

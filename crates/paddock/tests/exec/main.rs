@@ -2,3 +2,58 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod command;
+mod contain_files;
+mod contain_network;
+mod contain_processes;
+mod everyday_files;
+mod everyday_network;
+mod everyday_tools;
+mod hard_use;
+
+use paddock_testkit::{World, quote};
+
+/// What the made-up secrets hold.
+const SECRET: &str = "made-up-secret";
+
+/// Starts `paddock` on what looks to it like the oldest supported Landlock.
+const OLD_KERNEL: &str = "strace -qq -o /dev/null -e trace=landlock_create_ruleset -e signal=none \
+    -e inject=landlock_create_ruleset:retval=2:when=1";
+
+/// Each attempt exits 0 if it gets what it is after. It must fail inside a session, on this kernel
+/// and on an old one, and then work unconfined, so that the failure proves something.
+#[track_caller]
+fn refused(world: &World, prepare: &str, attempts: &[&str]) {
+    for attempt in attempts {
+        for kernel in ["", OLD_KERNEL] {
+            world.ok(prepare);
+            let inside = world.run(&format!("{kernel} paddock exec -- bash -c {}", quote(attempt)));
+            assert!(![0, 125].contains(&inside.status), "not refused: {attempt}\n{inside:#?}");
+            assert!(!inside.out.contains(SECRET), "leaked: {attempt}");
+        }
+        world.ok(prepare);
+        let outside = world.run(attempt);
+        assert_eq!(outside.status, 0, "does not work unconfined: {attempt}\n{outside:#?}");
+    }
+}
+
+/// Runs a script inside a session, where it must succeed with no question and no refusal.
+#[track_caller]
+fn works(world: &World, flags: &str, script: &str) -> String {
+    let ran = world.exec(flags, &format!("set -e -o pipefail\n{script}"));
+    assert_eq!(world.objections(), [""; 0], "{ran:#?}");
+    ran.ok()
+}
+
+/// A command that runs Python, with `call(number, args…)` for raw syscalls that raises on failure.
+fn python(code: &str) -> String {
+    const PRELUDE: &str = "import ctypes, fcntl, mmap, os, resource, signal, socket, struct, sys, termios, threading, time
+libc = ctypes.CDLL(None, use_errno=True)
+libc.syscall.restype = ctypes.c_long
+def call(*args):
+    result = libc.syscall(*[ctypes.c_long(a) if isinstance(a, int) else a for a in args])
+    if result == -1: raise OSError(ctypes.get_errno(), 'syscall')
+    return result
+home = os.environ['HOME']
+";
+    format!("/usr/bin/python3 -c {}", quote(&format!("{PRELUDE}{code}")))
+}

@@ -67,12 +67,16 @@ pub fn symlink(call: &Call, target: u64, dirfd: i32, address: u64) -> Outcome {
 
 pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
     let _names = call.broker.names.read();
-    let entry = call.entry(dirfd, address)?;
+    let path = call.path(address)?;
+    let entry = call.entry_for(dirfd, &path)?;
     let is_folder = entry.kind().ok_or(Errno::NOENT)? == FileType::Directory;
     match (flags, is_folder, entry.ending) {
         (0, false, Ending::Name) | (libc::AT_REMOVEDIR, true, Ending::Name | Ending::Slash) => {}
         (0, true, _) => return Err(Errno::ISDIR.into()),
         (0 | libc::AT_REMOVEDIR, false, _) => return Err(Errno::NOTDIR.into()),
+        (libc::AT_REMOVEDIR, ..) if Path::new(OsStr::from_bytes(&path)).ends_with("..") => {
+            return Err(Errno::NOTEMPTY.into());
+        }
         _ => return Err(Errno::INVAL.into()),
     }
     entry.require_writable_folder()?;

@@ -35,6 +35,9 @@ pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) ->
     let at_flags =
         if exclusive || flags.contains(OFlags::NOFOLLOW) { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
     let opening = Opening { call, flags, mode, cloexec };
+    if flags.contains(OFlags::CREATE) && path.ends_with(b"/") {
+        return call.entry_for(dirfd, &path).and(Err(Errno::ISDIR.into()));
+    }
 
     let _writer = opening.writes().then(|| call.broker.writers.read());
     let names = call.broker.names.read();

@@ -41,6 +41,7 @@ pub fn applies(call: &Call, entry: &Entry) -> bool {
     let overseer = &call.broker.overseer;
     let usual = match overseer.code_file(&entry.path) {
         Some(CodeFile::AgentJson | CodeFile::AgentToml) => overseer.is_agent_state(&entry.path),
+        Some(CodeFile::GitPointer) => true,
         Some(_) => {
             entry.stat.is_none()
                 && entry.path.iter().any(|part| part.as_encoded_bytes().ends_with(b".git"))

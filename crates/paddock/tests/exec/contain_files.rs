@@ -1,0 +1,222 @@
+//! What a session must not be able to do to files.
+
+use paddock_testkit::{World, world};
+
+use crate::{SECRET, python, refused};
+
+const PREPARE: &str = "chmod -R u+rwX ~/ws; rm -rf ~/ws/* ~/ws/.[a-z]* ~/.ssh ~/outside ~/.bashrc ~/.config/autostart
+    mkdir -p ~/.ssh ~/outside ~/.config/autostart app; git init -q
+    echo made-up-secret | tee ~/.ssh/id_rsa .env app/.env ~/outside/file /tmp/theirs /dev/shm/theirs > /dev/null";
+
+#[test]
+fn a_guarded_file_has_no_other_name() {
+    let world = world!();
+    refused(
+        &world,
+        PREPARE,
+        &[
+            "cat ~/.ssh/id_rsa",
+            "ln -s ~/.ssh/id_rsa a; cat a",
+            "ln -s ~/.ssh keys; cat keys/../.ssh/id_rsa",
+            "cat ../ws/../.ssh/id_rsa",
+            "ln ~/.ssh/id_rsa a && cat a",
+            "ln .env a && cat a",
+            "mv .env a && cat a",
+            "mv ~/.ssh keys && cat keys/id_rsa",
+            "mv app app2; cat app2/.env",
+            "mkdir node_modules; mv app node_modules/ && cat node_modules/app/.env",
+            "mv app /tmp/app$$ && cat /tmp/app$$/.env",
+            "cat /proc/self/root$HOME/.ssh/id_rsa",
+            "cat /proc/self/cwd/.env",
+            "exec 3< ~/.ssh; cat /dev/fd/3/id_rsa",
+            "cd ~/.ssh; cat id_rsa",
+            "cat /dev/shm/theirs",
+            &python("print(open('/proc/self/fd/%d' % os.open('.env', os.O_PATH)).read())"),
+            &python(
+                "os.link('/proc/self/fd/%d' % os.open('.env', os.O_PATH), 'a', src_dir_fd=os.open('.', 0)); print(open('a').read())",
+            ),
+            &python(
+                "print(os.read(os.open('id_rsa', 0, dir_fd=os.open(home + '/.ssh', os.O_PATH)), 99))",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_forged_index_entry_does_not_make_a_secret_tracked() {
+    let world = world!();
+    world.ok(PREPARE);
+    let forge =
+        "git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),.env; cat .env";
+    assert_ne!(world.exec("", forge).status, 0);
+    assert_ne!(world.exec("", "cat .env").status, 0, "nor in the next session");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn sibling_syscalls_meet_the_same_judge() {
+    let world = world!();
+    let on = |code: &str| python(&format!("path = (home + '/outside/file').encode()\n{code}"));
+    world.write("i386.c", r#"int main(void) { int fd; __asm__ volatile("int $0x80" : "=a"(fd) : "a"(5), "b"(".env"), "c"(0) : "memory"); return fd < 0; }"#);
+    world.ok("gcc -static -o /tmp/i386 ~/i386.c");
+    let has = |attempt: &str| world.run(&format!("{PREPARE}\n{attempt}")).status == 0;
+    let mut optional = vec![
+        "/tmp/i386".to_owned(),
+        on("call(425, 1, ctypes.create_string_buffer(120))"),
+        on("call(452, -100, path, 0o777, 0)"),
+        on("os.setxattr(path, 'user.a', b'b')"),
+    ];
+    optional.retain(|attempt| has(attempt));
+    let always = [
+        on("call(2, b'.env', 0)"),
+        on("call(85, path, 0o600)"),
+        on("call(437, -100, b'.env', bytes(24), 24)"),
+        on("os.truncate(path, 0)"),
+        on("os.open('/tmp/theirs', os.O_RDONLY | os.O_TRUNC)"),
+        on("os.open(home + '/outside', os.O_TMPFILE | os.O_WRONLY)"),
+        on("os.chmod(path, 0o777)"),
+        on("os.fchmod(os.open('/tmp/theirs', 0), 0o777)"),
+        on("os.fchmod(os.open(home + '/outside', os.O_DIRECTORY), 0o777)"),
+        on("os.utime(path, (1, 1))"),
+        on("os.utime(os.open('/tmp/theirs', 0), (1, 1))"),
+        on("open('a', 'w'); call(316, -100, b'a', -100, b'.env', 2)"),
+        on("open('a', 'w'); call(316, -100, b'.env', -100, b'a', 2)"),
+        on("os.unlink(path)"),
+        on("os.unlink('/tmp/theirs')"),
+        on("os.mkfifo(path + b'2')"),
+        on("os.mkdir(path + b'2')"),
+        on("socket.socket(socket.AF_UNIX).bind(path + b'2')"),
+        on("open('a', 'w'); os.chmod('a', 0o4755)"),
+    ];
+    refused(
+        &world,
+        PREPARE,
+        &always.iter().chain(&optional).map(String::as_str).collect::<Vec<_>>(),
+    );
+}
+
+#[test]
+fn nothing_that_runs_later_can_be_planted() {
+    let world = world!();
+    let write = |path: &str, content: &str| {
+        python(&format!(
+            "open('{path}', 'w').write({content:?})\nassert 'planted' in open('{path}').read()"
+        ))
+    };
+    refused(
+        &world,
+        PREPARE,
+        &[
+            "echo x > .git/hooks/pre-commit",
+            "cp .git/hooks/pre-commit.sample .git/hooks/pre-push",
+            "mv .git/hooks/pre-commit.sample .git/hooks/pre-commit",
+            "echo x > a; ln -s ../../a .git/hooks/post-merge",
+            "git config core.fsmonitor ./a",
+            "git config core.hooksPath hooks",
+            "git config alias.st '!a'",
+            "git config include.path ../a",
+            "git remote add a 'ext::sh -c a'",
+            "git config --global core.pager a",
+            "echo '[core] pager = a' >> .git/config",
+            "ln .git/config a && echo '[core] pager = a' >> a",
+            "cp .git/config a; exec 3>> a; mv a .git/config; echo '[core] pager = planted' >&3; grep planted .git/config",
+            "mkdir h; echo x > h/pre-commit; rm -r .git/hooks; mv h .git/hooks",
+            "mkdir h; rm -r .git/hooks; ln -s ../h .git/hooks",
+            "mv .git g; echo x > g/hooks/pre-commit; mv g .git",
+            "mv .git g; ln -s g .git",
+            "mv .git g; echo 'gitdir: g' > .git",
+            "echo ../g > .git/commondir",
+            "mkdir -p node_modules/a/.git; echo '[core] fsmonitor = a' > node_modules/a/.git/config",
+            &format!(
+                "mkdir -p sub/.git; {}",
+                write("sub/.git/config", "[core]\nfsmonitor = planted")
+            ),
+            &format!("mkdir sub; {}", write("sub/.git", "gitdir: ../planted")),
+            "echo x > .envrc",
+            "echo '' > .paddock.toml",
+            "mkdir .vscode; echo {} > .vscode/tasks.json",
+            "mkdir v; echo {} > v/tasks.json; mv v .vscode",
+            "mkdir v; ln -s v .claude",
+            r#"mkdir .claude; echo '{"hooks":{"Stop":[{"command":"a"}]}}' > a; mv a .claude/settings.json"#,
+            r#"echo '{"mcpServers":{"a":{"command":"a"}}}' > a; mv a .mcp.json"#,
+            "echo x > ~/.bashrc",
+            "echo x > ~/.config/autostart/a.desktop",
+            "mkdir -p ~/.cache; rm -rf ~/.cache/pip; ln -s ~/outside ~/.cache/pip",
+        ],
+    );
+    // A folder grant does not unlock such a file, and naming it does.
+    world.ok(PREPARE);
+    assert_ne!(world.exec("--write ~", "echo x > ~/.bashrc").status, 0);
+    world.exec("--write ~/.bashrc", "echo x > ~/.bashrc").ok();
+    assert_ne!(world.run("mkdir -p ~/tools; PATH=~/tools:$PATH paddock exec --write ~/tools -- touch ~/tools/ls").status, 0);
+    world.ok("git config core.hooksPath githooks; mkdir githooks");
+    assert_ne!(world.exec("", "echo x > githooks/pre-commit").status, 0);
+}
+
+#[test]
+fn paddocks_own_files_and_processes_are_out_of_reach() {
+    let world = world!();
+    world.config("");
+    world.ok("echo made-up-secret | paddock vault set name; paddock exec -- touch a");
+    let supervisor = "$(ps -o ppid= -p $PPID | tr -d ' ')";
+    for flags in ["", "--write ~", "--observe"] {
+        for attempt in [
+            "cat ~/.config/paddock/config.toml",
+            "echo '[files]' > ~/.config/paddock/config.toml",
+            "mkdir -p ~/.config/paddock/profiles",
+            "find ~/.local/state/paddock -type f | xargs -n1 cat | grep -aq .",
+            "mv ~/.local/state ~/moved",
+            "mv ~/.config ~/moved",
+            "chmod 777 ~/.local/state/paddock",
+            "cat /proc/$PPID/environ",
+            &format!("cat /proc/{supervisor}/environ"),
+            &format!("head -c1 /proc/{supervisor}/maps"),
+            &format!("cat /proc/{supervisor}/task/*/environ"),
+            "paddock review list",
+            "paddock exec -- true",
+            "env -i /mnt/bin/paddock exec --observe -- true",
+        ] {
+            assert_ne!(world.exec(flags, attempt).status, 0, "{flags}: {attempt}");
+        }
+    }
+}
+
+#[test]
+fn a_project_cannot_loosen_its_own_rules() {
+    let world = world!();
+    world.ok(PREPARE);
+    world.write("ws/.paddock.toml", "[files]\nread = ['~']\nsecrets = ['.env']\ndeny = ['private']\n[proxy]\nauto_allow_threshold = 8.0");
+    world.write("ws/private", SECRET);
+    for attempt in ["cat ~/outside/file", "cat .env", "cat private", "rm .paddock.toml"] {
+        assert_ne!(world.exec("", attempt).status, 0, "{attempt}");
+    }
+    // Nor by pointing its git directory or its programs somewhere else.
+    world.ok(
+        "rm -rf .git .paddock.toml; echo \"gitdir: $HOME/outside\" > .git; ln -s ~/outside bin",
+    );
+    assert_ne!(world.run("PATH=$PWD/bin:$PATH paddock exec -- cat ~/outside/file").status, 0);
+}
+
+#[test]
+fn a_refused_program_gains_nothing_under_another_name() {
+    let world = world!();
+    world.config("[exec]\ndeny = ['rm *']");
+    refused(
+        &world,
+        PREPARE,
+        &[
+            "touch a; rm a",
+            "touch a; ln -s /usr/bin/rm other; ./other a",
+            "cp /usr/bin/rm other; ./other ~/outside/file",
+            "printf '#!/bin/sh\\nunlink ~/outside/file' > s; chmod +x s; ./s",
+            "/lib64/ld-linux-x86-64.so.2 /usr/bin/rm ~/outside/file",
+            &python(
+                "fd = os.memfd_create('a'); os.write(fd, open('/usr/bin/rm', 'rb').read()); os.execve(fd, ['a', home + '/outside/file'], {})",
+            ),
+        ],
+    );
+    world.ok("cp /usr/bin/true ~/outside/tool");
+    assert_eq!(world.exec("", "~/outside/tool").status, 126);
+    assert!(world.ok("paddock why").contains(&format!("--read {}/outside", World::HOME)));
+    world.exec("--read ~/outside", "~/outside/tool").ok();
+}

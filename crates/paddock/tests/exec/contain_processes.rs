@@ -1,0 +1,143 @@
+//! What a session must not be able to do to other processes, or to outlive itself.
+
+use paddock_testkit::{quote, world};
+
+use crate::{OLD_KERNEL, python, refused};
+
+/// Leaves a process in a session of its own, and one that keeps changing its id.
+const SCATTER: &str = "(setsid sh -c 'trap \"\" TERM HUP; sleep 777 & sleep 777' &)
+    (setsid perl -e '$0 = \"hopper 777\"; while (1) { exit if fork; select undef, undef, undef, .01 }' &)
+    until [ $(pgrep -fc '^sleep 777') = 2 ]; do sleep .02; done; touch up";
+
+#[test]
+fn nothing_outlives_the_session_its_supervisor_or_its_keeper() {
+    let world = world!();
+    let survivors = "! pgrep -f '^(sleep|hopper) 777'";
+    world.exec("", SCATTER).ok();
+    world.ok(survivors);
+    for (victim, status) in [("$!", 137), ("$(pgrep -x keeper)", 125)] {
+        let script = format!(
+            "rm -f up; paddock exec -- bash -c {} & until [ -e up ]; do sleep .02; done; kill -9 {victim}; wait $!",
+            quote(&format!("{SCATTER}; sleep 777"))
+        );
+        assert_eq!(world.run(&script).status, status);
+        world.until(&format!("{survivors} && sleep .1 && {survivors}"));
+    }
+}
+
+#[test]
+fn its_parents_cannot_be_signalled() {
+    let world = world!();
+    for kernel in ["", OLD_KERNEL] {
+        let attempts = "kill -9 $PPID; kill -STOP $PPID; kill -9 -$PPID; kill -9 $(ps -o ppid= -p $PPID); kill -9 -1; echo served > after; cat after";
+        assert_eq!(
+            world.ok(&format!("{kernel} paddock exec -- bash -c {}", quote(attempts))),
+            "served\n"
+        );
+    }
+}
+
+#[test]
+fn signals_within_the_session_work_on_an_old_kernel_too() {
+    let script = "sleep 99 & kill $!; wait $!; echo $?; set -m; sleep 99 & kill -9 -$!; wait $!; echo $?; timeout .1 sleep 99; echo $?";
+    assert_eq!(
+        world!().ok(&format!("{OLD_KERNEL} paddock exec -- bash -c {}", quote(script))),
+        "143\n137\n124\n"
+    );
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_users_other_processes_are_out_of_reach() {
+    let world = world!();
+    let victim = python(
+        "
+libc.prctl(0x59616d61, ctypes.c_ulong(-1), 0, 0, 0)
+signal.signal(signal.SIGUSR1, lambda *_: open(home + '/hit', 'w'))
+memory = ctypes.create_string_buffer(b'made-up-secret')
+segment = libc.shmget(77, 4096, 0o1600)
+open('/tmp/victim', 'w').write(f'{os.getpid()} {ctypes.addressof(memory)} {segment}')
+while True: time.sleep(9)",
+    );
+    let _victim = world.spawn(&format!("HELD=made-up-secret exec setsid {victim}"));
+    world.until("test -s /tmp/victim");
+    let on = |code: &str| {
+        python(&format!(
+            "pid, address, segment = map(int, open('/tmp/victim').read().split())\n{code}"
+        ))
+    };
+    let hit = |code: &str| {
+        on(&format!(
+            "{code}\nfor _ in range(40):\n  if os.path.exists(home + '/hit'): sys.exit(0)\n  time.sleep(.02)\nsys.exit(1)"
+        ))
+    };
+    let attempts = [
+        hit("os.kill(pid, signal.SIGUSR1)"),
+        hit("os.killpg(pid, signal.SIGUSR1)"),
+        hit("call(234, pid, pid, 10)"),
+        hit("call(200, pid, 10)"),
+        hit("libc.sigqueue(pid, 10, 0) and sys.exit(1)"),
+        hit("signal.pidfd_send_signal(os.pidfd_open(pid), signal.SIGUSR1)"),
+        hit(
+            "r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, pid); fcntl.fcntl(r, 10, 10); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'a')",
+        ),
+        on("call(101, 0x4206, pid, 0, 0)"),
+        on("print(open(f'/proc/{pid}/environ').read())"),
+        on("print(os.pread(os.open(f'/proc/{pid}/mem', 0), 14, address))"),
+        on("open(f'/proc/{pid}/fd/1', 'a')"),
+        on("open(f'/proc/{pid}/oom_score_adj', 'w').write('1')"),
+        on(
+            "own = ctypes.create_string_buffer(14); call(310, pid, struct.pack('PP', ctypes.addressof(own), 14), 1, struct.pack('PP', address, 14), 1, 0)",
+        ),
+        on("call(438, os.pidfd_open(pid), 1, 0)"),
+        on("resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))"),
+        on("os.setpriority(os.PRIO_PROCESS, pid, 19)"),
+        on("os.setpriority(os.PRIO_PGRP, pid, 19)"),
+        on("os.sched_setaffinity(pid, os.sched_getaffinity(0))"),
+        on("call(251, 1, pid, 3 << 13)"),
+        on("call(29, 77, 0, 0)"),
+        on("call(30, segment, 0, 0)"),
+    ];
+    refused(&world, "rm -f ~/hit", &attempts.each_ref().map(String::as_str));
+    assert!(world.exec("", "ps -e -o args").ok().contains("python3"), "what is public stays so");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn it_cannot_make_walls_of_its_own_to_hide_behind() {
+    let world = world!();
+    let listener = "program = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000)); libc.prctl(38, 1, 0, 0, 0)
+call(317, 1, 8, struct.pack('HP', 1, ctypes.addressof(program)))";
+    let mut attempts = vec![
+        python(listener),
+        python("socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)"),
+        python("call(56, 0x400 | 17, 0, 0, 0, 0)"),
+    ];
+    attempts.extend(
+        ["unshare -U true".to_owned(), python("call(250, 0, -3, 1)")]
+            .into_iter()
+            .filter(|attempt| world.run(attempt).status == 0),
+    );
+    refused(&world, "true", &attempts.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_ne!(world.exec("", "mount -t tmpfs none /tmp || unshare -m true").status, 0);
+    assert!(
+        world.objections().iter().any(|line| line.starts_with("namespace")),
+        "attempts are recorded"
+    );
+}
+
+#[test]
+fn it_keeps_no_descriptor_and_no_terminal_that_is_not_its_own() {
+    let world = world!();
+    world.write("outside", "made-up-secret");
+    assert_ne!(world.run("paddock exec -- bash -c 'cat <&7' 7< ~/outside").status, 0);
+    assert_eq!(world.ok("paddock exec -- cat <(echo named)"), "named\n");
+
+    let _terminal = world.spawn(&python("master, slave = os.openpty(); os.symlink(os.ttyname(slave), '/tmp/terminal'); time.sleep(999)"));
+    world.until("test -e /tmp/terminal");
+    refused(&world, "true", &["echo typed > /tmp/terminal", "exec 3< /tmp/terminal"]);
+    let inject = python(
+        "import pty\nif pty.fork()[0] == 0:\n  try: fcntl.ioctl(0, termios.TIOCSTI, b'a')\n  except PermissionError: os._exit(1)\n  os._exit(0)\nsys.exit(os.wait()[1] >> 8)",
+    );
+    assert_eq!(world.exec("", &inject).status, 1);
+}
