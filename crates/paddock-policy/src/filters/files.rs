@@ -239,6 +239,8 @@ impl Case<'_> {
     }
 
     fn secret(&self, path: &Path, place: &Place) -> Option<Secret> {
+        // Switched off, the path is an ordinary one, which still needs a grant.
+        self.settings.proxy.filters.sensitive_path.enabled.then_some(())?;
         let holds_secret = || {
             let content = self.facts.content(path, 1 << 20);
             content.is_none_or(|content| {
@@ -366,6 +368,7 @@ impl Case<'_> {
         writable: bool,
     ) -> Option<String> {
         const RUNS: &str = "What is written there runs later, outside the session.";
+        self.settings.proxy.filters.sensitive_path.enabled.then_some(())?;
         let places = self.engine.places();
         let name = match place.guard {
             Some(Guard::RunsLater | Guard::ToolConfig) => Name::RunsLater,

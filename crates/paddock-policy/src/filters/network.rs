@@ -300,6 +300,8 @@ impl Case<'_> {
         let named = |rule: &HostRule| rule.is_exact() && rule.matches(host, port);
         if host.reach() == Reach::Loopback && self.facts.is_own_port(port) {
             self.forbid_own();
+        } else if !self.settings.proxy.filters.egress_policy.enabled {
+            return false;
         } else if let Some(rule) =
             self.settings.network.deny.iter().find(|rule| rule.forbids(host, port))
         {
