@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use paddock_policy::Target;
-use paddock_store::audit::{Record, Writer};
+use paddock_store::audit::{Enforcement, Record, Writer};
 use parking_lot::{Condvar, Mutex};
 
 /// A fuller batch is written by whoever adds to it.
@@ -70,7 +70,7 @@ impl Recorder {
             return false;
         }
         let (record, mut batch) = (make(), self.batch.lock());
-        let row = batch.records.len();
+        let (row, time) = (batch.records.len(), record.0.time);
         batch.records.push(record);
         batch.recent.extend(likeness.map(|likeness| (likeness, Some(row))));
         let must_wait = urgency == Urgency::Now && !is_repeat || row >= MAX_BATCH || batch.is_stuck;
@@ -78,10 +78,15 @@ impl Recorder {
         if row == 0 {
             self.filled.notify_one();
         }
-        !must_wait || self.flush(describe)
+        !must_wait || self.write(describe, Some(time))
     }
 
     pub fn flush(&self, describe: Describe) -> bool {
+        self.write(describe, None)
+    }
+
+    /// If this fails, the call that was recorded at `waiting_since` is refused, and its record says so.
+    fn write(&self, describe: Describe, waiting_since: Option<i64>) -> bool {
         let mut writer = self.writer.lock();
         let waiting = {
             let mut batch = self.batch.lock();
@@ -95,11 +100,18 @@ impl Recorder {
             target: target.map(describe).or(record.target),
             ..record
         };
-        let records: Vec<_> = waiting.into_iter().map(complete).collect();
+        let mut records: Vec<_> = waiting.into_iter().map(complete).collect();
         let written = records.is_empty() || writer.append(&records).is_ok();
         let mut batch = self.batch.lock();
         batch.is_stuck = !written;
         if !written {
+            let is_refused = |record: &&mut Record| {
+                Some(record.time) == waiting_since && record.kind == "decision"
+            };
+            if let Some(record) = records.iter_mut().rfind(is_refused) {
+                record.enforcement = Enforcement::Blocked;
+                record.reason.push_str(" The audit log could not be written.");
+            }
             // They are tried again with the next batch. Rows move, so none counts repeats any more.
             batch.recent.clear();
             batch.records.splice(..0, records.into_iter().map(|record| (record, None)));
