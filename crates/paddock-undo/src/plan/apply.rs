@@ -143,7 +143,10 @@ impl<'a> Run<'a> {
         }
         let mut extra: Vec<_> =
             free.iter().rev().filter(|(_, entry)| entry.now.is_some()).collect();
-        extra.sort_by_cached_key(|(path, entry)| (entry.is_folder(), repository::is_object(path)));
+        // Folders keep their order, children first.
+        extra.sort_by_cached_key(|(path, entry)| {
+            (entry.is_folder(), !entry.is_folder() && repository::is_object(path))
+        });
         for (path, entry) in extra {
             self.clear(path, entry)?;
         }
