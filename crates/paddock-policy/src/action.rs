@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::text::{from_path, quote};
 
+/// The longest path that is judged: a folder and a name beneath it, each as long as Linux allows.
+pub const MAX_PATH: usize = 8192;
+
 /// One thing to be judged. The names are those of the JSON form.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type")]
@@ -150,6 +153,24 @@ impl Action {
             Self::FileRename { old_path: from, new_path: to }
             | Self::FileLink { target: from, link_path: to, .. } => vec![from, to],
             _ => Vec::new(),
+        }
+    }
+
+    /// The length in bytes of the longest path that it names.
+    pub(crate) fn longest_path(&self) -> usize {
+        match self {
+            Self::FileRead { path }
+            | Self::FileWrite { path }
+            | Self::FileDelete { path }
+            | Self::DirList { path }
+            | Self::DirCreate { path }
+            | Self::FileChmod { path, .. }
+            | Self::FileChown { path, .. } => path.as_os_str().len(),
+            Self::FileRename { old_path: from, new_path: to }
+            | Self::FileLink { target: from, link_path: to, .. } => {
+                from.as_os_str().len().max(to.as_os_str().len())
+            }
+            _ => 0,
         }
     }
 

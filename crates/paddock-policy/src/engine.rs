@@ -163,17 +163,7 @@ impl Engine {
         });
         self.settle(&mut decision, state);
         if let Verdict::Queue(_) = decision.verdict {
-            // An answer must be able to cover whatever added up to the question.
-            let mut needy: Vec<_> = decision.findings.iter_mut().filter(|f| f.counts()).collect();
-            needy.retain(|f| {
-                f.grant.is_none() && f.score >= self.settings.proxy.auto_allow_threshold
-            });
-            needy.into_iter().for_each(|f| f.grant = Some(Grant::rule(&f.rule, action)));
-            if decision.grants().is_empty() {
-                let all = decision.findings.iter_mut().filter(|finding| finding.counts());
-                all.for_each(|finding| finding.grant = Some(Grant::rule("sum", action)));
-            }
-            self.settle(&mut decision, state);
+            self.make_answerable(&mut decision, action, state);
         }
         if decision.findings.iter().any(|finding| finding.lifted) {
             let message = "An earlier answer in this session covers this.";
@@ -183,15 +173,37 @@ impl Engine {
         decision
     }
 
+    /// Gives findings the grants with which one answer covers whatever added up to the question.
+    fn make_answerable(&self, decision: &mut Decision, action: &Action, state: &State) {
+        let threshold = self.settings.proxy.auto_allow_threshold;
+        // These only echo another objection, and end with it. With a grant of their own, an answer
+        // for a whole folder would leave the other questions about it open.
+        let echoes = |f: &Finding| matches!(&*f.rule, "burst" | "significant-deviation");
+        let lacks_grant = |f: &&mut Finding| f.counts() && f.grant.is_none();
+        for finding in decision.findings.iter_mut().filter(lacks_grant) {
+            if finding.score >= threshold && !echoes(finding) {
+                finding.grant = Some(Grant::rule(&finding.rule, action));
+            }
+        }
+        let mut rest = decision.clone();
+        let has_grants = !decision.grants().is_empty();
+        rest.findings.retain(|f| f.grant.is_none() && !(has_grants && echoes(f)));
+        self.settle(&mut rest, state);
+        if rest.verdict != Verdict::Allow {
+            let all = decision.findings.iter_mut().filter(lacks_grant);
+            all.for_each(|finding| finding.grant = Some(Grant::rule("sum", action)));
+        }
+        self.settle(decision, state);
+    }
+
     /// Lifts what has been granted, and scores the rest.
     fn settle(&self, decision: &mut Decision, state: &State) {
         let proxy = &self.settings.proxy;
         let (allow, deny) = (proxy.auto_allow_threshold, proxy.auto_deny_threshold);
-        if proxy.filters.allowlist.enabled {
-            for finding in decision.findings.iter_mut().filter(|finding| finding.score <= deny) {
-                let mut grants = finding.grant.iter().chain(&finding.related);
-                finding.lifted = grants.any(|grant| state.covers(grant));
-            }
+        // Also with `allowlist` off: an approved call is judged afresh, and would ask for ever.
+        for finding in decision.findings.iter_mut().filter(|finding| finding.score <= deny) {
+            let mut grants = finding.grant.iter().chain(&finding.related);
+            finding.lifted = grants.any(|grant| state.covers(grant));
         }
         let (mut firm, mut context) = ([0.0f64; 6], [0.0f64; 6]);
         for finding in decision.findings.iter().filter(|finding| finding.counts()) {
@@ -223,7 +235,7 @@ impl Engine {
                 .iter()
                 .any(|f| f.counts() && (f.filter.name() == name || f.rule == name))
         };
-        if decision.findings.is_empty() {
+        if !decision.findings.iter().any(Finding::counts) {
             return Vec::new();
         }
         let built_in = META_RULES.iter().filter(|rule| rule.1.iter().all(|name| scored(name)));

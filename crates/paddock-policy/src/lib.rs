@@ -19,7 +19,7 @@ pub mod shell;
 mod state;
 pub mod text;
 
-pub use action::{Action, Operation, PathBufText, Target};
+pub use action::{Action, MAX_PATH, Operation, PathBufText, Target};
 pub use decision::{
     DENY, Decision, Fact, Filter, Finding, Phase, Priority, Stance, Substitute, Taint, Verdict,
 };

@@ -1,14 +1,20 @@
 //! Judging an action without carrying it out, by the same engine and facts as a session.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use paddock_policy::pattern::normalize;
-use paddock_policy::{Action, Circumstances, Decision, Filter, State, Verdict};
+use paddock_policy::{
+    Action, Circumstances, Decision, Filter, MAX_PATH, Operation, PathBufText, State, Target,
+    Verdict,
+};
 use serde::Serialize;
 
 use crate::machine::Machine;
+use crate::programs::Programs;
 use crate::site::Links;
 use crate::{Setup, now, review};
 
@@ -19,6 +25,7 @@ pub const MAX_ACTION: usize = 4 << 20;
 pub struct DryRun {
     setup: Setup,
     machine: Machine,
+    programs: Programs,
 }
 
 /// A verdict in the shape that the command line and the API give.
@@ -63,7 +70,7 @@ pub struct FilterResult {
 impl DryRun {
     /// Uses the rules of `setup`.
     pub fn new(setup: Setup) -> Result<Self> {
-        Ok(Self { machine: Machine::new(&setup)?, setup })
+        Ok(Self { machine: Machine::new(&setup)?, programs: Programs::default(), setup })
     }
 
     /// The state of a session that has just started.
@@ -81,18 +88,18 @@ impl DryRun {
     ) -> (Decision, Evaluation) {
         let (engine, places) = (&self.setup.engine, self.setup.engine.places());
         self.resolve_paths(action);
+        let program = match action {
+            Action::ProcessSpawn { command, .. } => self.program(command),
+            _ => None,
+        };
+        let circumstances = Circumstances {
+            target: program.as_ref().map(|(target, _)| target),
+            real_name: program.as_ref().and_then(|(_, real_name)| *real_name),
+            ..Circumstances::default()
+        };
         let judge = || {
-            let started = Instant::now();
-            (
-                engine.evaluate(
-                    action,
-                    &Circumstances::default(),
-                    &self.machine.under(places),
-                    state,
-                    now(),
-                ),
-                started.elapsed(),
-            )
+            let (facts, started) = (self.machine.under(places), Instant::now());
+            (engine.evaluate(action, &circumstances, &facts, state, now()), started.elapsed())
         };
         let (mut decision, mut time) = judge();
         if self.machine.registries.could_explain(&decision) {
@@ -107,6 +114,7 @@ impl DryRun {
         let mut evaluation = Evaluation::of(&decision, time, state);
         if is_learned {
             (evaluation.verdict, evaluation.action) = (Verdict::Allow, "allow".into());
+            evaluation.remedy = None;
             evaluation.decision_reason =
                 format!("You have allowed this repeatedly. {}", evaluation.decision_reason);
         }
@@ -116,6 +124,37 @@ impl DryRun {
     /// Adds a judged action to `state`. Unless it was denied, the caller is taken to have done it.
     pub fn remember(&self, action: &Action, decision: &Decision, state: &mut State) {
         state.note(action, decision, decision.verdict != Verdict::Deny, now());
+    }
+
+    /// What policy needs to know of the file that `command` would run, if there is one, and the
+    /// program that it is a copy of. Without this a link or a copy would pass here but not live.
+    fn program(&self, command: &str) -> Option<(Target, Option<&'static str>)> {
+        let places = self.setup.engine.places();
+        let found = if command.contains('/') {
+            PathBuf::from(command)
+        } else {
+            let folders = std::env::split_paths(places.site().variables.get("PATH")?);
+            folders.map(|folder| folder.join(command)).find(|path| path.is_file())?
+        };
+        let canonical_path = found.canonicalize().ok().filter(|path| path.is_file())?;
+        let (file, mut head) = (File::open(&canonical_path).ok()?, Vec::new());
+        (&file).take(256).read_to_end(&mut head).ok()?;
+        let shebang = head
+            .strip_prefix(b"#!")
+            .and_then(|rest| Some(String::from_utf8_lossy(rest).lines().next()?.trim().to_owned()));
+        let interpreter = shebang.as_deref().and_then(|line| {
+            Path::new(line.split_whitespace().next()?).canonicalize().ok().map(PathBufText)
+        });
+        let mut target = Target {
+            operation: Operation::ExecuteBinary,
+            size: file.metadata().ok()?.len(),
+            canonical_path,
+            interpreter,
+            shebang,
+            ..Target::default()
+        };
+        let real_name = self.programs.real_name(&mut target, &file, places, &self.machine.memory);
+        Some((target, real_name))
     }
 
     /// Makes paths canonical, as the broker does before it asks.
@@ -128,7 +167,9 @@ impl DryRun {
                 | Action::FileChmod { .. }
         );
         let site = self.setup.engine.places().site();
-        for path in action.paths_mut().into_iter().filter(|path| !path.as_os_str().is_empty()) {
+        // The engine refuses the others as they are.
+        let is_sane = |path: &&mut PathBuf| (1..=MAX_PATH).contains(&path.as_os_str().len());
+        for path in action.paths_mut().into_iter().filter(is_sane) {
             let here = || {
                 std::env::current_dir()
                     .ok()
@@ -169,6 +210,7 @@ impl Evaluation {
             verdict: Verdict::Deny,
         }
     }
+
     fn of(decision: &Decision, time: Duration, state: &State) -> Self {
         let clean =
             |text: &str| paddock_policy::secrets::redact(&state.secrets.redact(text)).into_owned();

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use paddock_fleet::{Config, Exported, Pulled, Status};
+use paddock_fleet::{Config, Exported, InForce, Pulled, Status};
 use paddock_policy::settings::{Layer, Stack};
 use paddock_store::vault::{ExposeSecret, Vault};
 
@@ -51,6 +51,14 @@ pub fn check_rules(rules: &str) -> Result<(), String> {
     let mut stack = Stack::default();
     stack.impose(&Layer::parse("[rules]", rules)?)?;
     stack.settings().map(drop)
+}
+
+/// The stored bundle, if one applies. An error starts with its stable name, for scripts.
+pub(crate) fn in_force(dirs: &Dirs, config: &Config) -> Result<Option<InForce>> {
+    paddock_fleet::load(&dirs.state, config, paddock_store::now()).map_err(|error| {
+        let code = error.code();
+        anyhow::Error::new(error).context(code)
+    })
 }
 
 fn local(dirs: &Dirs) -> Result<(Config, Vec<PathBuf>)> {

@@ -87,7 +87,7 @@ impl Setup {
         let bundle = if request.without_bundle {
             None
         } else {
-            paddock_fleet::load(&dirs.state, &settings.fleet, paddock_store::now())?
+            crate::fleet::in_force(&dirs, &settings.fleet)?
         };
         if let Some(bundle) = &bundle {
             let overruled =

@@ -40,7 +40,7 @@ impl Case<'_> {
             self.host_reputation(&origin.host, origin.port);
         }
         let mut foreseen = self.decision.findings.split_off(before);
-        foreseen.retain(|finding| finding.filter != Filter::Capability);
+        foreseen.retain(|f| f.filter != Filter::Capability || f.rule == "workspace-only");
         self.decision.findings.append(&mut foreseen);
         self.decision.substitute = None;
     }
@@ -51,7 +51,7 @@ impl Case<'_> {
         let interpreter = target.and_then(|target| target.interpreter.as_ref());
         if let Some(target) = target {
             if target.operation == Operation::Unknown {
-                return self.deny(
+                return self.forbid(
                     Filter::OperationRisk,
                     "unknown-program",
                     "The program cannot be identified.",
@@ -212,7 +212,8 @@ impl Case<'_> {
         let delegates = concern.kind == Kind::Delegation;
         let score = f64::from(concern.score);
         let deniable = score > self.settings.proxy.auto_deny_threshold;
-        if !deniable && (covers(&rules.allow) || !delegates && covers(&rules.routine)) {
+        let liftable = !deniable && self.settings.proxy.filters.allowlist.enabled;
+        if liftable && (covers(&rules.allow) || !delegates && covers(&rules.routine)) {
             return self.add(Finding::new(
                 Filter::Allowlist,
                 "exec-allow",

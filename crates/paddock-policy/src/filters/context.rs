@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Case;
-use crate::decision::{Filter, Finding};
+use crate::decision::{DENY, Filter, Finding};
 use crate::grant::Grant;
 use crate::state::{self, LATELY};
 
@@ -16,6 +16,7 @@ impl<'a> Case<'a> {
             .decision
             .findings
             .iter()
+            .filter(|f| f.filter != Filter::OperationRisk || f.score >= DENY)
             .any(|f| f.counts() && f.score >= threshold && !granted(f));
         // Routine work inside the walls is never slowed for being fast or unusual.
         if objected || self.outbound.is_some() {

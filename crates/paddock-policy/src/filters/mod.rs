@@ -17,7 +17,7 @@ pub use self::payload::mask;
 pub use self::services::DOCKER;
 pub use self::sockets::HostService;
 pub(crate) use self::sockets::{SOCKET_VARIABLES, host_service};
-use crate::action::Action;
+use crate::action::{Action, MAX_PATH};
 use crate::decision::{DENY, Decision, Filter, Finding, Stance};
 use crate::engine::Engine;
 use crate::grant::Grant;
@@ -78,6 +78,10 @@ impl<'a> Case<'a> {
     pub fn run(mut self) -> Decision {
         if let Some((rule, message)) = self.circumstances.obstacle {
             self.forbid(Filter::Argument, rule, message.to_owned());
+            return self.decision;
+        }
+        if self.action.longest_path() > MAX_PATH {
+            self.forbid(Filter::Argument, "oversized-path", "The path is longer than 8 KiB.");
             return self.decision;
         }
         match self.action {

@@ -166,12 +166,7 @@ impl Filters {
 }
 
 impl MetaRule {
-    pub(super) fn validate(&self) -> Result<(), String> {
-        if self.id.is_empty() || self.when.is_empty() || !(-10.0..=10.0).contains(&self.adjust) {
-            return Err("each `[[proxy.meta_rules]]` needs an `id`, a `when` list, \
-                        and an `adjust` from -10 to 10"
-                .into());
-        }
-        Ok(())
+    pub(super) fn is_valid(&self) -> bool {
+        !self.id.is_empty() && !self.when.is_empty() && (-10.0..=10.0).contains(&self.adjust)
     }
 }

@@ -4,6 +4,7 @@ mod filters;
 pub mod fleet;
 mod layer;
 pub mod llm;
+mod stack;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -11,7 +12,8 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 pub use self::filters::{Filters, MetaRule};
-pub use self::layer::{Layer, Stack};
+pub use self::layer::Layer;
+pub use self::stack::Stack;
 use crate::host::HostRule;
 use crate::pattern::PathPattern;
 
@@ -322,20 +324,13 @@ impl Settings {
     /// Checks what the types alone do not.
     fn validate(&self) -> Result<(), String> {
         let (allow, deny) = (self.proxy.auto_allow_threshold, self.proxy.auto_deny_threshold);
-        if !(0.0 < allow && allow <= deny && deny < crate::decision::DENY) {
+        if allow > deny {
             return Err(format!(
-                "`proxy.auto_allow_threshold` ({allow}) must be above 0 and no higher than \
-                 `proxy.auto_deny_threshold` ({deny}), which must be below 10"
+                "`proxy.auto_allow_threshold` ({allow}) must be no higher than \
+                 `proxy.auto_deny_threshold` ({deny})"
             ));
         }
-        if let Some(name) = self.network.resolve.keys().find(|n| crate::Host::parse(n).is_none()) {
-            return Err(format!("`network.resolve`: `{name}` is not a host name"));
-        }
-        let is_web =
-            |url: &str| crate::Origin::parse(url).is_some_and(|o| o.scheme.starts_with("http"));
-        if self.review.webhook.as_deref().is_some_and(|url| !is_web(url)) {
-            return Err("`review.webhook` must be an http or https URL".into());
-        }
+        self.validate_each().map_err(|(key, problem)| format!("`{key}`: {problem}"))?;
         for (name, service) in &self.services {
             if name == crate::DOCKER
                 || !name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
@@ -346,6 +341,32 @@ impl Settings {
             }
             service.validate().map_err(|invalid| format!("services.{name}.{invalid}"))?;
         }
-        self.proxy.meta_rules.iter().try_for_each(MetaRule::validate)
+        Ok(())
+    }
+
+    /// Checks the values that no other source of settings can put right. The error names the key.
+    fn validate_each(&self) -> Result<(), (&'static str, String)> {
+        let proxy = &self.proxy;
+        for (key, threshold) in [
+            ("proxy.auto_allow_threshold", proxy.auto_allow_threshold),
+            ("proxy.auto_deny_threshold", proxy.auto_deny_threshold),
+        ] {
+            if !(0.0 < threshold && threshold < crate::decision::DENY) {
+                return Err((key, "it must be above 0 and below 10".into()));
+            }
+        }
+        if let Some(name) = self.network.resolve.keys().find(|n| crate::Host::parse(n).is_none()) {
+            return Err(("network.resolve", format!("`{name}` is not a host name")));
+        }
+        let is_web =
+            |url: &str| crate::Origin::parse(url).is_some_and(|o| o.scheme.starts_with("http"));
+        if self.review.webhook.as_deref().is_some_and(|url| !is_web(url)) {
+            return Err(("review.webhook", "it must be an http or https URL".into()));
+        }
+        if !proxy.meta_rules.iter().all(MetaRule::is_valid) {
+            let needs = "each needs an `id`, a `when` list, and an `adjust` from -10 to 10";
+            return Err(("proxy.meta_rules", needs.into()));
+        }
+        Ok(())
     }
 }
