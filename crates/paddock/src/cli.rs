@@ -159,7 +159,7 @@ pub struct Diff {
 
 #[derive(Args)]
 pub struct Undo {
-    /// A session's id or its start [default: the last one in this workspace that changed something]
+    /// A session's id or its start [default: the last one in this workspace]
     pub session: Option<String>,
     /// Go back to just before step N
     #[arg(long, value_name = "N", default_value_t = 1)]

@@ -84,15 +84,17 @@ pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
 
 fn show(reader: &Reader, filter: &Filter, arguments: &Audit, out: Out) -> Result<()> {
     let (mut latest, mut cursor) = (Vec::new(), Cursor::NEWEST);
-    while latest.len() < arguments.limit {
-        let page = reader.page(filter, cursor, (arguments.limit - latest.len()).min(1000))?;
+    // Even when none is shown, the newest record marks where following starts.
+    let wanted = arguments.limit.max(1);
+    while latest.len() < wanted {
+        let page = reader.page(filter, cursor, (wanted - latest.len()).min(1000))?;
         latest.extend(page.entries);
         cursor = page.next;
         if !page.more {
             break;
         }
     }
-    latest.iter().rev().try_for_each(|entry| line(entry, out))?;
+    latest.iter().take(arguments.limit).rev().try_for_each(|entry| line(entry, out))?;
     let mut cursor = latest.first().map_or(Cursor::OLDEST, |newest| Cursor::After(newest.position));
     if !arguments.follow {
         return Ok(());

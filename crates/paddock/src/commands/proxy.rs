@@ -50,7 +50,7 @@ fn each_line(judge: impl Fn(&[u8]) -> Result<Evaluation>, out: Out) -> Result<()
         if line.len() > MAX_ACTION && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
         }
-        if !line.trim_ascii().is_empty() {
+        if line.len() > MAX_ACTION || !line.trim_ascii().is_empty() {
             writeln!(
                 out,
                 "{}",

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Error, Result};
 use paddock_policy::settings::Layer;
 use paddock_policy::text::escape;
-use paddock_policy::{Action, Verdict};
+use paddock_policy::{Action, Grant, Verdict};
 use paddock_session::dry::DryRun;
 use paddock_session::{Dirs, PROJECT_FILE, Request, Setup, profiles, read_settings};
 use paddock_store::audit::{Filter, Log, Policy};
@@ -64,7 +64,9 @@ fn learn(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<()> {
             return anyhow::Ok(());
         };
         let (decision, _) = dry.evaluate(&mut action, &state, false);
-        if refused || decision.is_sensitive() {
+        // A profile cannot make these routine, so listing them would change nothing.
+        let hands_off = decision.grants().iter().any(|grant| matches!(grant, Grant::Command(_)));
+        if refused || hands_off || decision.is_sensitive() {
             left_out.extend(
                 (record.policy != Policy::Allow && record.rule != "noise")
                     .then(|| record.summary.clone()),

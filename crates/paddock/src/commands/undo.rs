@@ -15,7 +15,7 @@ use super::{Out, absolute, find_session, workspace};
 use crate::cli::{Diff, Undo};
 use crate::show::count;
 
-/// A list for a person stops here.
+/// A list stops here, except under `diff --stat`.
 const MAX_LISTED: usize = 40;
 
 pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
@@ -48,6 +48,7 @@ pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
                 files.iter().map(|change| {
                     (mark(change.kind).into(), name(&history, &change.path, change.is_folder))
                 }),
+                if arguments.stat { usize::MAX } else { MAX_LISTED },
                 in_git.len(),
                 out,
             )?;
@@ -93,6 +94,7 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
             files.iter().map(row).chain(
                 in_git.first().filter(|item| matches!(item.action, Action::Keep(_))).map(row),
             ),
+            MAX_LISTED,
             in_git.len(),
             out,
         )?;
@@ -133,23 +135,26 @@ fn confirm() -> Result<bool> {
 /// The journal that the user means. If that session changed nothing, this says so.
 fn history(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<Option<(String, History)>> {
     let journals = paddock_undo::sessions(&dirs.state, None)?;
+    let has_journal = |id: &str| journals.iter().any(|journal| journal.id == id);
+    let logged =
+        |id| anyhow::Ok(find_session(dirs, &Log::open(&dirs.state)?.reader()?, id)?.session.id);
     let here = workspace(dirs)?.unwrap_or_else(|| dirs.home.clone());
-    let id = match id {
-        Some(id) if journals.iter().any(|journal| journal.id == id) => Some(id.to_owned()),
-        Some(_) => Some(find_session(dirs, &Log::open(&dirs.state)?.reader()?, id)?.session.id),
-        None => journals
-            .iter()
-            .rfind(|journal| journal.workspace == here && journal.undoes.is_none())
-            .map(|journal| journal.id.clone()),
+    let latest = journals.iter().rfind(|own| own.workspace == here && own.undoes.is_none());
+    let chosen = match id {
+        Some(id) if has_journal(id) => id.to_owned(),
+        Some(_) => logged(id)?,
+        // Undo must still work when the log is damaged or has been set aside.
+        None => logged(None).or_else(|error| latest.map(|own| own.id.clone()).ok_or(error))?,
     };
-    match id.filter(|id| journals.iter().any(|journal| journal.id == *id)) {
-        Some(id) => Ok(Some((id.clone(), History::open(&dirs.state, &id)?))),
-        None => Ok(writeln!(
-            out,
-            "No changes are on record: nothing was changed, or the journal has been evicted."
-        )
-        .map(|()| None)?),
+    if has_journal(&chosen) {
+        let history = History::open(&dirs.state, &chosen)?;
+        return Ok(Some((chosen, history)));
     }
+    writeln!(out, "Session {chosen} changed nothing, or its journal has been evicted.")?;
+    if let Some(latest) = latest.filter(|_| id.is_none()) {
+        writeln!(out, "The last one here with changes is {}; name it to use it.", latest.id)?;
+    }
+    Ok(None)
 }
 
 fn paths(named: &[PathBuf]) -> Result<Vec<PathBuf>> {
@@ -162,16 +167,20 @@ fn name(history: &History, path: &Path, is_folder: bool) -> String {
     printable(near.unwrap_or(path)) + if is_folder { "/" } else { "" }
 }
 
-fn list(rows: impl Iterator<Item = (String, String)>, in_git: usize, out: Out) -> io::Result<()> {
-    let mut rows = rows.fuse();
-    rows.by_ref()
-        .take(MAX_LISTED)
-        .try_for_each(|(what, name)| writeln!(out, "  {what:8}  {name}"))?;
+fn list(
+    rows: impl Iterator<Item = (String, String)>,
+    limit: usize,
+    in_git: usize,
+    out: Out,
+) -> io::Result<()> {
+    let mut rows = rows.fuse().peekable();
+    let and = if rows.peek().is_some() { "and " } else { "" };
+    rows.by_ref().take(limit).try_for_each(|(what, name)| writeln!(out, "  {what:8}  {name}"))?;
     match rows.count() {
         0 => {}
         more => writeln!(out, "  and {more} more")?,
     }
-    if in_git > 0 { writeln!(out, "  and {} of git's own", count(in_git, "file")) } else { Ok(()) }
+    if in_git > 0 { writeln!(out, "  {and}{} of git's own", count(in_git, "file")) } else { Ok(()) }
 }
 
 fn pager() -> Option<std::process::Child> {
