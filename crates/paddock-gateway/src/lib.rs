@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
 
 pub use crate::credential::Credential;
-pub use crate::http::{Body, Link, refusal};
+pub use crate::http::{Body, Link, Rights, refusal};
 pub use crate::stream::Route;
 
 /// What the gateway needs from the session, besides verdicts.

@@ -3,6 +3,7 @@
 mod encoding;
 mod reply;
 mod request;
+mod rights;
 pub(crate) mod upload;
 pub(crate) mod upstream;
 mod websocket;
@@ -20,6 +21,7 @@ use paddock_policy::{Host, Origin, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+pub use self::rights::Rights;
 use self::upstream::Upstream;
 use crate::Gateway;
 

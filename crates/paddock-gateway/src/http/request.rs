@@ -78,6 +78,7 @@ impl Link {
         let calls = service.map(|(_, service)| services::calls(service, &request)).transpose();
         let calls =
             calls.map_err(|why| self.ambiguous(&head, &target, why.reason))?.unwrap_or_default();
+        self.check_rights(&head.extensions, service.map(|(name, _)| name), &calls, &action)?;
         let name = credential.map(|credential| credential.name.as_str());
         let circumstances =
             Circumstances { caller: self.caller, credential: name, ..Default::default() };
