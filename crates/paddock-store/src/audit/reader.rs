@@ -114,10 +114,19 @@ impl Reader {
 
     /// Counts calls by outcome in stretches of `width` microseconds, oldest first.
     pub fn counts(&self, filter: &Filter, width: i64) -> Result<Vec<Bucket>> {
+        self.count_within(&self.plan(filter)?, width)
+    }
+
+    /// The same for all records after `position`, with the last position in the log.
+    pub fn counts_after(&self, position: i64, width: i64) -> Result<(Vec<Bucket>, i64)> {
+        let plan = Plan { first: position.saturating_add(1), ..self.plan(&Filter::default())? };
+        Ok((self.count_within(&plan, width)?, plan.last))
+    }
+
+    fn count_within(&self, plan: &Plan, width: i64) -> Result<Vec<Bucket>> {
         if width <= 0 {
             return Err(Error::Invalid("a bucket's width must be positive".into()));
         }
-        let plan = self.plan(filter)?;
         let sql = format!("SELECT time, policy, enforcement, count FROM log WHERE {}", plan.test);
         let mut select = self.db.prepare_cached(&sql)?;
         let mut rows = select.query(plan.values(plan.first, plan.last))?;

@@ -20,6 +20,11 @@ pub struct Writer {
 }
 
 impl Log {
+    /// Fails as [`Log::begin`] would, and records nothing.
+    pub fn check_writable(&self) -> Result<()> {
+        Store::open_to_write(&self.state_dir)?.write(|_| Ok(()))
+    }
+
     /// Records the start of a session. Fails with `audit_chain_quarantined` or `audit_read_only`.
     pub fn begin(&self, session: &Session) -> Result<Writer> {
         let writer = Writer {
