@@ -54,6 +54,13 @@ impl Dirs {
         self.state.join("daemon.ports")
     }
 
+    /// The ports in that file. The daemon keeps it locked, so one that it left behind names none.
+    pub fn daemon_ports(&self) -> Vec<u16> {
+        let held = fs::File::open(self.ports_file()).ok().filter(|f| f.try_lock_shared().is_err());
+        let text = held.and_then(|file| io::read_to_string(file).ok()).unwrap_or_default();
+        text.lines().filter_map(|line| line.parse().ok()).collect()
+    }
+
     /// Where the sessions' control sockets are.
     pub(crate) fn sockets(&self) -> PathBuf {
         self.state.join("sockets")

@@ -152,8 +152,7 @@ impl Facts for Known<'_> {
     }
 
     fn is_own_port(&self, port: u16) -> bool {
-        let ports = std::fs::read_to_string(self.machine.dirs.ports_file()).unwrap_or_default();
-        ports.lines().any(|line| line.parse() == Ok(port))
+        self.machine.dirs.daemon_ports().contains(&port)
     }
 
     fn names_of(&self, address: IpAddr) -> Vec<Host> {

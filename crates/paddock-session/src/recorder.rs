@@ -25,6 +25,7 @@ struct Batch {
     recent: HashMap<String, Option<usize>>,
     /// The last write failed.
     is_stuck: bool,
+    is_ended: bool,
 }
 
 /// When a record must be in the log.
@@ -122,7 +123,13 @@ impl Recorder {
     /// Writes each batch once it is `window` old. It sleeps while there is none.
     pub fn keep_flushing(self: &Arc<Self>, window: Duration, describe: Describe) {
         loop {
-            self.filled.wait_while(&mut self.batch.lock(), |batch| batch.records.is_empty());
+            let mut batch = self.batch.lock();
+            self.filled.wait_while(&mut batch, |batch| batch.records.is_empty() && !batch.is_ended);
+            // The daemon outlives its sessions.
+            if batch.is_ended {
+                return;
+            }
+            drop(batch);
             std::thread::sleep(window);
             if !self.flush(describe) {
                 std::thread::sleep(Duration::from_secs(1));
@@ -132,6 +139,8 @@ impl Recorder {
     }
 
     pub fn end(&self, status: i32, summary: serde_json::Value) -> paddock_store::Result<()> {
+        self.batch.lock().is_ended = true;
+        self.filled.notify_one();
         self.writer.lock().end(status, summary)
     }
 }

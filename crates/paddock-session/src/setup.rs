@@ -123,6 +123,8 @@ impl Setup {
         );
         site.providers = providers.iter().map(|provider| provider.url.clone()).collect();
         site.own.extend(request.reserved.iter().cloned());
+        let socket = settings.listen.socket.as_ref().map(|path| site.expand(path.as_str()).0);
+        site.own.extend(socket.map(|path| links.resolve(&path).0));
         let engine = Engine::new(settings, site, &mut |path| links.resolve(path));
         Ok(Self { dirs, request, profile, engine, notices, bundle, providers })
     }
