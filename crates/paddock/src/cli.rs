@@ -62,6 +62,11 @@ pub enum Command {
     /// Manage tokens for the stand-alone proxy
     #[command(subcommand)]
     Token(Token),
+    /// Start and stop the HTTP API, the dashboard and the stand-alone proxy
+    #[command(subcommand)]
+    Daemon(Daemon),
+    /// Open the dashboard by a one-time link, starting the daemon if need be
+    Dashboard,
     /// Plant values that must never leave a session
     #[command(subcommand)]
     Canary(Canary),
@@ -335,6 +340,23 @@ pub enum Token {
         #[arg(long, conflicts_with = "name")]
         all: bool,
     },
+}
+
+#[derive(Subcommand)]
+pub enum Daemon {
+    /// Start it, and return once it answers
+    Start {
+        /// Stay attached, as a service manager wants
+        #[arg(long)]
+        foreground: bool,
+        /// Leave the caller's terminal first
+        #[arg(long, hide = true, requires = "foreground")]
+        detach: bool,
+    },
+    /// Stop it. Sessions go on
+    Stop,
+    /// Say whether it runs, and where. Exits with 1 if it does not
+    Status,
 }
 
 #[derive(Subcommand)]

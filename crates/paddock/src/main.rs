@@ -13,7 +13,7 @@ use paddock_session::supervisor::FAILURE;
 
 use crate::cli::{Cli, Command, Exec};
 use crate::commands::{
-    audit, doctor, exec, fleet, proxy, review, sessions, settings, stored, undo, why,
+    audit, daemon, doctor, exec, fleet, proxy, review, sessions, settings, stored, undo, why,
 };
 
 fn main() {
@@ -72,6 +72,8 @@ fn run(command: Command) -> Result<i32> {
         Command::Supervisor(command) => sessions::supervisor(&dirs, command, out),
         Command::Vault(command) => stored::vault(&dirs, command, out),
         Command::Token(command) => stored::token(dirs, command, out),
+        Command::Daemon(command) => daemon::daemon(dirs, command, out),
+        Command::Dashboard => daemon::dashboard(&dirs, out),
         Command::Canary(command) => stored::canary(&dirs, command, out),
         Command::Reputation(command) => stored::reputation(&dirs, command, out),
         Command::Profile(command) => settings::profile(&dirs, command, out),

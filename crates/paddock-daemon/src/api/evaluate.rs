@@ -1,0 +1,172 @@
+//! Verdicts for programs that enforce by themselves.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use paddock_policy::{Action, State as Memory};
+use paddock_session::dry::{Evaluation, FilterResult, MAX_ACTION};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::input::Input;
+use super::{Routes, Shared, openapi};
+use crate::error::{Error, Result};
+use crate::rules::Rules;
+
+const MAX_CONVERSATIONS: usize = 4096;
+const MAX_ID: usize = 512;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(evaluate)).routes(routes!(dry_run))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ToEvaluate {
+    context: CallContext,
+}
+
+/// Other fields are ignored.
+#[derive(Deserialize, ToSchema)]
+struct CallContext {
+    #[schema(schema_with = openapi::action)]
+    call_type: Action,
+    /// Calls with the same id share taint, containment and rates.
+    #[schema(max_length = 512)]
+    session_id: Option<String>,
+    /// Takes the place of `session_id`.
+    #[schema(max_length = 512)]
+    conversation_id: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ToTest {
+    #[schema(schema_with = openapi::action)]
+    tool_call: Action,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Verdict {
+    composite_score: f64,
+    action: String,
+    decision_reason: String,
+    evaluation_time_ms: f64,
+    filter_results: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    meta_rules: Vec<Finding>,
+    /// The flag or setting that would allow it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Finding {
+    filter_name: &'static str,
+    matched: bool,
+    score: f64,
+    rule_id: String,
+    message: String,
+}
+
+/// Judge an action, and remember it for its session
+#[utoipa::path(post, path = "/api/proxy/evaluate", tag = "policy", request_body = ToEvaluate,
+    responses((status = 200, description = "`allow`, `queue:<priority>` or `deny:<reason>`", body = Verdict)))]
+async fn evaluate(
+    State(daemon): Shared,
+    Input(body): Input<ToEvaluate, MAX_ACTION>,
+) -> Result<Json<Verdict>> {
+    let CallContext { call_type: mut action, session_id, conversation_id } = body.context;
+    let rules = daemon.rules.get()?;
+    let scope = conversation_id.map(Scope::Conversation).or(session_id.map(Scope::Session));
+    let Some(scope) = scope else {
+        return Ok(Json(rules.dry.evaluate(&mut action, &rules.fresh, true).1.into()));
+    };
+    let memory = daemon.conversations.memory_of(scope, &rules)?;
+    let mut memory = memory.lock();
+    let (decision, evaluation) = rules.dry.evaluate(&mut action, &memory, true);
+    rules.dry.remember(&action, &decision, &mut memory);
+    Ok(Json(evaluation.into()))
+}
+
+/// Judge an action, and change nothing
+#[utoipa::path(post, path = "/api/proxy/test", tag = "policy", request_body = ToTest,
+    responses((status = 200, description = "`allow`, `queue(<priority>)` or `deny(<reason>)`", body = Verdict)))]
+async fn dry_run(
+    State(daemon): Shared,
+    Input(mut body): Input<ToTest, MAX_ACTION>,
+) -> Result<Json<Verdict>> {
+    let rules = daemon.rules.get()?;
+    let mut verdict = Verdict::from(rules.dry.evaluate(&mut body.tool_call, &rules.fresh, false).1);
+    if let Some((word, detail)) = verdict.action.split_once(':') {
+        verdict.action = format!("{word}({detail})");
+    }
+    Ok(Json(verdict))
+}
+
+impl From<Evaluation> for Verdict {
+    fn from(evaluation: Evaluation) -> Self {
+        let finding = |FilterResult { filter_name, matched, score, rule_id, message }| Finding {
+            filter_name,
+            matched,
+            score,
+            rule_id,
+            message,
+        };
+        Self {
+            composite_score: evaluation.composite_score,
+            action: evaluation.action,
+            decision_reason: evaluation.decision_reason,
+            evaluation_time_ms: evaluation.evaluation_time_ms,
+            filter_results: evaluation.filter_results.into_iter().map(finding).collect(),
+            meta_rules: evaluation.meta_rules.into_iter().map(finding).collect(),
+            remedy: evaluation.remedy,
+        }
+    }
+}
+
+/// What callers' sessions have done, each with the time of its last call.
+#[derive(Default)]
+pub struct Conversations(Mutex<HashMap<Scope, (Instant, Remembered)>>);
+
+type Remembered = Arc<Mutex<Memory>>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Scope {
+    Session(String),
+    Conversation(String),
+}
+
+impl Conversations {
+    fn memory_of(&self, scope: Scope, rules: &Rules) -> Result<Remembered> {
+        let (Scope::Session(id) | Scope::Conversation(id)) = &scope;
+        if id.chars().count() > MAX_ID {
+            return Err(Error::invalid(format!("an id may have at most {MAX_ID} characters")));
+        }
+        let mut all = self.0.lock();
+        if let Some((used, memory)) = all.get_mut(&scope) {
+            *used = Instant::now();
+            return Ok(Arc::clone(memory));
+        }
+        if all.len() >= MAX_CONVERSATIONS {
+            // To forget a contained one would be to reset it.
+            let is_free = |memory: &Remembered| {
+                memory.try_lock().is_some_and(|own| own.contained_by().is_none())
+            };
+            let free = all.iter().filter(|(_, (_, memory))| is_free(memory));
+            let oldest = free.min_by_key(|(_, (used, _))| *used).map(|(scope, _)| scope.clone());
+            all.remove(&oldest.ok_or_else(|| {
+                let message = "too many conversations are under containment; restart the daemon";
+                Error::new(StatusCode::TOO_MANY_REQUESTS, "conversation_limit_reached", message)
+            })?);
+        }
+        let memory = Arc::new(Mutex::new(rules.dry.fresh_state()?));
+        all.insert(scope, (Instant::now(), Arc::clone(&memory)));
+        Ok(memory)
+    }
+}

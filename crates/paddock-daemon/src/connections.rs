@@ -1,0 +1,227 @@
+//! Listening, and bounding what one client can hold.
+
+use std::any::Any;
+use std::io::{self, ErrorKind, IoSlice};
+use std::net::Ipv4Addr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll};
+use std::time::Duration;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::Router;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use paddock_session::Dirs;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, UnixListener, UnixStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tower_service::Service;
+
+/// Further clients wait in the kernel's queue.
+const MAX_CLIENTS: usize = 512;
+const MAX_HEAD: usize = 256 << 10;
+/// For a request's head to arrive, and so also for a connection to stay idle.
+const HEAD_TIME: Duration = Duration::from_secs(15);
+/// For a client that takes none of its reply.
+const STALL_MILLISECONDS: u32 = 60_000;
+
+pub enum Listener {
+    Port(TcpListener),
+    Socket { listener: UnixListener, path: PathBuf, state: PathBuf },
+}
+
+/// One client's connection, for as long as anything reads or writes it. Each request carries a
+/// weak reference in its extensions.
+pub struct Line {
+    socket: OwnedFd,
+    kept: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Listener {
+    /// `setting` is the key that chose the port.
+    pub fn on_port(port: u16, setting: &str) -> Result<Self> {
+        let listener = match std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse => {
+                bail!(
+                    "port {port} is already in use; end the program that has it, or change `{setting}`"
+                )
+            }
+            bound => {
+                bound.with_context(|| format!("cannot listen on port {port} (`{setting}`)"))?
+            }
+        };
+        listener.set_nonblocking(true)?;
+        // Clients' sockets inherit these.
+        rustix::net::sockopt::set_tcp_nodelay(&listener, true)?;
+        rustix::net::sockopt::set_tcp_user_timeout(&listener, STALL_MILLISECONDS)?;
+        rustix::net::listen(&listener, 1024)?;
+        Ok(Self::Port(TcpListener::from_std(listener)?))
+    }
+
+    pub fn on_socket(path: &Path, dirs: &Dirs) -> Result<Self> {
+        if let Ok(about) = path.symlink_metadata() {
+            let is_dead = std::os::unix::net::UnixStream::connect(path)
+                .is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused);
+            ensure!(
+                about.file_type().is_socket() && is_dead,
+                "{} is already in use; change `listen.socket`",
+                path.display()
+            );
+            fs::remove_file(path)?;
+        }
+        let bind = || {
+            crate::presence::make_parent(path)?;
+            let listener = UnixListener::bind(path)?;
+            fs::set_permissions(path, fs::Permissions::from_mode(0o600)).map(|()| listener)
+        };
+        let listener = bind()
+            .with_context(|| format!("cannot listen on {} (`listen.socket`)", path.display()))?;
+        Ok(Self::Socket { listener, path: path.into(), state: dirs.state.clone() })
+    }
+
+    pub fn port(&self) -> Option<u16> {
+        match self {
+            Self::Port(listener) => Some(listener.local_addr().ok()?.port()),
+            Self::Socket { .. } => None,
+        }
+    }
+
+    /// Takes clients until the daemon stops.
+    pub async fn serve(self, router: Router, mut stopping: watch::Receiver<bool>) {
+        let places = Arc::new(Semaphore::new(MAX_CLIENTS));
+        let accept = async {
+            while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+                if self.accept(place, router.clone()).await.is_err() {
+                    // Most likely descriptors have run out, and trying at once would spin.
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                }
+            }
+        };
+        tokio::select! {
+            () = accept => {}
+            _ = stopping.wait_for(|stopping| *stopping) => {}
+        }
+    }
+
+    async fn accept(&self, place: OwnedSemaphorePermit, router: Router) -> io::Result<()> {
+        match self {
+            Self::Port(listener) => converse(listener.accept().await?.0, place, router),
+            Self::Socket { listener, state, .. } => {
+                let stream = listener.accept().await?.0;
+                if is_welcome(&stream, state) { converse(stream, place, router) } else { Ok(()) }
+            }
+        }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Self::Socket { path, .. } = self {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+impl fmt::Display for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Port(_) => write!(f, "http://127.0.0.1:{}", self.port().unwrap_or_default()),
+            Self::Socket { path, .. } => write!(f, "unix:{}", path.display()),
+        }
+    }
+}
+
+/// Only the user, and no session. One that began under other settings does not know the socket
+/// for Paddock's own, but its connections are made by its supervisor.
+fn is_welcome(stream: &UnixStream, state: &Path) -> bool {
+    let Ok(peer) = stream.peer_cred() else { return false };
+    let is_supervisor = |pid: u32| pid != 0 && peer.pid() == Some(pid as i32);
+    peer.uid() == rustix::process::geteuid().as_raw()
+        && paddock_store::seats::list(state)
+            .is_ok_and(|seats| !seats.iter().any(|seat| is_supervisor(seat.pid)))
+}
+
+fn converse<S>(stream: S, place: OwnedSemaphorePermit, router: Router) -> io::Result<()>
+where
+    S: AsFd + AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let socket = stream.as_fd().try_clone_to_owned()?;
+    let line = Arc::new(Line { socket, kept: Mutex::default(), _place: place });
+    let weak = Arc::downgrade(&line);
+    let service =
+        hyper::service::service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+            request.extensions_mut().insert(weak.clone());
+            router.clone().call(request)
+        });
+    let connection = hyper::server::conn::http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIME)
+        .max_buf_size(MAX_HEAD)
+        .serve_connection(TokioIo::new(OnLine { stream, _line: line }), service);
+    tokio::spawn(connection.with_upgrades());
+    Ok(())
+}
+
+impl Line {
+    /// Ends the connection, whatever it is waiting for.
+    pub fn cut(&self) {
+        let _ = rustix::net::shutdown(&self.socket, rustix::net::Shutdown::Both);
+    }
+
+    /// Keeps `value` until the connection ends.
+    pub fn keep(&self, value: Arc<dyn Any + Send + Sync>) {
+        *self.kept.lock() = Some(value);
+    }
+}
+
+/// Ties a line to its stream, which an upgrade takes away from the server.
+struct OnLine<S> {
+    stream: S,
+    _line: Arc<Line>,
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for OnLine<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut task::Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for OnLine<S> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut task::Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut task::Context,
+        parts: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, parts)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut task::Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut task::Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,148 @@
+//! `/u/<service>/…`: from a token's request to one for the service's real origin.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, Uri, header};
+use axum::response::Response;
+use http_body_util::BodyExt;
+use paddock_gateway::Rights;
+use paddock_policy::Origin;
+use paddock_services::{Kind, Service};
+
+use super::delegate::Narrowing;
+use super::tenant::Tenant;
+use super::{Exchange, Refused, not_live};
+use crate::api::Shared;
+use crate::connections::Line;
+use crate::error::{Error, Result};
+
+pub async fn forward(State(daemon): Shared, mut request: Request) -> Result<Response, Refused> {
+    let rules = daemon.rules.get()?;
+    let chain = daemon.proxy.authenticate(request.headers(), &rules)?;
+    let target = request.uri().path_and_query().map_or("", |target| target.as_str());
+    let named = target
+        .strip_prefix("/u/")
+        .map(|rest| rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len())));
+    let known =
+        named.and_then(|(name, rest)| Some((name, rules.settings.services.get(name)?, rest)));
+    let (name, service, rest) = known.ok_or_else(|| {
+        Error::not_found(
+            "unknown-service",
+            "No such service is set up. Paths look like /u/<service>/….",
+        )
+    })?;
+    if !chain.reaches(name) {
+        let message = format!("This token is not for {name}.");
+        return Err(Error::new(StatusCode::FORBIDDEN, "token-rights", message).into());
+    }
+    let (origin, uri) =
+        destination(service, rest).ok_or_else(|| Error::invalid("The path is malformed."))?;
+    let narrowings = chain.0.iter().filter_map(|token| token.rules.as_ref());
+    let narrowings = narrowings.map(|rules| Ok(Narrowing::read(rules)?.rules_for(service)));
+    let rights = Rights { service: name.into(), rules: narrowings.collect::<Result<_>>()? };
+
+    *request.uri_mut() = uri;
+    request.headers_mut().remove(header::AUTHORIZATION);
+    request
+        .headers_mut()
+        .insert(header::HOST, authority(&origin).try_into().map_err(Error::internal)?);
+    request.extensions_mut().insert(rights);
+    let line: Weak<Line> = request.extensions_mut().remove().unwrap_or_default();
+    let link = Tenant::of(&daemon, chain.root()).await?.link(origin);
+    let exchange = Arc::new(Exchange {
+        chain,
+        line,
+        is_streaming: false.into(),
+        withdrawn: Default::default(),
+    });
+    daemon.proxy.exchanges.lock().push(Arc::downgrade(&exchange));
+
+    let request = request.map(|body| body.map_err(io::Error::other).boxed_unsync());
+    let response = tokio::select! {
+        response = link.handle(request) => response,
+        () = exchange.withdrawn.notified() => return Err(not_live().into()),
+    };
+    // Revoking the token ended the tenant's questions, and the reply is only the echo of that.
+    if response.status() == StatusCode::FORBIDDEN
+        && !daemon.proxy.is_live(exchange.chain.holder().id)
+    {
+        return Err(not_live().into());
+    }
+    exchange.is_streaming.store(true, Relaxed);
+    if let Some(line) =
+        exchange.line.upgrade().filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS)
+    {
+        line.keep(Arc::clone(&exchange) as _);
+    }
+    // The exchange stays listed for as long as the body lives.
+    let hold = move |error| {
+        let _ = &exchange;
+        error
+    };
+    Ok(response.map(|body| Body::new(body.map_err(hold))))
+}
+
+/// `rest` goes after the service's URL. Git's own protocol is not served beneath GitHub's API.
+fn destination(service: &Service, rest: &str) -> Option<(Origin, Uri)> {
+    let path = rest.split('?').next().unwrap_or(rest);
+    let is_git = ["/info/refs", "/git-upload-pack", "/git-receive-pack"]
+        .iter()
+        .any(|end| path.ends_with(end));
+    if service.kind == Kind::Github && is_git {
+        let origin = Origin::parse(&service.url.replacen("://api.", "://", 1))?;
+        return Some((origin, rest.parse().ok()?));
+    }
+    let base = service.url.splitn(4, '/').nth(3).unwrap_or_default();
+    let target = match base.trim_end_matches('/') {
+        _ if path.is_empty() => format!("/{base}{rest}"),
+        "" => rest.to_owned(),
+        base => format!("/{base}{rest}"),
+    };
+    Some((
+        Origin::parse(&service.url)?,
+        target.parse::<axum::http::uri::PathAndQuery>().ok()?.into(),
+    ))
+}
+
+fn authority(Origin { scheme, host, port }: &Origin) -> String {
+    match (scheme.as_str(), port) {
+        ("https", 443) | ("http", 80) => host.to_string(),
+        _ => format!("{host}:{port}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_goes_after_the_services_url() {
+        for (kind, url, rest, wanted) in [
+            (Kind::Http, "https://api.test", "", "api.test /"),
+            (Kind::Http, "https://api.test", "?a=b", "api.test /?a=b"),
+            (Kind::Http, "https://api.test", "//other.test/x", "api.test //other.test/x"),
+            (Kind::Http, "http://api.test:81/v1/", "/issues?a=b", "api.test:81 /v1/issues?a=b"),
+            (Kind::Mcp, "https://api.test/mcp/", "", "api.test /mcp/"),
+            (Kind::Github, "https://api.github.com", "/repos/a/b", "api.github.com /repos/a/b"),
+            (
+                Kind::Github,
+                "https://api.github.com",
+                "/a/b.git/info/refs?x",
+                "github.com /a/b.git/info/refs?x",
+            ),
+            (
+                Kind::Github,
+                "https://git.test/api/v3",
+                "/a/b/git-upload-pack",
+                "git.test /a/b/git-upload-pack",
+            ),
+        ] {
+            let (origin, uri) = destination(&Service::new(kind, url), rest).unwrap();
+            assert_eq!(format!("{} {uri}", authority(&origin)), wanted);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What the daemon does unasked. Each job has a thread, so that a slow server delays no revocation.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use paddock_policy::settings::fleet::Config;
+use paddock_policy::text::escape;
+use paddock_session::{Dirs, Request, Setup, fleet};
+use parking_lot::Mutex;
+
+use crate::server::Daemon;
+
+const SECOND: Duration = Duration::from_secs(1);
+const EXPORT_PAUSE: Duration = Duration::from_secs(5);
+/// The longest pause after a failure.
+const RETRY_PAUSE: Duration = Duration::from_secs(30);
+
+/// The jobs that failed when they last ran.
+#[derive(Default)]
+pub struct Problems(Mutex<BTreeMap<&'static str, String>>);
+
+pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
+    repeat(daemon, "revocation", SECOND / 4, |daemon| daemon.proxy.sweep(&daemon.rules))?;
+    repeat(daemon, "settings", SECOND / 2, |daemon| {
+        daemon.rules.refresh(&daemon.dirs, || daemon.proxy.refresh());
+        daemon
+            .problems
+            .note("loading the rules", daemon.rules.get().err().map(|error| error.message));
+    })?;
+    repeat(daemon, "seats", SECOND / 2, |daemon| daemon.guests.sweep())?;
+    let pause =
+        |config: &Config| config.url.as_ref().map(|_| Duration::from_secs(config.refresh_seconds));
+    repeat(
+        daemon,
+        "pull",
+        SECOND,
+        for_fleet("pulling the fleet's policy", pause, |dirs| fleet::pull(dirs).map(drop)),
+    )?;
+    let pause = |config: &Config| config.otlp_endpoint.as_ref().map(|_| EXPORT_PAUSE);
+    repeat(
+        daemon,
+        "export",
+        SECOND,
+        for_fleet("exporting the audit log", pause, |dirs| fleet::export(dirs).map(drop)),
+    )
+}
+
+fn repeat(
+    daemon: &Arc<Daemon>,
+    name: &str,
+    pause: Duration,
+    mut job: impl FnMut(&Daemon) + Send + 'static,
+) -> Result<()> {
+    let daemon = Arc::clone(daemon);
+    std::thread::Builder::new().name(name.into()).spawn(move || {
+        while !*daemon.stopping.borrow() {
+            job(&daemon);
+            std::thread::sleep(pause);
+        }
+    })?;
+    Ok(())
+}
+
+/// A job that is due as often as `pause` says, and never while that is `None`.
+fn for_fleet(
+    what: &'static str,
+    pause: fn(&Config) -> Option<Duration>,
+    job: fn(&Dirs) -> Result<()>,
+) -> impl FnMut(&Daemon) + Send {
+    let mut last: Option<(Instant, bool)> = None;
+    move |daemon| {
+        let Some(pause) = fleet_config(daemon).as_ref().and_then(pause) else {
+            return daemon.problems.note(what, None);
+        };
+        let is_due = |(at, failed): (Instant, bool)| {
+            at.elapsed() >= if failed { pause.min(RETRY_PAUSE) } else { pause }
+        };
+        if last.is_none_or(is_due) {
+            let failure = job(&daemon.dirs).err().map(|error| format!("{error:#}"));
+            last = Some((Instant::now(), failure.is_some()));
+            daemon.problems.note(what, failure);
+        }
+    }
+}
+
+/// Also when the bundle is what keeps the rules from loading, since only a pull can mend that.
+fn fleet_config(daemon: &Daemon) -> Option<Config> {
+    if let Ok(rules) = daemon.rules.get() {
+        return Some(rules.settings.fleet.clone());
+    }
+    let request = Request { without_workspace: true, without_bundle: true, ..Request::default() };
+    Some(Setup::load(daemon.dirs.clone(), request).ok()?.engine.settings().fleet.clone())
+}
+
+impl Problems {
+    pub fn list(&self) -> Vec<String> {
+        self.0.lock().iter().map(|(what, why)| format!("{what} failed: {why}")).collect()
+    }
+
+    /// Logs a failure once, however often it repeats.
+    fn note(&self, what: &'static str, failure: Option<String>) {
+        let mut all = self.0.lock();
+        let Some(why) = failure else { return drop(all.remove(what)) };
+        if all.get(what) != Some(&why) {
+            let line = format!("paddock: {what} failed: {}\n", escape(&why));
+            // A closed log must not end the daemon.
+            let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+            all.insert(what, why);
+        }
+    }
+}
