@@ -26,8 +26,8 @@ pub enum Missing {
     )]
     ListenerTaken,
     #[error(
-        "pidfd_getfd is refused. In Docker, add `--security-opt seccomp=packaging/docker-seccomp.json` \
-         or `--cap-add SYS_PTRACE`; elsewhere, set kernel.yama.ptrace_scope to 0 or 1"
+        "pidfd_getfd is refused. In Docker, allow just that call with `--security-opt seccomp=PROFILE` (see docs/limits.md), \
+         or add `--cap-add SYS_PTRACE`; elsewhere, set kernel.yama.ptrace_scope to 0 or 1"
     )]
     Descriptors,
     #[error(

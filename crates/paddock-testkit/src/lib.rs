@@ -13,8 +13,12 @@ use serde_json::Value;
 
 /// Who root's tests run as. The world gives this id a name.
 const USER: u32 = 47_001;
-/// No step takes this long, even on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(150);
+/// No step takes this long, even on a loaded machine. An emulated one sets `PADDOCK_PATIENCE`.
+fn patience() -> Duration {
+    Duration::from_secs(
+        std::env::var("PADDOCK_PATIENCE").map_or(150, |seconds| seconds.parse().unwrap()),
+    )
+}
 
 /// Runs as the namespaces' first process, whose end kills everything in them. It keeps the right
 /// to mount, and runs each script that it is told of.
@@ -176,7 +180,7 @@ impl World {
             if ran.status == 0 {
                 return ran.out;
             }
-            assert!(started.elapsed() < PATIENCE / 3, "`{script}` never succeeded: {ran:#?}");
+            assert!(started.elapsed() < patience() / 3, "`{script}` never succeeded: {ran:#?}");
             std::thread::sleep(Duration::from_millis(50));
         }
     }
@@ -289,7 +293,7 @@ impl Running {
     pub fn wait(mut self) -> Ran {
         let started = Instant::now();
         while self.child.try_wait().unwrap().is_none() {
-            assert!(started.elapsed() < PATIENCE, "the script hangs: {:#?}", self.so_far());
+            assert!(started.elapsed() < patience(), "the script hangs: {:#?}", self.so_far());
             std::thread::sleep(Duration::from_millis(3));
         }
         let status = self.child.wait().unwrap();

@@ -9,24 +9,20 @@ pub(crate) mod ipc;
 pub(crate) mod net;
 mod parking;
 pub(crate) mod processes;
+mod receivers;
 pub(crate) mod signals;
 
+use std::io;
 use std::os::fd::{OwnedFd, RawFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{io, thread};
 
 use paddock_policy::Ticket;
 use paddock_sys::Errno;
 use paddock_sys::seccomp::{Listener, Notification};
 use parking_lot::{Mutex, RwLock};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 pub(crate) use self::call::Call;
 use crate::{Overseer, Tree, procfs, syscalls};
-
-/// A session that makes fewer calls than this is served by one thread, and starts sooner for it.
-const CALLS_BEFORE_MORE_THREADS: u64 = 24;
 
 pub(crate) type Handler = fn(&Call) -> Outcome;
 pub(crate) type Outcome<T = Reply> = Result<T, Stop>;
@@ -84,7 +80,7 @@ pub struct Broker {
     terminals: Mutex<files::terminals::Terminals>,
     sockets: Mutex<net::served::Served>,
     ipc: Mutex<ipc::Objects>,
-    grown: AtomicBool,
+    receivers: receivers::Receivers,
 }
 
 impl Broker {
@@ -108,9 +104,9 @@ impl Broker {
             terminals: Mutex::new(files::terminals::Terminals::with(terminal)?),
             sockets: Mutex::default(),
             ipc: Mutex::default(),
-            grown: AtomicBool::new(false),
+            receivers: Default::default(),
         });
-        broker.add_receiver()?;
+        broker.call_up().and_then(|()| broker.start_watch())?;
         Ok(broker)
     }
 
@@ -118,38 +114,6 @@ impl Broker {
     pub fn finish(self: &Arc<Self>) {
         files::staged::settle(self);
         drop(self.names.write());
-    }
-
-    fn add_receiver(self: &Arc<Self>) -> io::Result<()> {
-        let broker = Arc::clone(self);
-        thread::Builder::new().name("broker".into()).spawn(move || broker.receive()).map(drop)
-    }
-
-    fn receive(self: &Arc<Self>) {
-        for served in 0.. {
-            match self.listener.receive() {
-                Ok(notification) => self.serve(notification),
-                // The caller was interrupted before it could be received, or the tree has ended.
-                Err(Errno::NOENT | Errno::INTR) if !self.is_deserted() => {}
-                Err(Errno::NOENT | Errno::INTR) => return,
-                // The keeper ends the tree when the supervisor goes.
-                Err(errno) => panic!("the broker cannot receive calls: {errno}"),
-            }
-            if served == CALLS_BEFORE_MORE_THREADS && !self.grown.swap(true, Relaxed) {
-                let cores = thread::available_parallelism().map_or(1, usize::from);
-                let threads = std::env::var("PDK_THREADS")
-                    .ok()
-                    .and_then(|n| n.parse().ok())
-                    .unwrap_or(cores.clamp(2, 16));
-                // With fewer threads it is only slower.
-                (1..threads).for_each(|_| drop(self.add_receiver()));
-            }
-        }
-    }
-
-    fn is_deserted(&self) -> bool {
-        let mut listener = [PollFd::new(&self.listener, PollFlags::empty())];
-        poll(&mut listener, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
     }
 
     fn serve(self: &Arc<Self>, notification: Notification) {

@@ -21,6 +21,18 @@ fn a_program_is_built_run_debugged_and_traced() {
 }
 
 #[test]
+fn a_program_that_was_replaced_can_still_run_itself() {
+    assert_eq!(
+        works(
+            &world!(),
+            "",
+            "cp /bin/bash old; ./old -c 'rm old; exec /proc/self/exe -c \"echo again\"'"
+        ),
+        "again\n"
+    );
+}
+
+#[test]
 fn cargo_go_and_python_use_their_caches() {
     let world = world!();
     world.write(

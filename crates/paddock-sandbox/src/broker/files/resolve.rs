@@ -222,10 +222,18 @@ impl Call<'_> {
         let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
         if let Some(pid) = private_process(path) {
             self.require_inside(pid, path)?;
-            if let Some(fd) =
-                name.to_str().and_then(|n| n.parse().ok()).filter(|_| folder.ends_with("fd"))
-            {
-                let copy = descriptor_of(pid, fd).map_err(|_| Errno::NOENT)?;
+            let number =
+                name.to_str().and_then(|n| n.parse().ok()).filter(|_| folder.ends_with("fd"));
+            let held = match number {
+                Some(fd) => Some(descriptor_of(pid, fd)),
+                // A program that has been updated still runs itself by this name.
+                None if name == "exe" => {
+                    Some(rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()))
+                }
+                None => None,
+            };
+            if let Some(copy) = held {
+                let copy = copy.map_err(|_| Errno::NOENT)?;
                 self.require_inside(pid, path)?;
                 return Ok(Link::Held(Held::new(copy)?));
             }

@@ -1,0 +1,143 @@
+//! The threads that receive trapped calls.
+//!
+//! The kernel wakes every thread that waits for a call, so each further waiter makes all calls
+//! slower. Hence only one waits. The others stand by, and step in when calls queue up or when all
+//! who are at work are held up by something slow.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use paddock_sys::Errno;
+use parking_lot::{Condvar, Mutex};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::Broker;
+
+/// A call that took longer to receive than this was not waiting already.
+const AT_ONCE: Duration = Duration::from_micros(3);
+/// After this many waiting calls in a row, from different threads, another receiver steps in.
+const BACKLOG: u32 = 8;
+/// How long all receivers may be busy with the same calls before another steps in.
+const STALL: Duration = Duration::from_millis(4);
+const MAX_THREADS: usize = 64;
+
+#[derive(Default)]
+pub struct Receivers {
+    /// How many wait for a call.
+    waiting: AtomicUsize,
+    /// How many wait for a call or serve one.
+    at_work: AtomicUsize,
+    received: AtomicU64,
+    /// The watch has gone to sleep, because no calls came.
+    is_asleep: AtomicBool,
+    bench: Mutex<Bench>,
+    called_up: Condvar,
+}
+
+#[derive(Default)]
+struct Bench {
+    threads: usize,
+    standing_by: usize,
+    wanted: usize,
+    watch: Option<std::thread::Thread>,
+}
+
+impl Broker {
+    /// Has one more thread receive calls.
+    pub(super) fn call_up(self: &Arc<Self>) -> io::Result<()> {
+        let (all, broker) = (&self.receivers, Arc::clone(self));
+        let mut bench = all.bench.lock();
+        if bench.standing_by > bench.wanted {
+            bench.wanted += 1;
+            all.called_up.notify_one();
+        } else if bench.threads < MAX_THREADS {
+            std::thread::Builder::new().name("broker".into()).spawn(move || broker.receive())?;
+            bench.threads += 1;
+        } else {
+            return Ok(());
+        }
+        all.at_work.fetch_add(1, SeqCst);
+        Ok(())
+    }
+
+    /// Starts the thread that notices when all receivers are held up.
+    pub(super) fn start_watch(self: &Arc<Self>) -> io::Result<()> {
+        let broker = Arc::clone(self);
+        let watch =
+            std::thread::Builder::new().name("watch".into()).spawn(move || broker.watch())?;
+        self.receivers.bench.lock().watch = Some(watch.thread().clone());
+        Ok(())
+    }
+
+    fn receive(self: &Arc<Self>) {
+        let (all, mut last_caller, mut backlog, mut cores) = (&self.receivers, 0, 0, None);
+        loop {
+            if all.waiting.compare_exchange(0, 1, SeqCst, SeqCst).is_err() {
+                self.stand_by();
+                continue;
+            }
+            let (since, received) = (Instant::now(), self.listener.receive());
+            all.waiting.store(0, SeqCst);
+            let notification = match received {
+                Ok(notification) => notification,
+                // The caller was interrupted before it could be received, or the tree has ended.
+                Err(Errno::NOENT | Errno::INTR) if !self.is_deserted() => continue,
+                Err(Errno::NOENT | Errno::INTR) => return all.waiting.store(1, SeqCst),
+                Err(errno) => {
+                    // The keeper ends the tree when the supervisor goes.
+                    eprintln!("paddock: the broker cannot receive calls: {errno}");
+                    paddock_sys::process::exit_now(125)
+                }
+            };
+            all.received.fetch_add(1, SeqCst);
+            if all.is_asleep.load(SeqCst) && all.is_asleep.swap(false, SeqCst) {
+                all.bench.lock().watch.as_ref().inspect(|watch| watch.unpark());
+            }
+            let was_queued = notification.tid != last_caller && since.elapsed() < AT_ONCE;
+            (last_caller, backlog) = (notification.tid, if was_queued { backlog + 1 } else { 0 });
+            if backlog >= BACKLOG {
+                backlog = 0;
+                let cores = *cores.get_or_insert_with(|| {
+                    std::thread::available_parallelism().map_or(1, usize::from)
+                });
+                if all.at_work.load(Relaxed) < cores {
+                    // With fewer threads it is only slower.
+                    let _ = self.call_up();
+                }
+            }
+            self.serve(notification);
+        }
+    }
+
+    fn stand_by(&self) {
+        let all = &self.receivers;
+        let mut bench = all.bench.lock();
+        all.at_work.fetch_sub(1, SeqCst);
+        bench.standing_by += 1;
+        all.called_up.wait_while(&mut bench, |bench| bench.wanted == 0);
+        (bench.standing_by, bench.wanted) = (bench.standing_by - 1, bench.wanted - 1);
+    }
+
+    fn watch(self: &Arc<Self>) {
+        let all = &self.receivers;
+        loop {
+            let before = all.received.load(SeqCst);
+            std::thread::sleep(STALL);
+            all.is_asleep.store(true, SeqCst);
+            match (all.received.load(SeqCst) == before, all.waiting.load(SeqCst)) {
+                (true, 0) => drop(self.call_up()),
+                (true, _) => std::thread::park(),
+                (false, _) => {}
+            }
+            all.is_asleep.store(false, SeqCst);
+        }
+    }
+
+    fn is_deserted(&self) -> bool {
+        let mut listener = [PollFd::new(&self.listener, PollFlags::empty())];
+        poll(&mut listener, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+    }
+}
