@@ -38,6 +38,8 @@ pub struct Filter {
     pub since: Option<i64>,
     /// Before this time.
     pub until: Option<i64>,
+    /// After this position.
+    pub after: Option<i64>,
 }
 
 /// Where a page starts, and which way it runs.
@@ -65,6 +67,8 @@ pub struct Page {
     pub next: Cursor,
     /// Whether some of the log has not been looked at yet.
     pub more: bool,
+    /// The last position that could match when the page was read.
+    pub last: i64,
 }
 
 /// The number of calls with one outcome in one stretch of time.
@@ -119,7 +123,7 @@ impl Reader {
 
     /// The same for all records after `position`, with the last position in the log.
     pub fn counts_after(&self, position: i64, width: i64) -> Result<(Vec<Bucket>, i64)> {
-        let plan = Plan { first: position.saturating_add(1), ..self.plan(&Filter::default())? };
+        let plan = self.plan(&Filter { after: Some(position), ..Filter::default() })?;
         Ok((self.count_within(&plan, width)?, plan.last))
     }
 
@@ -147,7 +151,7 @@ impl Reader {
         let order = if matches!(cursor, Cursor::After(_)) { "ASC" } else { "DESC" };
         let sql = format!("SELECT * FROM log WHERE {} ORDER BY position {order}", plan.test);
         let mut select = self.db.prepare_cached(&sql)?;
-        let mut page = Page { entries: Vec::new(), next: cursor, more: true };
+        let mut page = Page { entries: Vec::new(), next: cursor, more: true, last: plan.last };
         while let Some((low, high)) = plan.window(page.next) {
             if page.entries.len() >= limit || started.elapsed() > PAGE_TIME {
                 return Ok(page);
@@ -192,6 +196,7 @@ impl Reader {
             }
         }
         test += " AND seq > 0";
+        let start = start.max(filter.after.unwrap_or(0).saturating_add(1));
         Ok(Plan { first: first.max(start), last: last.min(end), test, values })
     }
 }
