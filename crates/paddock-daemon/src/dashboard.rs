@@ -36,7 +36,12 @@ macro_rules! files {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../dashboard/", $name)))),*] };
 }
 
-const FILES: &[(&str, &str)] = files!["index.html"];
+const FILES: &[(&str, &str)] = files![
+    "index.html" "icon.svg" "base.css" "pages.css"
+    "app.js" "actions.js" "api.js" "changes.js" "chart.js" "dom.js" "format.js" "records.js"
+    "widgets.js" "pages/overview.js" "pages/reviews.js" "pages/services.js" "pages/session.js"
+    "pages/sessions.js" "pages/timeline.js"
+];
 
 /// What a browser may fetch without a login. None of it holds any data.
 pub fn pages() -> Router<Arc<Daemon>> {

@@ -46,6 +46,8 @@ struct Search {
     /// In microseconds since 1970.
     since: Option<i64>,
     until: Option<i64>,
+    /// The `last` of an earlier search, to get only what has come since.
+    after: Option<i64>,
     /// The `next` of the page before.
     before: Option<i64>,
     /// At most 500.
@@ -59,6 +61,8 @@ struct Records {
     records: Vec<Entry>,
     /// Set while some of the log is unsearched. A slow search returns early, with few records or none.
     next: Option<i64>,
+    /// Where the search began.
+    last: i64,
 }
 
 /// Search the records, newest first
@@ -68,17 +72,23 @@ async fn list_records(
     State(daemon): Shared,
     Query(search): Query<Search>,
 ) -> Result<Json<Records>> {
-    let Search { session, policy, enforcement, action, text, since, until, before, limit } = search;
+    let Search { session, policy, enforcement, action, text, since, until, after, before, limit } =
+        search;
     if text.as_ref().is_some_and(|text| text.chars().count() > MAX_SEARCH) {
         return Err(Error::invalid(format!("search for at most {MAX_SEARCH} characters")));
     }
-    let filter = Filter { session, policy, enforcement, action_type: action, text, since, until };
+    let filter =
+        Filter { session, policy, enforcement, action_type: action, text, since, until, after };
     blocking(move || {
         let cursor = before.map_or(Cursor::NEWEST, Cursor::Before);
         let page =
             Log::open(&daemon.dirs.state)?.reader()?.page(&filter, cursor, page_size(limit))?;
         let (Cursor::Before(next) | Cursor::After(next)) = page.next;
-        Ok(Json(Records { records: page.entries, next: page.more.then_some(next) }))
+        Ok(Json(Records {
+            records: page.entries,
+            next: page.more.then_some(next),
+            last: page.last,
+        }))
     })
     .await
 }
