@@ -40,12 +40,17 @@ export function overview() {
       decisions.show(stretches);
       // Searching a large log for what is rare takes a while, so it is done only when there is news.
       if (blocked === blockedSoFar) return;
-      /** @type {Records | null} */
-      const latest = blocked ? await get("/api/audit/records", { enforcement: "blocked", limit: 6 }) : null;
-      refusals.show(latest?.records ?? []);
+      refusals.show(blocked ? await latestBlocked(null) : []);
       blockedSoFar = blocked;
     },
   };
+}
+
+/** A slow search may return before its first match. @param {number | null} before @returns {Promise<AuditRecord[]>} */
+async function latestBlocked(before) {
+  /** @type {Records} */
+  const { records, next } = await get("/api/audit/records", { enforcement: "blocked", limit: 6, before });
+  return records.length || !next ? records : latestBlocked(next);
 }
 
 /** @param {Record<"running" | "waiting" | "allowed" | "blocked", number>} counts */

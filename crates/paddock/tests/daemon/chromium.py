@@ -5,6 +5,8 @@ import subprocess
 import time
 from typing import Any
 
+Json = Any
+
 # The world is the sandbox. DevTools reads descriptor 3 and writes descriptor 4.
 START = """exec chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
     --hide-scrollbars --user-data-dir=/tmp/chromium --remote-debugging-pipe 3<&0 4>&1 </dev/null >/dev/null 2>&1"""
@@ -24,7 +26,7 @@ class Page:
         for domain in ["Runtime", "Log", "Network"]:
             self.send(f"{domain}.enable")
 
-    def send(self, method: str, **params: object) -> Any:
+    def send(self, method: str, **params: object) -> Json:
         assert self.browser.stdin
         self.sent += 1
         message = {"id": self.sent, "method": method, "params": params, **self.session}
@@ -38,7 +40,7 @@ class Page:
                 self.errors.append(json.dumps(about))
         return reply.get("result", {})
 
-    def receive(self) -> Any:
+    def receive(self) -> Json:
         assert self.browser.stdout
         while b"\0" not in self.unread:
             more = self.browser.stdout.raw.read(1 << 20)  # type: ignore[attr-defined]
@@ -47,11 +49,11 @@ class Page:
         message, self.unread = self.unread.split(b"\0", 1)
         return json.loads(message)
 
-    def run(self, script: str) -> Any:
+    def run(self, script: str) -> Json:
         reply = self.send("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
         return None if "exceptionDetails" in reply else reply.get("result", {}).get("value")
 
-    def until(self, script: str) -> Any:
+    def until(self, script: str) -> Json:
         deadline = time.monotonic() + 60
         while not (value := self.run(script)):
             assert time.monotonic() < deadline, (script, self.errors, self.run("document.body.innerText"))
@@ -78,4 +80,6 @@ class Page:
             self.send("Input.dispatchKeyEvent", type=kind, key=key)
 
     def resize(self, width: int, height: int, scale: int = 1) -> None:
-        self.send("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False)
+        self.send(
+            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False
+        )
