@@ -12,7 +12,7 @@ pub const ENGINES: [&str; 5] = ["docker", "podman", "nerdctl", "docker-compose",
 const GROUPS: &str = "compose container image volume network system context buildx builder \
     manifest plugin service stack swarm node secret config pod machine";
 const READ_ONLY: &str = "ps ls list images info version inspect logs top stats port diff history \
-    search events df show exists help wait";
+    search events df show exists help wait docker-cli-plugin-metadata";
 /// Verbs for which the choice of container or service makes no difference to a person.
 const UNTARGETED: &str = "logs build pull";
 const GLOBAL_VALUED: &str = "-H -c -l -f -p --host --context --config --log-level --url \
@@ -37,9 +37,10 @@ impl Walker<'_> {
         }
         let (engine, mut group) = call.name.split_once('-').unwrap_or((call.name, ""));
         let mut global = Args::leading(call.args, GLOBAL_VALUED);
-        if let Some(word) =
-            global.rest.first().filter(|word| group.is_empty() && listed(word, GROUPS))
-        {
+        // `docker compose` runs its plugin as `docker-compose compose`.
+        let is_group =
+            |word: &&String| (group.is_empty() || group == *word) && listed(word, GROUPS);
+        if let Some(word) = global.rest.first().filter(is_group) {
             group = if word == "container" { "" } else { word };
             global.resume(GLOBAL_VALUED);
         }
