@@ -76,7 +76,11 @@ impl Credential {
             Some(value)
         };
         if let Some((name, template)) = self.header() {
-            HEADERS.iter().for_each(|name| drop(headers.remove(*name)));
+            while let Some(name) =
+                headers.keys().find(|name| HEADERS.contains(&name.as_str())).cloned()
+            {
+                headers.remove(name);
+            }
             let (name, value) = match is_git {
                 true => (header::AUTHORIZATION, basic(&format!("x-access-token:{secret}"))),
                 false => (HeaderName::try_from(name).ok()?, template.replace("{}", secret)),
@@ -107,7 +111,7 @@ impl Credential {
     }
 
     /// Whether a value is the placeholder alone, after a scheme, or as one half of a login.
-    fn is_in(&self, value: &str) -> bool {
+    pub(crate) fn is_in(&self, value: &str) -> bool {
         let (front, last) = value.rsplit_once([' ', ':', '=']).unwrap_or(("", value));
         let is_plain = |other: &str| {
             !other.contains([' ', ','])
@@ -120,6 +124,11 @@ impl Credential {
 
 const ESCAPED: &percent_encoding::AsciiSet =
     &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// Whether a header is one by which clients sign in.
+pub(crate) fn signs_in(name: &HeaderName) -> bool {
+    HEADERS.contains(&name.as_str()) || name == "x-amz-security-token" || name == header::COOKIE
+}
 
 /// Sorts the credentials in a request into ours and others.
 pub(crate) fn presented<'a>(

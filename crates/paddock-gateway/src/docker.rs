@@ -4,14 +4,15 @@ use std::convert::Infallible;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use paddock_policy::{Action, Circumstances, DOCKER};
+use paddock_services as services;
 use paddock_services::docker::{self, Class};
-use paddock_services::{self as services};
 use tokio::net::UnixStream;
 use tokio::sync::Mutex;
 
@@ -114,7 +115,12 @@ impl Gateway {
             Class::Query => call("query".into(), target.into()),
             Class::Change { family } => call(family.to_string(), String::new()),
             Class::Dangerous { family, why } => {
-                call(family.to_string(), format!("{why} ({} {target})", head.method))
+                // The number keeps an answer from covering the next such request.
+                let number = self.dangers.fetch_add(1, Relaxed) + 1;
+                call(
+                    family.to_string(),
+                    format!("{why} (request {number}, {} {target})", head.method),
+                )
             }
         };
         self.permit(&action, Circumstances { caller: Some(caller), ..Default::default() }).await?;

@@ -8,13 +8,17 @@ mod docker;
 mod errand;
 mod http;
 mod names;
+mod proxy;
+mod speech;
 mod stream;
 mod tls;
+mod trust;
 
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -25,6 +29,7 @@ use tokio::runtime::{Handle, Runtime};
 pub use crate::credential::Credential;
 pub use crate::http::{Body, Link, Rights, refusal};
 pub use crate::stream::Route;
+pub use crate::tls::check_roots;
 
 /// What the gateway needs from the session, besides verdicts.
 pub trait Warden: Judge {
@@ -32,8 +37,9 @@ pub trait Warden: Judge {
     fn engine(&self) -> Arc<Engine>;
     /// The credentials that belong to `origin`, or why the vault cannot give them.
     fn credentials(&self, origin: &Origin) -> Result<Vec<Arc<Credential>>, String>;
-    /// Whether a header's value holds the agent's login, or a secret that the user gave the session.
-    fn is_users_own(&self, value: &str) -> bool;
+    /// Whether a header's value is a secret that the user passed to the session or, at the agent's
+    /// vendor, the agent's login.
+    fn is_users_own(&self, value: &str, at_vendor: bool) -> bool;
     /// Whether a full verdict on these bytes could find anything.
     fn is_suspect(&self, bytes: &[u8]) -> bool;
     /// Masks the user's secrets in what goes to a model, and says whether there were any.
@@ -65,7 +71,9 @@ pub struct Gateway {
     names: Mutex<names::Names>,
     flows: Mutex<HashMap<SocketAddr, datagram::Flow>>,
     tls: tls::Tls,
-    proxy: dial::Proxy,
+    proxy: proxy::Proxy,
+    /// How many of Docker's dangerous requests have been made.
+    dangers: AtomicU64,
 }
 
 impl Gateway {
@@ -77,7 +85,8 @@ impl Gateway {
             names: Mutex::default(),
             flows: Mutex::default(),
             tls: tls::Tls::new(extra_roots),
-            proxy: dial::Proxy::default(),
+            proxy: proxy::Proxy::default(),
+            dangers: AtomicU64::new(0),
         })
     }
 
@@ -86,7 +95,7 @@ impl Gateway {
         self.names.lock().name_of(address)
     }
 
-    /// The session's certificate authority, as PEM.
+    /// The session's certificate authority and the user's extra roots, as PEM.
     pub fn authority(&self) -> io::Result<String> {
         self.tls.authority_pem()
     }
@@ -112,15 +121,16 @@ impl Gateway {
             .map_err(|error| error.kind().into())
     }
 
-    /// Has an action judged, and waits for a person if one is asked.
+    /// Has an action judged, and waits for a person if one is asked. Says whether it waited.
     async fn permit(
         &self,
         action: &Action,
         circumstances: Circumstances<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<bool, Refusal> {
+        let mut waited = false;
         loop {
             let ticket = match self.warden.judge(action, &circumstances) {
-                Ruling::Allow => return Ok(()),
+                Ruling::Allow => return Ok(waited),
                 Ruling::Substitute(_) => return Err(Refusal::default()),
                 Ruling::Refuse(refusal) => return Err(refusal),
                 Ruling::Wait(ticket) => ticket,
@@ -131,6 +141,7 @@ impl Gateway {
                 let reason = "The user was asked, and did not allow this.".into();
                 return Err(Refusal { rule: "not-approved".into(), reason, hint: None });
             }
+            waited = true;
         }
     }
 

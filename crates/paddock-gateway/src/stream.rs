@@ -1,24 +1,21 @@
 //! One TCP connection from the session: finding out what it speaks, and serving it accordingly.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use paddock_policy::{Circumstances, Host, HostRule, Origin};
-use rustls::server::Acceptor;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
 
-use crate::http::Link;
-use crate::tls::{H1, H2};
+use crate::http::{Client, Link};
+use crate::speech::{HESITATION, Speech, host_in, listen};
 use crate::{Gateway, connecting};
 
-const MAX_OPENING: usize = 64 << 10;
 const RELAY_BUFFER: usize = 64 << 10;
-/// How long a client may stop in the middle of what could be a request line.
-const HESITATION: Duration = Duration::from_secs(1);
 
 /// A way to one allowed host, waiting for the caller's socket.
 pub struct Route {
@@ -39,14 +36,6 @@ impl Route {
     pub fn attach(&mut self, client: std::net::TcpStream) {
         self.client.take().map(|sender| sender.send(client));
     }
-}
-
-/// What a client's first bytes are.
-enum Speech {
-    Http,
-    /// With the name that it asks for, and whether it offers HTTP, if it offers anything.
-    Tls(Option<String>, Option<bool>),
-    Other,
 }
 
 impl Gateway {
@@ -112,55 +101,62 @@ impl Gateway {
             }
             None => listen(&mut client, &mut opening).await?,
         };
-        let (action, caller) = (connecting(&host, port), Some(caller));
-        let engine = self.warden.engine();
+        let (action, engine) = (connecting(&host, port), self.warden.engine());
         let unread =
             engine.settings().network.passthrough.iter().any(|rule| rule.matches(&host, port));
-        let origin = |scheme: &str| Origin { scheme: scheme.into(), host: host.clone(), port };
+        let name = match &speech {
+            Speech::Tls(Some(name), _) => {
+                let known = Host::parse(name).filter(|name| self.is_name_for(name, &host));
+                if known.is_none() {
+                    let reason = format!("The connection is to {host}, but TLS asks for {name}.");
+                    self.obstruct(&action, Some(caller), "name-mismatch", &reason);
+                    return Ok(());
+                }
+                known
+            }
+            Speech::Http => host_in(&opening).filter(|name| self.is_name_for(name, &host)),
+            _ => None,
+        };
+        let scheme = if matches!(speech, Speech::Tls(..)) { "https" } else { "http" };
+        let known = self.web_origin(scheme, &host, name.as_ref(), port);
+        // Where the web is expected, a client gains nothing by claiming to speak something else.
+        let is_web = match speech {
+            Speech::Http => true,
+            Speech::Tls(_, offers_http) => offers_http || port == 443 || known.is_some(),
+            Speech::Other => !opening.is_empty() && (port == 80 || known.is_some()),
+        };
+        let socket = client.as_fd().try_clone_to_owned()?;
         let (reading, writing) = client.into_split();
         let mut client = tokio::io::join(io::Cursor::new(opening).chain(reading), writing);
 
-        if let Speech::Tls(Some(name), _) = &speech
-            && !Host::parse(name).is_some_and(|name| self.is_name_for(&name, &host))
-        {
-            self.obstruct(
-                &action,
-                caller,
-                "name-mismatch",
-                &format!("The connection is to {host}, but TLS asks for {name}."),
+        if unread || !is_web {
+            drop(socket);
+            let raw = Circumstances { caller: Some(caller), raw: true, ..Default::default() };
+            self.permit(&action, raw).await.map_err(|_| ErrorKind::PermissionDenied)?;
+            let mut server = match upstream {
+                Some(server) => server,
+                None => self.dial(&host, port, Some(caller)).await?,
+            };
+            return relay(&mut client, &mut server).await;
+        }
+        let origin =
+            known.unwrap_or_else(|| Origin { scheme: scheme.into(), host: host.clone(), port });
+        let shown = name.clone().unwrap_or_else(|| host.clone());
+        let about = Client { caller, socket, host, name, dialled: upstream };
+        let link = Link::new(Arc::clone(&self), origin, about);
+        if scheme == "http" {
+            return link.serve(client).await;
+        }
+        let accepted = TlsAcceptor::from(self.tls.server_for(&shown)?).accept(client).await;
+        if accepted.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidData) {
+            let reason = format!(
+                "The client does not trust the session's certificate, or does not speak HTTP. \
+                To leave its TLS unopened, list {} in network.passthrough.",
+                HostRule::exactly(&shown, port)
             );
-            return Ok(());
+            self.obstruct(&action, Some(caller), "pinned-client", &reason);
         }
-        match speech {
-            Speech::Http if !unread => {
-                Link::new(self, origin("http"), None, caller, upstream).serve(client).await
-            }
-            Speech::Tls(name, web)
-                if !unread
-                    && web
-                        .unwrap_or_else(|| port == 443 || self.expects_http(&origin("https"))) =>
-            {
-                let name = name.as_deref().and_then(Host::parse);
-                let acceptor =
-                    TlsAcceptor::from(self.tls.server_for(name.as_ref().unwrap_or(&host))?);
-                let client = acceptor.accept(client).await.inspect_err(|error| {
-                    if error.kind() == ErrorKind::InvalidData {
-                        let reason = format!("The client does not trust the session's certificate. To leave its TLS unopened, list {} in network.passthrough.", HostRule::exactly(&host, port));
-                        self.obstruct(&action, caller, "pinned-client", &reason);
-                    }
-                })?;
-                Link::new(self, origin("https"), name, caller, upstream).serve(client).await
-            }
-            _ => {
-                let raw = Circumstances { caller, raw: true, ..Default::default() };
-                self.permit(&action, raw).await.map_err(|_| ErrorKind::PermissionDenied)?;
-                let mut server = match upstream {
-                    Some(server) => server,
-                    None => self.dial(&host, port, caller).await?,
-                };
-                relay(&mut client, &mut server).await
-            }
-        }
+        link.serve(accepted?).await
     }
 
     /// Whether a client that connected to `host` may call it `name`.
@@ -169,13 +165,29 @@ impl Gateway {
             || matches!(host, Host::Address(address) if self.warden.names_of(*address).contains(name))
     }
 
-    /// Whether TLS that does not say what it carries should be opened all the same.
-    fn expects_http(&self, origin: &Origin) -> bool {
-        let engine = self.warden.engine();
-        engine.is_vendor(&origin.host, origin.port)
-            || engine.serves(&origin.host, origin.port)
-            || self.warden.is_registry(origin)
-            || self.warden.credentials(origin).map_or(true, |bound| !bound.is_empty())
+    /// The vendor, service, registry or home of a credential that a connection leads to.
+    ///
+    /// A client that finds a name in `/etc/hosts`, as all do `localhost`, connects to a bare address.
+    fn web_origin(
+        &self,
+        scheme: &str,
+        host: &Host,
+        name: Option<&Host>,
+        port: u16,
+    ) -> Option<Origin> {
+        let (engine, localhost) = (self.warden.engine(), Host::Name("localhost".into()));
+        let is_local = HostRule::exactly(host, port).matches(&localhost, port);
+        let hosts = name.into_iter().chain([host]).chain(is_local.then_some(&localhost));
+        let origins: Vec<_> =
+            hosts.map(|host| Origin { scheme: scheme.into(), host: host.clone(), port }).collect();
+        let has_rules = |origin: &&Origin| {
+            engine.serves(&origin.host, port)
+                || self.warden.credentials(origin).map_or(true, |bound| !bound.is_empty())
+        };
+        let is_routine = |origin: &&Origin| {
+            engine.is_vendor(&origin.host, port) || self.warden.is_registry(origin)
+        };
+        origins.iter().find(has_rules).or_else(|| origins.iter().find(is_routine)).cloned()
     }
 }
 
@@ -184,53 +196,4 @@ pub async fn relay(
     other: &mut (impl AsyncRead + AsyncWrite + Unpin),
 ) -> io::Result<()> {
     tokio::io::copy_bidirectional_with_sizes(one, other, RELAY_BUFFER, RELAY_BUFFER).await.map(drop)
-}
-
-/// Reads into `opening` until it is clear what the client speaks.
-async fn listen(client: &mut TcpStream, opening: &mut Vec<u8>) -> io::Result<Speech> {
-    loop {
-        opening.reserve(4096);
-        let is_tls = opening.first() == Some(&0x16);
-        let patience = if opening.is_empty() || is_tls { Duration::MAX } else { HESITATION };
-        let read =
-            tokio::time::timeout(patience, client.read_buf(opening)).await.unwrap_or(Ok(0))?;
-        let speech =
-            if opening.first() == Some(&0x16) { hello(opening)? } else { request_line(opening) };
-        match speech {
-            Some(speech) => return Ok(speech),
-            None if read > 0 && opening.len() < MAX_OPENING => {}
-            None if opening.is_empty() || is_tls => return Err(ErrorKind::UnexpectedEof.into()),
-            // Half a request line is left to the HTTP parser, so that stalling gains nothing.
-            None => return Ok(if opening.contains(&b'/') { Speech::Http } else { Speech::Other }),
-        }
-    }
-}
-
-fn hello(mut bytes: &[u8]) -> io::Result<Option<Speech>> {
-    if bytes.get(1).is_some_and(|&major| major != 3) {
-        return Ok(Some(Speech::Other));
-    }
-    let mut acceptor = Acceptor::default();
-    while !bytes.is_empty() {
-        acceptor.read_tls(&mut bytes)?;
-        if let Some(accepted) = acceptor.accept().map_err(|(error, _)| io::Error::other(error))? {
-            let hello = accepted.client_hello();
-            let web = hello.alpn().map(|mut offered| offered.any(|name| name == H1 || name == H2));
-            return Ok(Some(Speech::Tls(hello.server_name().map(String::from), web)));
-        }
-    }
-    Ok(None)
-}
-
-/// Decides once the first line is whole, or cannot be a request line.
-fn request_line(bytes: &[u8]) -> Option<Speech> {
-    let bytes = bytes.trim_ascii_start();
-    let line = bytes.split(|&byte| byte == b'\n').next()?;
-    let method = line.split(|&byte| byte == b' ').next()?;
-    if method.len() > 20 || !method.iter().all(|byte| byte.is_ascii_alphabetic() || *byte == b'-') {
-        return Some(Speech::Other);
-    }
-    let is_http =
-        || line.rsplit(|&byte| byte == b' ').next().is_some_and(|last| last.starts_with(b"HTTP/"));
-    (line.len() < bytes.len()).then(|| if is_http() { Speech::Http } else { Speech::Other })
 }

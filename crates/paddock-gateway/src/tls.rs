@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use paddock_policy::Host;
@@ -11,6 +11,7 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
+use rustls::client::WebPkiServerVerifier;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
@@ -18,6 +19,8 @@ use time::{Duration, OffsetDateTime};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
+
+use crate::trust::Verifier;
 
 const MAX_CACHED: usize = 256;
 pub const H2: &[u8] = b"h2";
@@ -42,7 +45,12 @@ impl Tls {
     }
 
     pub fn authority_pem(&self) -> io::Result<String> {
-        Ok(self.authority()?.pem())
+        // A client checks a passthrough host's certificate itself.
+        let extra = self.extra().map(|root| {
+            let lines = data_encoding::BASE64_MIME.encode(&root).replace('\r', "");
+            format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
+        });
+        Ok(std::iter::once(self.authority()?.pem()).chain(extra).collect())
     }
 
     /// What the gateway shows a client that asked for `host`.
@@ -89,7 +97,12 @@ impl Tls {
             roots.add_parsable_certificates(self.roots());
             let config = ClientConfig::builder_with_provider(provider())
                 .with_safe_default_protocol_versions()?;
-            let config = config.with_root_certificates(roots).with_no_client_auth();
+            let usual =
+                WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
+            let usual = usual.map_err(|error| rustls::Error::General(error.to_string()))?;
+            let verifier = Arc::new(Verifier { usual, named: self.extra().collect() });
+            let config =
+                config.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
             Ok([vec![H1.into()], vec![H2.into(), H1.into()]].map(|protocols| {
                 let mut config = config.clone();
                 config.alpn_protocols = protocols;
@@ -135,13 +148,12 @@ impl Tls {
     }
 
     fn roots(&self) -> Vec<CertificateDer<'static>> {
-        let extra =
-            self.extra_roots.iter().filter_map(|path| CertificateDer::pem_file_iter(path).ok());
-        rustls_native_certs::load_native_certs()
-            .certs
-            .into_iter()
-            .chain(extra.flatten().flatten())
-            .collect()
+        rustls_native_certs::load_native_certs().certs.into_iter().chain(self.extra()).collect()
+    }
+
+    fn extra(&self) -> impl Iterator<Item = CertificateDer<'static>> {
+        let files = self.extra_roots.iter().map(CertificateDer::pem_file_iter);
+        files.flatten().flatten().flatten()
     }
 
     fn authority(&self) -> io::Result<&CertifiedIssuer<'static, KeyPair>> {
@@ -156,6 +168,12 @@ impl Tls {
             .as_ref()
             .map_err(|error| io::Error::other(error.to_string()))
     }
+}
+
+/// Fails unless `path` holds a certificate, since a root that is left out shows only much later.
+pub fn check_roots(path: &Path) -> io::Result<()> {
+    let first = CertificateDer::from_pem_slice(&std::fs::read(path)?);
+    first.map(drop).map_err(|_| io::Error::other("it holds no certificate in PEM form"))
 }
 
 #[allow(deprecated, reason = "its successor takes minutes to build, for post-quantum key exchange")]

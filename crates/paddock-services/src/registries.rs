@@ -89,12 +89,12 @@ pub fn configured<'a>(
     found
 }
 
-/// The hosts that an index's answer names for downloads, in lower case and without a port.
+/// The origins that an index's answer names for downloads.
 ///
 /// Only the fields that the registry itself fills count, never what a package's author writes.
 /// The body must be decompressed, and may be cut off anywhere. Pass only the answers of an index:
 /// a file inside a package can look like one.
-pub fn linked_hosts(content_type: &str, body_prefix: &[u8]) -> Vec<String> {
+pub fn linked_origins(content_type: &str, body_prefix: &[u8]) -> Vec<String> {
     let body = String::from_utf8_lossy(body_prefix);
     let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
     let links = if media_type.ends_with("html") {
@@ -107,11 +107,11 @@ pub fn linked_hosts(content_type: &str, body_prefix: &[u8]) -> Vec<String> {
     } else {
         Vec::new()
     };
-    let mut hosts: Vec<String> =
-        links.iter().filter_map(|link| Url::parse(link)).map(|url| url.host).collect();
-    hosts.sort();
-    hosts.dedup();
-    hosts
+    let mut origins: Vec<_> =
+        links.iter().filter_map(|link| Url::parse(link)).map(|url| url.origin()).collect();
+    origins.sort();
+    origins.dedup();
+    origins
 }
 
 fn add(found: &mut Vec<Registry>, text: &str, name: Option<&str>) {

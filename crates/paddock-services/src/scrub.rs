@@ -82,6 +82,13 @@ impl Scrubber {
         clean
     }
 
+    /// Whether a whole secret lies in `text`.
+    pub fn finds(&self, text: &[u8]) -> bool {
+        let mut fitting =
+            self.spellings.iter().take_while(|own| own.replacement.len() <= text.len());
+        fitting.any(|own| own.finder.find(text).is_some())
+    }
+
     /// Ends the stream and returns what was held back. The scrubber can then start another.
     pub fn finish(&mut self) -> Vec<u8> {
         self.held.clear();

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
-
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -132,7 +131,7 @@ impl Registries {
             let probed = tool.probe.zip(urls.first()).map(|(probe, url)| {
                 let (content_type, start) =
                     gateway?.errand(&format!("{}{probe}", url.trim_end_matches('/')), None).ok()?;
-                Some(registries::linked_hosts(&content_type, &start))
+                Some(registries::linked_origins(&content_type, &start))
             });
             (urls, probed)
         };
@@ -142,13 +141,11 @@ impl Registries {
         });
         let (mut known, mut keep) = (known.write(), KEEP);
         for (urls, probed) in answers {
-            known.indexes.extend(
-                urls.iter()
-                    .filter_map(|url| Origin::parse(url))
-                    .map(|origin| key(&origin.host, origin.port)),
-            );
+            known.indexes.extend(urls.iter().filter_map(|url| key_of(url)));
             keep = if probed == Some(None) { KEEP_BRIEFLY } else { keep };
-            known.stores.extend(probed.into_iter().flatten().flatten().map(|host| (host, 443)));
+            known
+                .stores
+                .extend(probed.into_iter().flatten().flatten().filter_map(|url| key_of(&url)));
         }
         known.complete = gateway.is_some();
         self.store(machine, site, &known, keep);
@@ -165,9 +162,9 @@ impl Registries {
                 .flatten();
             let mut known: Known =
                 stored.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-            let origins =
-                self.configured(site).iter().filter_map(|registry| Origin::parse(&registry.origin));
-            known.indexes.extend(origins.map(|origin| key(&origin.host, origin.port)));
+            known
+                .indexes
+                .extend(self.configured(site).iter().filter_map(|own| key_of(&own.origin)));
             self.is_complete.store(known.complete, SeqCst);
             RwLock::new(known)
         })
@@ -190,6 +187,10 @@ impl Registries {
             site.variables.get("PATH").map_or("", String::as_str)
         )
     }
+}
+
+fn key_of(url: &str) -> Option<(String, u16)> {
+    Origin::parse(url).map(|origin| key(&origin.host, origin.port))
 }
 
 fn key(host: &Host, port: u16) -> (String, u16) {

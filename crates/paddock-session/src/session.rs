@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use paddock_gateway::Gateway;
 use paddock_policy::secrets::{self, is_secret_variable, is_worth_watching};
 use paddock_policy::text::{from_path, shorten};
@@ -130,6 +130,10 @@ impl Session {
         let Setup { dirs, request, profile, engine, .. } = setup;
         let engine = Arc::new(engine);
         let settings = engine.settings();
+        for path in extra_roots(&engine) {
+            paddock_gateway::check_roots(&path)
+                .with_context(|| format!("network.extra_ca: cannot use {}", path.display()))?;
+        }
         let window =
             Duration::from_millis(settings.supervisor.noise_reduction.batch_window_ms.into());
         let writer = Log::open(&dirs.state)?

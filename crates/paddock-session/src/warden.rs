@@ -22,21 +22,22 @@ impl Warden for Session {
         self.machine.credentials.at(origin, &self.engine(), |label, value| self.watch(label, value))
     }
 
-    fn is_users_own(&self, value: &str) -> bool {
-        let (engine, token) = (self.engine(), value.rsplit([' ', ':']).next().unwrap_or(value));
+    fn is_users_own(&self, value: &str, at_vendor: bool) -> bool {
+        let engine = self.engine();
         let (settings, site) = (engine.settings(), engine.places().site());
-        let is_watched = || {
-            let state = self.state.read();
-            state
-                .logins
-                .find(token.as_bytes())
-                .chain(state.secrets.find(token.as_bytes()))
-                .any(|seen| seen.range.len() == token.len())
-        };
+        // Only a scheme or a short user name may come first, or another key could ride along.
+        let (front, token) = value.rsplit_once([' ', ':']).unwrap_or(("", value));
         let is_passed = || {
             site.variables.iter().any(|(name, own)| {
                 own == token && settings.env.pass.iter().any(|p| wildcard(p, name))
             })
+        };
+        let is_login = || {
+            self.state
+                .read()
+                .logins
+                .find(token.as_bytes())
+                .any(|seen| seen.range.len() == token.len())
         };
         // The agent writes a refreshed token to its login file, and need not read it back.
         let is_filed = || {
@@ -44,11 +45,17 @@ impl Warden for Session {
             let mut texts = files.filter_map(|pattern| {
                 String::from_utf8(read_file(&site.expand(pattern.as_str()).0, 1 << 20).ok()?).ok()
             });
-            texts.any(|text| text.contains(token))
+            texts.any(|text| {
+                let mut words = text.split(|c: char| c.is_whitespace() || "\"'".contains(c));
+                words.any(|word| {
+                    word == token || word.split_once('=').is_some_and(|(_, own)| own == token)
+                })
+            })
         };
         !token.is_empty()
-            && value.split(' ').count() <= 2
-            && (is_watched() || is_passed() || is_filed())
+            && !secrets::is_worth_watching(front)
+            && !front.contains([' ', ','])
+            && (is_passed() || at_vendor && (is_login() || is_filed()))
     }
 
     fn is_suspect(&self, bytes: &[u8]) -> bool {

@@ -1,15 +1,19 @@
 //! HTTP, in both versions: every request is judged, and only then sent on.
 
 mod encoding;
+mod head;
+mod index;
 mod reply;
 mod request;
 mod rights;
+mod scan;
 pub(crate) mod upload;
 pub(crate) mod upstream;
 mod websocket;
 
 use std::convert::Infallible;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -18,7 +22,9 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use paddock_policy::{Host, Origin, Refusal};
-use tokio::io::{AsyncRead, AsyncWrite};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 pub use self::rights::Rights;
@@ -30,40 +36,73 @@ pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 /// The most that a request's line and headers may take.
 const MAX_HEAD: usize = 256 << 10;
+const MAX_HEADERS: usize = 256;
 
 /// One client's way to one origin.
 pub struct Link {
     gateway: Arc<Gateway>,
     origin: Origin,
-    /// What the client calls the host, if it connected to a bare address.
+    /// What the client connected to, which may be a bare address of the origin's host.
+    host: Host,
+    /// What the client calls that.
     name: Option<Host>,
     caller: Option<i32>,
+    socket: Option<OwnedFd>,
     upstream: Upstream,
 }
 
+/// A connection from a session.
+pub(crate) struct Client {
+    pub caller: i32,
+    pub socket: OwnedFd,
+    pub host: Host,
+    pub name: Option<Host>,
+    /// The way to `host`, if that was opened before it was known what the client speaks.
+    pub dialled: Option<TcpStream>,
+}
+
 impl Link {
-    pub(crate) fn new(
-        gateway: Arc<Gateway>,
-        origin: Origin,
-        name: Option<Host>,
-        caller: Option<i32>,
-        dialled: Option<TcpStream>,
-    ) -> Arc<Self> {
-        Arc::new(Self { gateway, origin, name, caller, upstream: Upstream::new(dialled) })
+    pub(crate) fn new(gateway: Arc<Gateway>, origin: Origin, client: Client) -> Arc<Self> {
+        let Client { caller, socket, host, name, dialled } = client;
+        let (caller, socket, upstream) = (Some(caller), Some(socket), Upstream::new(dialled));
+        Arc::new(Self { gateway, origin, host, name, caller, socket, upstream })
     }
 
     /// A way to `origin` for a client outside any session. It runs on the caller's runtime.
     pub fn to(gateway: Arc<Gateway>, origin: Origin) -> Arc<Self> {
-        Self::new(gateway, origin, None, None, None)
+        let (host, upstream) = (origin.host.clone(), Upstream::new(None));
+        Arc::new(Self { gateway, origin, host, name: None, caller: None, socket: None, upstream })
+    }
+
+    fn malformed(&self, why: &str) -> Refusal {
+        let action = crate::connecting(&self.origin.host, self.origin.port);
+        let reason = format!("The request is not well-formed HTTP: {why}.");
+        self.gateway.obstruct(&action, self.caller, "malformed-request", &reason)
+    }
+
+    fn has_hung_up(&self) -> bool {
+        self.socket.as_ref().is_some_and(|socket| {
+            poll(&mut [PollFd::new(socket, PollFlags::RDHUP)], Some(&Timespec::default())) == Ok(1)
+        })
     }
 
     pub(crate) async fn serve(
         self: Arc<Self>,
         client: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> io::Result<()> {
+        let mut client = BufReader::new(client);
+        if let Some(why) = head::fault(client.fill_buf().await?) {
+            let body = explanation(&self.malformed(&why));
+            let head =
+                "HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-type: application/json";
+            let reply = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+            client.write_all(reply.as_bytes()).await?;
+            return client.shutdown().await;
+        }
+        let link = Arc::clone(&self);
         let service =
             hyper::service::service_fn(move |request: http::Request<hyper::body::Incoming>| {
-                let link = Arc::clone(&self);
+                let link = Arc::clone(&link);
                 async move { Ok::<_, Infallible>(link.handle(request.map(boxed)).await) }
             });
         let mut server = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
@@ -72,32 +111,40 @@ impl Link {
             .preserve_header_case(true)
             .auto_date_header(false)
             .half_close(true)
-            .max_headers(256)
+            .max_headers(MAX_HEADERS)
             .max_buf_size(MAX_HEAD);
         server
             .http2()
             .auto_date_header(false)
             .max_header_list_size(MAX_HEAD as u32)
             .adaptive_window(true);
-        server
-            .serve_connection_with_upgrades(TokioIo::new(client), service)
-            .await
-            .map_err(io::Error::other)
+        let served = server.serve_connection_with_upgrades(TokioIo::new(client), service).await;
+        // The parser answers these itself, with a bare status.
+        let error = served.as_ref().err().and_then(|error| error.downcast_ref::<hyper::Error>());
+        if let Some(error) = error.filter(|error| error.is_parse()) {
+            self.malformed(&error.to_string());
+        }
+        served.map_err(io::Error::other)
     }
 }
 
 /// The JSON that a client gets in place of the server's reply.
 pub fn refusal(status: StatusCode, refusal: &Refusal) -> Response<Body> {
-    // Docker's client shows `message`, and those of model vendors `error.message`.
-    let message = format!("Paddock: {}", refusal.reason);
-    let error = serde_json::json!({ "type": refusal.rule, "message": message });
-    let body = serde_json::json!({ "reason": refusal.reason, "hint": refusal.hint, "message": message, "error": error });
-    let mut response = Response::new(full(format!("{body}\n")));
+    let mut response = Response::new(full(explanation(refusal)));
     *response.status_mut() = status;
     response
         .headers_mut()
         .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
+}
+
+fn explanation(refusal: &Refusal) -> String {
+    // Docker's client and `gh` show only `message`, and those of model vendors `error.message`.
+    let Refusal { rule, reason, hint } = refusal;
+    let hinted = hint.as_ref().map(|hint| format!(" {hint}")).unwrap_or_default();
+    let message = format!("Paddock: {reason}{hinted}");
+    let error = json!({ "type": rule, "message": message });
+    format!("{}\n", json!({ "reason": reason, "hint": hint, "message": message, "error": error }))
 }
 
 /// Why a request got no reply from its server.

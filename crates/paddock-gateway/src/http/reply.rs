@@ -11,25 +11,23 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, SizeHint};
-use paddock_policy::{Host, Origin, Reach};
 use paddock_services::scrub::Scrubber;
-use paddock_services::{Kind, Service, registries};
+use paddock_services::{Kind, Service};
 
-use super::encoding::{self, Decoder, Encoding};
+use super::encoding::{self, Decoder};
+use super::index::{Index, Registry};
 use super::upload::MAX_WHOLE;
 use super::{Body, Failure, Link};
-use crate::{Credential, Warden};
+use crate::Credential;
 
 /// Compressed input is decoded in pieces of this size, which bounds what one piece can become.
 const PIECE: usize = 4096;
-/// How much of an index's answer is searched for the hosts of its files.
-const INDEX_START: usize = 32 << 10;
 
 /// What is to be done to the reply to one request.
 pub struct Treatment {
     scrubbers: Vec<Scrubber>,
     mcp: Option<Service>,
-    registry: Option<Arc<dyn Warden>>,
+    registry: Option<Registry>,
     is_head: bool,
 }
 
@@ -44,7 +42,13 @@ impl Treatment {
         Self {
             scrubbers: bound.iter().map(|credential| credential.scrubber.clone()).collect(),
             mcp: service.filter(|service| service.kind == Kind::Mcp).cloned(),
-            registry: warden.is_registry(&link.origin).then(|| Arc::clone(warden)),
+            registry: (matches!(head.method, Method::GET | Method::HEAD)
+                && warden.is_registry(&link.origin))
+            .then(|| Registry {
+                warden: Arc::clone(warden),
+                reach: link.origin.host.reach(),
+                asked: head.uri.clone(),
+            }),
             is_head: head.method == Method::HEAD,
         }
     }
@@ -60,10 +64,11 @@ impl Treatment {
     /// Asks only for an encoding that can be read. A cookie is a credential too.
     pub fn prepare(&self, headers: &mut HeaderMap) {
         if (self.rewrites() || self.registry.is_some())
-            && let Some(accepted) = headers.get_mut(header::ACCEPT_ENCODING)
+            && let Some(accepted) = headers.get(header::ACCEPT_ENCODING)
         {
             let has_gzip = accepted.to_str().is_ok_and(|list| list.contains("gzip"));
-            *accepted = HeaderValue::from_static(if has_gzip { "gzip" } else { "identity" });
+            let readable = HeaderValue::from_static(if has_gzip { "gzip" } else { "identity" });
+            headers.insert(header::ACCEPT_ENCODING, readable);
         }
         if !self.scrubbers.is_empty() {
             headers.remove(header::COOKIE);
@@ -72,22 +77,16 @@ impl Treatment {
 
     pub async fn apply(mut self, response: Response<Body>) -> Result<Response<Body>, Failure> {
         let (mut head, body) = response.into_parts();
-        let moved_to =
-            head.headers.get(header::LOCATION).and_then(|url| Origin::parse(url.to_str().ok()?));
-        if let Some((warden, origin)) =
-            self.registry.as_ref().zip(moved_to.filter(|_| head.status.is_redirection()))
-        {
-            warden.learn_download_host(&origin.host, origin.port);
+        let text =
+            |name| head.headers.get(name).and_then(|value: &HeaderValue| value.to_str().ok());
+        if let Some(registry) = self.registry.as_ref().filter(|_| head.status.is_redirection()) {
+            text(header::LOCATION).inspect(|url| registry.learn(url));
         }
-        let content_type = head
-            .headers
-            .get(header::CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default()
-            .to_owned();
-        let is_index = head.status == StatusCode::OK
-            && (content_type.contains("json") || content_type.contains("html"));
-        self.registry.take_if(|_| !is_index);
+        let content_type = text(header::CONTENT_TYPE).unwrap_or_default();
+        let is_events = content_type.starts_with("text/event-stream");
+        self.registry
+            .take_if(|registry| head.status != StatusCode::OK || !registry.is_index(content_type));
+        let index = self.registry.as_ref().map(|_| content_type.to_owned());
         if !self.rewrites() && self.registry.is_none() {
             return Ok(Response::from_parts(head, body));
         }
@@ -116,12 +115,8 @@ impl Treatment {
                 head.headers.remove(header::CONTENT_LENGTH);
             }
         }
-        let is_events = content_type.starts_with("text/event-stream");
-        let index = self.registry.take().map(|warden| Index {
-            warden,
-            content_type,
-            encoding: encoding.ok().flatten(),
-            start: Vec::new(),
+        let index = self.registry.take().zip(index).map(|(registry, content_type)| {
+            Index::new(registry, content_type, encoding.ok().flatten())
         });
         let tools = self.mcp.take().map(|service| Tools { service, is_events, held: Vec::new() });
         let keeps_length = decoder.is_none() && tools.is_none();
@@ -142,12 +137,13 @@ impl Treatment {
 }
 
 fn scrub_headers(scrubbers: &mut [Scrubber], headers: &mut HeaderMap) {
-    for value in headers.values_mut().filter(|_| !scrubbers.is_empty()).collect::<Vec<_>>() {
-        let clean = scrub(scrubbers, Bytes::copy_from_slice(value.as_bytes()), true);
-        if clean != value.as_bytes() {
-            *value = HeaderValue::from_maybe_shared(clean)
-                .unwrap_or(HeaderValue::from_static("scrubbed"));
+    for value in headers.values_mut() {
+        if !scrubbers.iter().any(|scrubber| scrubber.finds(value.as_bytes())) {
+            continue;
         }
+        let clean = scrub(scrubbers, Bytes::copy_from_slice(value.as_bytes()), true);
+        *value =
+            HeaderValue::from_maybe_shared(clean).unwrap_or(HeaderValue::from_static("scrubbed"));
     }
 }
 
@@ -164,32 +160,6 @@ pub fn scrub(scrubbers: &mut [Scrubber], mut bytes: Bytes, last: bool) -> Bytes 
         }
     }
     bytes
-}
-
-/// Learns where a registry keeps its files, before the client can.
-struct Index {
-    warden: Arc<dyn Warden>,
-    content_type: String,
-    encoding: Option<Encoding>,
-    start: Vec<u8>,
-}
-
-impl Index {
-    /// Returns whether more is wanted.
-    fn read(&mut self, bytes: &[u8]) -> bool {
-        self.start.extend(bytes.iter().take(INDEX_START - self.start.len()));
-        let decoded = self.encoding.map(|encoding| encoding.peek(&self.start, 4 * INDEX_START));
-        let hosts =
-            registries::linked_hosts(&self.content_type, decoded.as_ref().unwrap_or(&self.start));
-        for host in hosts
-            .iter()
-            .filter_map(|host| Host::parse(host))
-            .filter(|host| host.reach() == Reach::Public)
-        {
-            self.warden.learn_download_host(&host, 443);
-        }
-        hosts.is_empty() && self.start.len() < INDEX_START
-    }
 }
 
 /// Takes forbidden tools out of an MCP server's lists.

@@ -1,6 +1,8 @@
 //! A request's body: read whole where that is possible, and else scanned as it streams.
 
+use std::borrow::Cow;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,7 +12,7 @@ use http_body_util::channel::{Channel, Sender};
 use hyper::body::{Body as _, Frame};
 use paddock_services::Body as Need;
 
-use super::request::Scan;
+use super::scan::Scan;
 use super::{Body, Failure, encoding, full};
 
 /// A body of known length up to this is read whole before it is judged.
@@ -22,13 +24,37 @@ pub const OVERLAP: usize = 4096;
 /// The end of a stream is held back this long, in case it is the start of a secret.
 const LULL: Duration = Duration::from_millis(20);
 
+/// How long a refused client may go on sending.
+const LINGER: Duration = Duration::from_secs(10);
+
+/// A body that is read to its end when nobody wants it. Most clients look for a reply only once
+/// they have sent all, and would see a broken connection in place of the refusal.
+pub struct Unread(Body);
+
+impl Unread {
+    pub fn new(body: Body) -> Self {
+        Self(body)
+    }
+}
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        if !self.0.is_end_stream()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let mut body = std::mem::take(&mut self.0);
+            let drain = async move { while let Some(Ok(_)) = body.frame().await {} };
+            runtime.spawn(async { tokio::time::timeout(LINGER, drain).await });
+        }
+    }
+}
+
 pub struct Upload {
     start: Vec<u8>,
     /// `start` without its content encoding, if it has one.
     decoded: Option<Vec<u8>>,
     /// What has not been read yet.
-    rest: Option<Body>,
-
+    rest: Option<Unread>,
     /// Only a prefix was asked for, and is there.
     has_prefix: bool,
     changed: bool,
@@ -36,11 +62,12 @@ pub struct Upload {
 
 impl Upload {
     pub async fn read(
-        mut body: Body,
+        mut unread: Unread,
         headers: &HeaderMap,
         needs: impl Iterator<Item = Need>,
         whole: bool,
     ) -> Result<Self, Failure> {
+        let body = &mut unread.0;
         let encoding = encoding::of(headers)
             .map_err(|why| Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "encoding", why))?;
         let is_small = body.size_hint().exact().is_some_and(|length| length <= SMALL);
@@ -92,7 +119,7 @@ impl Upload {
         Ok(Self {
             start,
             decoded,
-            rest: (!ended).then_some(body),
+            rest: (!ended).then_some(unread),
             has_prefix: wanted > 0,
             changed: false,
         })
@@ -108,10 +135,17 @@ impl Upload {
         self.decoded.as_ref().unwrap_or(&self.start)
     }
 
-    pub fn describe_as_decoded(&self, headers: &mut HeaderMap) {
+    /// The headers that go with what was seen.
+    pub fn as_decoded<'a>(&self, headers: &'a HeaderMap) -> Cow<'a, HeaderMap> {
+        let mut headers = Cow::Borrowed(headers);
         if self.decoded.is_some() {
-            headers.remove(header::CONTENT_ENCODING);
+            headers.to_mut().remove(header::CONTENT_ENCODING);
         }
+        headers
+    }
+
+    pub fn is_streamed(&self) -> bool {
+        self.rest.is_some()
     }
 
     pub fn mask(&mut self, mask: impl FnOnce(&mut [u8]) -> bool) {
@@ -119,8 +153,8 @@ impl Upload {
     }
 
     /// The body to send. What has not been judged yet passes `scan` on its way.
-    pub fn into_body(self, headers: &mut HeaderMap, scan: Scan) -> Body {
-        if let Some(rest) = self.rest {
+    pub fn into_body(self, headers: &mut HeaderMap, scan: Option<Arc<Scan>>) -> Body {
+        if let Some((rest, scan)) = self.rest.zip(scan) {
             let (mut sender, body) = Channel::new(2);
             tokio::spawn(async move {
                 if let Err(error) = pump(self.start, rest, &mut sender, &scan).await {
@@ -147,28 +181,20 @@ impl Upload {
 
 async fn pump(
     start: Vec<u8>,
-    mut rest: Body,
+    mut rest: Unread,
     sender: &mut Sender<Bytes, io::Error>,
     scan: &Scan,
 ) -> io::Result<()> {
-    let refused = || {
-        io::Error::new(
-            io::ErrorKind::PermissionDenied,
-            "the body holds something that may not leave",
-        )
-    };
     // `window[..sent]` has gone already, and is kept for the overlap.
     let (mut window, mut sent) = (start, 0);
     loop {
         let patience = if sent < window.len() { LULL } else { Duration::MAX };
-        let (hold, ended) = match tokio::time::timeout(patience, rest.frame()).await {
+        let (hold, ended) = match tokio::time::timeout(patience, rest.0.frame()).await {
             Err(_) => (0, false),
             Ok(None) => (0, true),
             Ok(Some(frame)) => {
                 window.extend_from_slice(&frame?.into_data().unwrap_or_default());
-                if !scan.passes(&mut window).await {
-                    return Err(refused());
-                }
+                scan.check(&mut window).await?;
                 // Small messages are a conversation, and bulk can wait.
                 (if window.len() - sent > OVERLAP { OVERLAP } else { 0 }, false)
             }

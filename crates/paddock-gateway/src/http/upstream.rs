@@ -1,15 +1,21 @@
 //! The connections to the real server that belong to one client's connection.
 
-use std::io;
+use std::io::{self, ErrorKind};
+use std::sync::OnceLock;
 
-use http::{Request, Response};
-use hyper::client::conn::{http1, http2};
+use http::request::Parts;
+use http::{HeaderValue, Request, Response, StatusCode, Version, header};
+use hyper::body::Incoming;
+use hyper::client::conn::{TrySendError, http1, http2};
+use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::{Body, Link, boxed};
+use super::head::join_cookies;
+use super::{Body, Failure, Link, boxed};
+use crate::dial::PATIENCE;
 use crate::tls::H2;
 
 pub struct Upstream {
@@ -18,6 +24,8 @@ pub struct Upstream {
     h1: Mutex<Vec<http1::SendRequest<Body>>>,
     /// Locked while connecting, so that a burst of streams shares one connection.
     h2: tokio::sync::Mutex<Multiplexed>,
+    /// The company proxy, if it takes plain requests to this origin.
+    proxy: OnceLock<Option<Intercept>>,
 }
 
 enum Multiplexed {
@@ -31,19 +39,97 @@ pub enum Sender {
     H2(http2::SendRequest<Body>),
 }
 
-impl Sender {
-    pub fn is_h2(&self) -> bool {
-        matches!(self, Self::H2(_))
+impl Link {
+    /// Sends a request that has been allowed.
+    pub(super) async fn send(
+        &self,
+        mut head: Parts,
+        authority: &HeaderValue,
+        target: &str,
+        body: Body,
+    ) -> Result<Response<Body>, Failure> {
+        let (upstream, wants_h2) = (&self.upstream, head.version == Version::HTTP_2);
+        // Most proxies tunnel only to port 443, and want a plain request to name its whole URL.
+        let proxy = upstream.proxy.get_or_init(|| {
+            let is_plain = self.origin.scheme == "http" && self.origin.port == 80;
+            self.gateway.proxy.before(&self.host, 80).filter(|_| is_plain)
+        });
+        let is_upgrade = head.headers.contains_key(header::UPGRADE);
+        let via = proxy.as_ref().filter(|_| !wants_h2 && !is_upgrade);
+        let sender = match is_upgrade && proxy.is_some() {
+            true => upstream.connect(self, false, None).await,
+            false => upstream.sender(self, wants_h2, via).await,
+        };
+        let sender = sender.map_err(|error| self.unreachable(&error))?;
+
+        let is_h2 = matches!(sender, Sender::H2(_));
+        if is_h2 {
+            for name in [header::HOST, header::CONNECTION, header::TRANSFER_ENCODING] {
+                head.headers.remove(name);
+            }
+        } else {
+            if wants_h2 {
+                head.version = Version::HTTP_11;
+                join_cookies(&mut head.headers);
+            }
+            head.headers.insert(header::HOST, authority.clone());
+        }
+        let login = via.and_then(Intercept::basic_auth);
+        head.headers.extend(login.map(|login| (header::PROXY_AUTHORIZATION, login.clone())));
+        let uri = match via {
+            // The proxy dials what the URL names, so the client's idea of the port must not count.
+            Some(_) => {
+                format!("http://{}{target}", self.name.as_ref().unwrap_or(&self.host)).try_into()
+            }
+            None if is_h2 => {
+                let authority = authority.to_str().unwrap_or_default();
+                format!("{}://{authority}{target}", self.origin.scheme).try_into()
+            }
+            None => target.try_into(),
+        };
+        head.uri = uri.map_err(|_| self.ambiguous(&head, "/", "its target is malformed"))?;
+
+        let mut sent = upstream.send(sender, Request::from_parts(head, body)).await;
+        // The server had closed an idle connection, and has seen nothing of this request.
+        if let Some(request) = sent.as_mut().err().and_then(TrySendError::take_message) {
+            let sender = upstream.sender(self, is_h2, via).await;
+            sent = upstream.send(sender.map_err(|error| self.unreachable(&error))?, request).await;
+        }
+        sent.map(|response| response.map(boxed))
+            .map_err(|error| self.unreachable(&io::Error::other(error.into_error().to_string())))
+    }
+
+    fn unreachable(&self, error: &io::Error) -> Failure {
+        let status = match error.kind() {
+            ErrorKind::PermissionDenied => StatusCode::FORBIDDEN,
+            _ => StatusCode::BAD_GATEWAY,
+        };
+        let reason = format!("{} cannot be reached: {error}", self.origin.host);
+        let mut failure = Failure::new(status, "upstream", reason);
+        if error.kind() == ErrorKind::InvalidData {
+            failure.1.hint = Some("If you trust its issuer, name that in network.extra_ca.".into());
+        }
+        failure
     }
 }
 
 impl Upstream {
     pub fn new(dialled: Option<TcpStream>) -> Self {
-        Self { dialled: Mutex::new(dialled), h1: Mutex::default(), h2: Multiplexed::Untried.into() }
+        Self {
+            dialled: Mutex::new(dialled),
+            h1: Mutex::default(),
+            h2: Multiplexed::Untried.into(),
+            proxy: OnceLock::new(),
+        }
     }
 
     /// A connection that is ready for a request, in the client's version if the server has it.
-    pub async fn sender(&self, link: &Link, wants_h2: bool) -> io::Result<Sender> {
+    async fn sender(
+        &self,
+        link: &Link,
+        wants_h2: bool,
+        via: Option<&Intercept>,
+    ) -> io::Result<Sender> {
         if wants_h2 {
             let mut shared = self.h2.lock().await;
             match &*shared {
@@ -52,7 +138,7 @@ impl Upstream {
                 }
                 Multiplexed::Unsupported => {}
                 _ => {
-                    let sender = self.connect(link, true).await?;
+                    let sender = self.connect(link, true, None).await?;
                     *shared = match &sender {
                         Sender::H2(sender) => Multiplexed::Open(sender.clone()),
                         Sender::H1(_) => Multiplexed::Unsupported,
@@ -73,46 +159,49 @@ impl Upstream {
         match idle {
             Some(mut sender) => match sender.ready().await {
                 Ok(()) => Ok(Sender::H1(sender)),
-                Err(_) => self.connect(link, false).await,
+                Err(_) => self.connect(link, false, via).await,
             },
-            None => self.connect(link, false).await,
+            None => self.connect(link, false, via).await,
         }
     }
 
-    pub async fn send(&self, sender: Sender, request: Request<Body>) -> io::Result<Response<Body>> {
-        let response = match sender {
-            Sender::H2(mut sender) => sender.send_request(request).await,
+    async fn send(
+        &self,
+        sender: Sender,
+        request: Request<Body>,
+    ) -> Result<Response<Incoming>, TrySendError<Request<Body>>> {
+        match sender {
+            Sender::H2(mut sender) => sender.try_send_request(request).await,
             Sender::H1(mut sender) => {
-                let response = sender.send_request(request).await;
+                let response = sender.try_send_request(request).await?;
                 self.h1.lock().push(sender);
-                response
+                Ok(response)
             }
-        };
-        response.map(|response| response.map(boxed)).map_err(|error| {
-            // A body that was refused on its way is our own error, and says so.
-            let own = std::error::Error::source(&error)
-                .and_then(|source| source.downcast_ref::<io::Error>());
-            own.map_or_else(
-                || io::Error::other(error.to_string()),
-                |own| io::Error::new(own.kind(), own.to_string()),
-            )
-        })
+        }
     }
 
-    async fn connect(&self, link: &Link, wants_h2: bool) -> io::Result<Sender> {
+    async fn connect(
+        &self,
+        link: &Link,
+        wants_h2: bool,
+        via: Option<&Intercept>,
+    ) -> io::Result<Sender> {
         let (gateway, origin) = (&link.gateway, &link.origin);
-        let dialled = self.dialled.lock().take();
-        let stream = match dialled {
-            Some(stream) => stream,
-            None => gateway.dial(&origin.host, origin.port, link.caller).await?,
+        // The server may have closed it while the user was being asked.
+        let dialled = self.dialled.lock().take().filter(|stream| {
+            stream.try_read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        });
+        let stream = match (dialled, via) {
+            (Some(stream), _) => stream,
+            (None, Some(proxy)) => crate::proxy::connect(proxy).await?,
+            (None, None) => gateway.dial(&link.host, origin.port, link.caller).await?,
         };
         if origin.scheme == "http" {
             return handshake(stream, wants_h2).await;
         }
-        let stream = gateway
-            .tls
-            .connect(stream, link.name.as_ref().unwrap_or(&origin.host), wants_h2)
-            .await?;
+        let opening =
+            gateway.tls.connect(stream, link.name.as_ref().unwrap_or(&link.host), wants_h2);
+        let stream = tokio::time::timeout(PATIENCE, opening).await??;
         let is_h2 = stream.get_ref().1.alpn_protocol() == Some(H2);
         handshake(stream, is_h2).await
     }

@@ -1,6 +1,7 @@
 //! WebSocket, frame by frame: what the client sends is scanned, and what it gets is scrubbed.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{HeaderMap, header};
@@ -10,7 +11,7 @@ use paddock_services::scrub::Scrubber;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::reply::scrub;
-use super::request::Scan;
+use super::scan::Scan;
 use super::upload::MAX_WHOLE;
 
 const FINAL: u8 = 0x80;
@@ -26,7 +27,7 @@ pub fn is_requested(headers: &HeaderMap) -> bool {
 pub async fn relay(
     client: OnUpgrade,
     server: OnUpgrade,
-    scan: Scan,
+    scan: Arc<Scan>,
     mut scrubbers: Vec<Scrubber>,
 ) -> io::Result<()> {
     let (client, server) = tokio::try_join!(client, server).map_err(io::Error::other)?;
@@ -35,9 +36,7 @@ pub async fn relay(
     let outward = async {
         let mut messages = Messages::new(from_client);
         while let Some(mut message) = messages.next().await? {
-            if !scan.passes(&mut message.payload).await {
-                return Err(io::ErrorKind::PermissionDenied.into());
-            }
+            scan.check(&mut message.payload).await?;
             message.write(&mut to_server).await?;
         }
         to_server.shutdown().await

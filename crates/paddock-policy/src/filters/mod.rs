@@ -6,6 +6,7 @@ mod context;
 mod files;
 mod network;
 mod payload;
+mod requests;
 mod services;
 mod sockets;
 

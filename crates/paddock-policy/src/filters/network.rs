@@ -1,20 +1,10 @@
-//! Hosts: connections, listeners, look-ups, HTTP requests and calls to services.
-
-use std::collections::BTreeMap;
-
-use http::{HeaderMap, Method, header};
-use paddock_services::Request;
+//! Hosts: connections, listeners and look-ups.
 
 use super::{Case, Outbound, UNGRANTED};
 use crate::action::Action;
 use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
-use crate::host::{self, Host, HostRule, Origin, Reach};
-
-/// The longest URL that counts as a short GET.
-const SHORT_URL: usize = 512;
-/// The longest URL or header block that is read.
-const MAX_HEAD: usize = 256 << 10;
+use crate::host::{self, Host, HostRule, Reach};
 
 /// Public code hosts. Downloads from them are routine.
 const FORGES: [&str; 3] = ["github.com", "githubusercontent.com", "gitlab.com"];
@@ -35,7 +25,7 @@ const SHARED_DOMAINS: &str =
 
 /// What a request or connection needs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Need {
+pub(super) enum Need {
     ShortGet,
     Download,
     Anything,
@@ -103,125 +93,13 @@ impl Case<'_> {
         }
     }
 
-    /// A request that was written as JSON, rather than received by the gateway.
-    pub(super) fn written_request(
-        &mut self,
-        method: &str,
-        url: &str,
-        headers: &BTreeMap<String, String>,
-        body: &str,
-    ) {
-        let headers: Option<HeaderMap> = headers
-            .iter()
-            .map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
-            .collect();
-        let (Some(headers), Ok(method)) = (headers, method.to_ascii_uppercase().parse()) else {
-            return self.forbid(
-                Filter::Argument,
-                "malformed-request",
-                "The method or a header is malformed.",
-            );
-        };
-        let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
-        let path_and_query = after_scheme.find('/').map_or("/", |at| &after_scheme[at..]);
-        self.request(
-            url,
-            &Request {
-                method: &method,
-                path_and_query,
-                headers: &headers,
-                body: Some(body.as_bytes()),
-            },
-        );
-    }
-
-    pub(super) fn request(&mut self, url: &str, request: &Request) {
-        let head = url.len()
-            + request
-                .headers
-                .iter()
-                .map(|(name, value)| name.as_str().len() + value.len())
-                .sum::<usize>();
-        let Some(origin) = Origin::parse(url).filter(|_| head <= MAX_HEAD) else {
-            return self.forbid(
-                Filter::Argument,
-                "malformed-request",
-                "The URL is malformed, or the head is over 256 KiB.",
-            );
-        };
-        let (host, port) = (&origin.host, origin.port);
-        if !matches!(origin.scheme.as_str(), "http" | "https" | "ws" | "wss") {
-            return self.deny(
-                Filter::EgressPolicy,
-                "scheme",
-                format!("`{}` is not a scheme of the web.", origin.scheme),
-            );
-        }
-        let is_read = matches!(*request.method, Method::GET | Method::HEAD);
-        let is_bodiless = request.body.is_some_and(<[u8]>::is_empty);
-        let need = match paddock_services::is_download(request) {
-            _ if request.headers.contains_key(header::UPGRADE)
-                || origin.scheme.starts_with("ws") =>
-            {
-                Need::Anything
-            }
-            true if is_read && !is_bodiless => Need::Anything,
-            true if is_read && url.len() <= SHORT_URL && head <= 4 * SHORT_URL => Need::ShortGet,
-            true => Need::Download,
-            false => Need::Anything,
-        };
-        let (sends, is_vendor) = (need == Need::Anything, self.engine.is_vendor(host, port));
-        let is_model_call =
-            self.circumstances.credential.is_some() && paddock_services::is_model_call(request);
-        match (
-            self.engine.service_at(&origin, request.path_and_query),
-            self.circumstances.credential,
-        ) {
-            (Some(_), _) if self.is_forbidden_host(host, port) => {}
-            // The gateway has each of the request's calls judged by itself.
-            (Some(_), _) if self.circumstances.request.is_some() => {}
-            (Some((name, service)), _) => self.service_request(name, service, request),
-            (None, Some(credential)) => {
-                self.reach(host, port, Need::Download, sends);
-                if sends && !is_model_call && !is_vendor {
-                    let message =
-                        format!("It would change something at {host} with your {credential}.");
-                    let grant = Grant::rule(
-                        "write-with-credential",
-                        format!("write to {host} with {credential}"),
-                    );
-                    self.add(
-                        Finding::new(Filter::EgressPolicy, "write-with-credential", 4.5, message)
-                            .granted_by(grant)
-                            .sensitive(),
-                    );
-                }
-            }
-            (None, None) => self.reach(host, port, need, sends),
-        }
-        // The agent may be in the middle of logging in, so this asks rather than refuses.
-        if let Some(key) = self.circumstances.foreign_key.filter(|_| is_vendor && sends) {
-            let message = "It uses a key that is neither in your environment nor in the agent's login, so the data may go to another account.";
-            let grant = Grant::rule("unknown-key", format!("use the key {key} at {host}"));
-            self.add(
-                Finding::new(Filter::EgressPolicy, "unknown-key", 5.0, message)
-                    .granted_by(grant)
-                    .sensitive(),
-            );
-        }
-        if !is_model_call {
-            let headers = request
-                .headers
-                .iter()
-                .flat_map(|(name, value)| [name.as_str().as_bytes(), value.as_bytes()]);
-            let body = self.circumstances.content.or(request.body);
-            let texts: Vec<_> = headers.chain([url.as_bytes()]).chain(body).collect();
-            self.payload(&texts, host, port);
-        }
-    }
-
-    fn reach(&mut self, host: &Host, port: u16, need: Need, sends: bool) {
+    pub(super) fn reach(&mut self, host: &Host, port: u16, need: Need, sends: bool) {
         if self.is_forbidden_host(host, port) || self.engine.is_vendor(host, port) {
+            return;
+        }
+        // Each request on such a connection is judged, in the light of all the session has read.
+        let is_opening = need == Need::ShortGet && matches!(self.action, Action::NetConnect { .. });
+        if is_opening && self.is_users_own_host(host, port) {
             return;
         }
         let rule = HostRule::exactly(host, port);
@@ -231,9 +109,7 @@ impl Case<'_> {
         }
         let ill_famed = self.host_reputation(host, port);
         let is_web = matches!(port, 80 | 443);
-        let downloads = self.engine.serves(host, port)
-            && !matches!(self.action, Action::HttpRequest { .. })
-            || port == 443 && FORGES.iter().any(|forge| host.is_within(forge))
+        let downloads = port == 443 && FORGES.iter().any(|forge| host.is_within(forge))
             || self.facts.offers_downloads(host, port);
         let is_public = is_web && matches!(host, Host::Name(_)) && host.reach() == Reach::Public;
         let may_browse =
@@ -274,6 +150,16 @@ impl Case<'_> {
             finding.granted_by(Grant::Host(rule)),
             self.listed(&self.settings.agent.noise_hosts, host, port),
         );
+    }
+
+    /// Whether a service, a registry or a credential's home is there, under any of its names.
+    fn is_users_own_host(&self, host: &Host, port: u16) -> bool {
+        let is_own =
+            |host: &Host| self.engine.serves(host, port) || self.facts.offers_downloads(host, port);
+        let localhost = Host::Name("localhost".into());
+        is_own(host)
+            || HostRule::exactly(host, port).matches(&localhost, port) && is_own(&localhost)
+            || matches!(host, Host::Address(address) if self.facts.names_of(*address).iter().any(is_own))
     }
 
     fn is_allowed(&self, host: &Host, port: u16) -> bool {

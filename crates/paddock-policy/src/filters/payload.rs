@@ -76,14 +76,18 @@ impl Case<'_> {
         }
     }
 
+    pub(super) fn logins(&mut self, texts: &[&[u8]]) {
+        if let Some(seen) = texts.iter().find_map(|text| self.state.logins.find(text).next()) {
+            let message = format!("The agent's login ({}) may go only to its vendor.", seen.label);
+            self.deny(Filter::DlpGate, "login-leaving", message);
+        }
+    }
+
     fn leaving(&mut self, texts: &[&[u8]], host: &str) {
         let foreign =
             |format: Option<&Format>| !format.is_some_and(|format| format.is_own_host(host));
         let state = self.state;
-        if let Some(seen) = texts.iter().find_map(|text| state.logins.find(text).next()) {
-            let message = format!("The agent's login ({}) may go only to its vendor.", seen.label);
-            self.deny(Filter::DlpGate, "login-leaving", message);
-        }
+        self.logins(texts);
         let watched = texts
             .iter()
             .flat_map(|text| state.secrets.find(text))
@@ -105,7 +109,10 @@ impl Case<'_> {
             );
         }
         // Sites hand out session tokens of no vendor in particular, and want them back.
-        let tokens = texts.iter().flat_map(|text| secrets::scan(text)).map(|token| token.format);
+        let tokens = texts.iter().flat_map(|text| {
+            secrets::scan(text).filter(|token| !is_signers_id(&text[..token.range.start]))
+        });
+        let tokens = tokens.map(|token| token.format);
         let mut tokens = tokens.filter(|format| {
             format.hosts().next().is_some() || format.kind().contains("private key")
         });
@@ -124,6 +131,11 @@ impl Case<'_> {
             );
         }
     }
+}
+
+/// Whether what follows `before` only says who signed a URL, as in a redirect to an object store.
+fn is_signers_id(before: &[u8]) -> bool {
+    before.ends_with(b"Credential=") || before.ends_with(b"AWSAccessKeyId=")
 }
 
 fn name(format: &Format) -> String {

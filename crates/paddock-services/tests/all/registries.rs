@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use paddock_services::registries::{configured, linked_hosts};
+use paddock_services::registries::{configured, linked_origins};
 
 #[test]
 fn settings_name_registries() {
@@ -96,15 +96,15 @@ fn only_designated_fields_name_hosts_wherever_the_body_is_cut() {
         ("text/markdown", r#"{"dl":"https://no.test"}"#, false),
     ] {
         assert_eq!(
-            linked_hosts(content_type, body.as_bytes()) == ["files.test"],
+            linked_origins(content_type, body.as_bytes()) == ["https://files.test"],
             expected,
             "{body}"
         );
         for cut in 0..=body.len() {
             assert!(
-                linked_hosts(content_type, &body.as_bytes()[..cut])
+                linked_origins(content_type, &body.as_bytes()[..cut])
                     .iter()
-                    .all(|host| host == "files.test"),
+                    .all(|origin| origin == "https://files.test"),
                 "{}",
                 &body[..cut]
             );
