@@ -1,0 +1,14 @@
+//! The gateway, between real clients and servers that each test starts in its own world.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod bad_input;
+mod clients;
+mod credentials;
+mod docker;
+mod github;
+mod hosts;
+mod mcp;
+mod net;
+mod payloads;
+mod registries;
+mod services;
