@@ -235,8 +235,9 @@ impl Recorder {
         let earlier = std::mem::take(&mut self.saved);
         let mut held = Vec::new();
         let has_writer = self.has_writer;
-        let mut result = self.close_step(|path, file| {
-            if has_writer(file.as_fd()) {
+        let mut result = self.close_step(|path, node, file| {
+            // Its last writer may have written and left since `node` was taken.
+            if has_writer(file.as_fd()) || !is_current(node, file) {
                 held.push(path.to_owned());
             }
         });
@@ -250,6 +251,10 @@ impl Recorder {
     /// A log or database that stays open is idle in most steps, and then needs no new copy.
     fn save_held(&mut self, path: &Path, earlier: &HashMap<FileId, Blob>) -> Result<(), Error> {
         let Some((node, file)) = Node::open(path).saving(path)? else { return Ok(()) };
+        // The writer has not paused. What it wrote since the step closed must not pass for an edit
+        // by the user, at which an undo would stop.
+        let left = Record::Again(path.into(), Some(node.clone()));
+        self.store().and_then(|store| store.append(&[left])).saving(path)?;
         if let Some(&blob) = earlier.get(&node.id) {
             let store = self.store().saving(path)?;
             let old = Content::saved(&store.folder, blob);
@@ -263,7 +268,7 @@ impl Recorder {
     }
 
     /// Records how the step left each name, and shows each regular file to `visit`.
-    fn close_step(&mut self, mut visit: impl FnMut(&Path, &File)) -> Result<(), Error> {
+    fn close_step(&mut self, mut visit: impl FnMut(&Path, &Node, &File)) -> Result<(), Error> {
         self.skipped.forget_all();
         if !std::mem::take(&mut self.begun) {
             return Ok(());
@@ -286,7 +291,7 @@ impl Recorder {
                     result = Err(cause).saving(path);
                 }
                 if let (Kind::File, Some(file)) = (&node.kind, &file) {
-                    visit(path, file);
+                    visit(path, node, file);
                 }
             }
             records.push(Record::After(path.into(), node));
@@ -301,11 +306,18 @@ impl Recorder {
     }
 
     pub fn finish(&mut self, complete: bool) -> Result<Summary, Error> {
-        self.close_step(|_, _| {})?;
+        self.close_step(|_, _, _| {})?;
         let Some(mut store) = self.store.take() else { return Ok(Summary::default()) };
         let mut timeline = Timeline::read(&store.folder).reading(&store.folder)?;
         let now = time_of(SystemTime::now());
         survey::end(&mut store, &mut timeline, Vec::new(), now, complete).saving(&store.folder)?;
         Ok(Summary::of(&timeline))
     }
+}
+
+/// Whether `file` still has the size and time that `node` shows.
+fn is_current(node: &Node, file: &File) -> bool {
+    file.metadata().is_ok_and(|now| {
+        now.len() == node.size && now.modified().is_ok_and(|time| time_of(time) == node.modified)
+    })
 }
