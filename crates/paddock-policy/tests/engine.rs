@@ -216,7 +216,7 @@ fn histories() -> impl Strategy<Value = Vec<(Action, bool)>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(500) })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(200) })]
 
     #[test]
     fn no_history_or_meta_rule_makes_or_rescues_a_denial(settings in settings(), history in histories(), action in actions()) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Case;
-use crate::decision::{DENY, Filter, Finding};
+use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
 use crate::state::{self, LATELY};
 
@@ -16,7 +16,8 @@ impl<'a> Case<'a> {
             .decision
             .findings
             .iter()
-            .filter(|f| f.filter != Filter::OperationRisk || f.score >= DENY)
+            // Under a low threshold routine findings reach it too, and they have no grant.
+            .filter(|f| f.grant.is_some() || f.score > self.settings.proxy.auto_deny_threshold)
             .any(|f| f.counts() && f.score >= threshold && !granted(f));
         // Routine work inside the walls is never slowed for being fast or unusual.
         if objected || self.outbound.is_some() {
