@@ -157,8 +157,19 @@ fn history(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<Option<(String, Hi
     Ok(None)
 }
 
+/// The journal knows each name by its real folder. The name itself may be a link, or gone.
 fn paths(named: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    named.iter().map(|path| absolute(path).context("cannot use that --path")).collect()
+    let real = |path: PathBuf| {
+        let mut folders = path.ancestors().skip(1);
+        let found = folders.find_map(|folder| {
+            Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?))
+        });
+        found.unwrap_or(path)
+    };
+    // Both forms count, since the session may have put a link in place of a folder.
+    let both = |path: &PathBuf| absolute(path).map(|path| [path.clone(), real(path)]);
+    let all: Result<Vec<_>> = named.iter().map(both).collect();
+    Ok(all.context("cannot use that --path")?.concat())
 }
 
 fn name(history: &History, path: &Path, is_folder: bool) -> String {
