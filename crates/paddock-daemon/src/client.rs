@@ -89,6 +89,11 @@ impl Running {
         reply["url"].as_str().map(String::from).context("the daemon gave no link")
     }
 
+    /// Frees a seat that another program took through the API.
+    pub fn end_session(&self, id: &str) -> Result<()> {
+        self.call("POST", &format!("/api/ipc/sessions/{id}/kill")).map(drop)
+    }
+
     /// Asks it to stop, then tells it to, and returns once it has.
     pub fn stop(self) -> Result<()> {
         let has_ended = || poll(&mut [PollFd::new(&self.process, PollFlags::IN)], Some(&STOP_TIME));

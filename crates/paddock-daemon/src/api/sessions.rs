@@ -100,7 +100,10 @@ struct Killed {
     responses((status = 200, description = "It has ended", body = Killed)))]
 async fn kill_session(State(daemon): Shared, Named(id): Named) -> Result<Json<Killed>> {
     blocking(move || {
-        end(&daemon, &find(&daemon, &id)?, ENDED_FROM_OUTSIDE)?;
+        // A seat that is only reserved is freed too.
+        if !daemon.guests.end(&id, ENDED_FROM_OUTSIDE) {
+            supervisor::kill(&daemon.dirs, &find(&daemon, &id)?)?;
+        }
         Ok(Json(Killed { killed: id }))
     })
     .await

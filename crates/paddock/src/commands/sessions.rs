@@ -46,10 +46,8 @@ pub fn supervisor(dirs: &Dirs, command: Supervisor, out: Out) -> Result<i32> {
             let chosen =
                 id.map_or(Ok(seats.iter().collect()), |id| find(&id).map(|seat| vec![seat]))?;
             let ended: Vec<_> = std::thread::scope(|scope| {
-                let threads: Vec<_> = chosen
-                    .iter()
-                    .map(|seat| scope.spawn(|| supervisor::kill(dirs, seat)))
-                    .collect();
+                let threads: Vec<_> =
+                    chosen.iter().map(|seat| scope.spawn(|| kill(dirs, seat))).collect();
                 threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
             });
             for (seat, outcome) in chosen.iter().zip(ended) {
@@ -59,6 +57,14 @@ pub fn supervisor(dirs: &Dirs, command: Supervisor, out: Out) -> Result<i32> {
         }
     }
     Ok(0)
+}
+
+/// A seat without a process is held by the daemon, for a session that another program runs.
+fn kill(dirs: &Dirs, seat: &SeatInfo) -> Result<()> {
+    match seat.pid {
+        0 => paddock_daemon::Running::find(dirs)?.map_or(Ok(()), |own| own.end_session(&seat.id)),
+        _ => supervisor::kill(dirs, seat),
+    }
 }
 
 fn rows(seats: &[SeatInfo]) -> String {

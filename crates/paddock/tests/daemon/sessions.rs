@@ -49,7 +49,9 @@ fn a_reservation_takes_the_same_seat_as_exec() {
     assert_eq!(daemon.call(&format!("POST /api/ipc/sessions/{id}/kill"), "").0, 200);
     let (status, gone) = daemon.call(&format!("PUT /api/ipc/sessions/{id}"), "");
     assert_eq!((status, &gone["error"]), (404, &json!("session_not_tracked")));
-    daemon.ok("paddock audit verify");
+
+    reserve(&daemon);
+    daemon.ok("paddock supervisor kill --all; paddock exec -- true; paddock audit verify");
 }
 
 #[test]
