@@ -10,7 +10,7 @@ use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
 
 use super::resolve::{Ending, Entry};
-use super::{entry_kind, is_same, kind, link_to, staged};
+use super::{entry_kind, is_same, kind, link_to, reopen, staged};
 use crate::Change;
 use crate::broker::{Call, Outcome, Reply};
 
@@ -128,6 +128,18 @@ pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
         };
         let circumstances =
             Circumstances { moved: Some(entry_kind(kind(&old.stat))), ..Default::default() };
+        // Claude Code first makes its settings this way. As with a rename, a copy is installed.
+        if kind(&old.stat) == FileType::RegularFile
+            && call.broker.overseer.code_file(&new.path).is_some()
+            && let Some(content) = reopen(&old.fd, OFlags::RDONLY).ok().and_then(staged::read)
+        {
+            let circumstances = Circumstances { content: Some(&content), ..circumstances };
+            let mode = Mode::from_raw_mode(old.stat.st_mode);
+            let install = || staged::install(new, &content, mode, RenameFlags::NOREPLACE);
+            return call
+                .alter(&action, circumstances, Change::Create(&new.path), install)
+                .and(DONE);
+        }
         call.alter(&action, circumstances, Change::Link { old: target, new: &new.path }, link)
             .and(DONE)
     })

@@ -142,7 +142,10 @@ impl Opening<'_> {
                         AtFlags::empty(),
                     )?;
                 }
-                if flags.contains(OFlags::TRUNC) && staged::applies(call, &entry) {
+                // Bun cuts a file to its new length only after writing it.
+                let rewrites =
+                    flags.contains(OFlags::TRUNC) || flags & OFlags::RWMODE == OFlags::WRONLY;
+                if rewrites && staged::applies(call, &entry) {
                     let mode = Mode::from_raw_mode(entry.stat.map_or(0, |stat| stat.st_mode));
                     return staged::begin(call, &entry, flags, mode);
                 }

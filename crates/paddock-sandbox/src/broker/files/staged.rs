@@ -65,6 +65,12 @@ pub fn begin(call: &Call, entry: &Entry, flags: OFlags, mode: Mode) -> Outcome<O
         call.alter(&action, empty, Change::Write(&entry.path), || Ok(()))?;
     }
     let memory = rustix::fs::memfd_create("paddock", MemfdFlags::CLOEXEC)?;
+    if !created && !flags.contains(OFlags::TRUNC) {
+        let old = read(entry.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())?);
+        let copied =
+            File::from(reopen(&memory, OFlags::WRONLY)?).write_all(&old.ok_or(Errno::FBIG)?);
+        copied.map_err(|error| paddock_sys::errno(&error))?;
+    }
     let (content, writer) = (reopen(&memory, OFlags::RDONLY)?, reopen(&memory, flags)?);
     rustix::fs::fchmod(memory, mode | Mode::RUSR)?;
     let staged = &call.broker.staged;
