@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::action::Action;
-use crate::decision::{Decision, Taint, Verdict};
+use crate::decision::{Decision, Stance, Taint, Verdict};
 use crate::grant::Grant;
 use crate::host::{Host, Origin};
 use crate::secrets::Watchlist;
@@ -91,7 +91,7 @@ impl State {
             self.lately.pop_front();
         }
         self.lately.push_back(kind);
-        if decision.verdict != Verdict::Allow {
+        if decision.verdict != Verdict::Allow && !decision.has(Stance::Noise) {
             self.objections.push(now);
         }
         if !happened {

@@ -210,6 +210,10 @@ impl Case<'_> {
             allowed(&concern.family) || own.peek().is_some() && own.all(allowed)
         };
         let delegates = concern.kind == Kind::Delegation;
+        // In a session each of its calls is judged, so a question here would only be a second one.
+        if delegates && self.circumstances.target.is_some() && sockets::is_dbus_client(program) {
+            return;
+        }
         let score = f64::from(concern.score);
         let deniable = score > self.settings.proxy.auto_deny_threshold;
         let liftable = !deniable && self.settings.proxy.filters.allowlist.enabled;

@@ -73,9 +73,13 @@ pub(super) fn service_of_program(program: &str) -> Option<&'static str> {
         "systemd-run" | "systemctl" => Some("systemd"),
         "xdotool" | "swaymsg" | "hyprctl" => Some("the desktop"),
         "nerdctl" | "ctr" | "crictl" => Some("containerd"),
-
         _ => None,
     }
+}
+
+/// Whether `program` does nothing but make the D-Bus calls that its arguments name.
+pub(super) fn is_dbus_client(program: &str) -> bool {
+    matches!(program, "dbus-send" | "gdbus" | "qdbus")
 }
 
 impl Case<'_> {
@@ -143,9 +147,11 @@ impl Case<'_> {
             finding.related = Some(Grant::SocketsOf(name.into()));
         }
         finding.sensitive = service.is_some();
+        // A profile's noise is the agent's own probing, not a command that the user has approved.
+        let approved = finding.related.as_ref().is_some_and(|grant| self.state.covers(grant));
         self.ungranted(
             finding.governed_if(self.settings.supervisor.enforce_control_socket_connect),
-            place.noise,
+            place.noise && !approved,
         );
     }
 

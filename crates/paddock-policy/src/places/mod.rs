@@ -343,6 +343,8 @@ impl Builder<'_, '_> {
             match (folder.file_name().and_then(|name| name.to_str()), folder.parent()) {
                 (Some(".bin"), Some(modules)) if modules.ends_with("node_modules") => {
                     self.readable(modules);
+                    // Node programs look for their manifest in each folder above them.
+                    self.readable(&modules.with_file_name("package.json"));
                 }
                 (Some("bin"), Some(prefix)) if prefix != home && prefix != home.join(".local") => {
                     if self.places.zone(prefix) != Zone::Readable && prefix.parent().is_some() {
