@@ -31,6 +31,7 @@ pub struct Relay {
 enum Command {
     Ask(Question, OnAnswer),
     Withdraw(String),
+    Print(String),
     Resize,
     /// Dropping the sender tells the caller that it is done.
     Suspend(mpsc::Sender<()>),
@@ -66,6 +67,11 @@ impl Relay {
     /// Removes a question and drops its callbacks uncalled. An answer may have come first.
     pub fn withdraw(&self, id: &str) {
         self.send(Command::Withdraw(id.into()));
+    }
+
+    /// Adds a line to the agent's output, so that it cannot disturb a question. The caller escapes it.
+    pub fn print(&self, line: &str) {
+        self.send(Command::Print(format!("\r\n{line}\r\n")));
     }
 
     /// Copies the window size to the agent's terminal. Call it on `SIGWINCH`.

@@ -49,6 +49,13 @@ impl Output {
         self.held.extend(&bytes[echoed..]);
     }
 
+    /// Adds text of our own, unless too much is held already.
+    pub fn add(&mut self, text: &str) {
+        if self.has_room(true) {
+            self.held.extend(text.bytes());
+        }
+    }
+
     pub fn expect_echo(&mut self, typed: &[u8]) {
         for &byte in typed.iter().filter(|&&byte| byte != END_OF_FILE) {
             self.echo.extend((byte == b'\n').then_some(b'\r'));

@@ -133,6 +133,7 @@ impl Pump {
             match command {
                 Command::Ask(question, on_answer) => self.asking.add(question, on_answer),
                 Command::Withdraw(id) => self.asking.withdraw(&id),
+                Command::Print(text) => self.output.add(&text),
                 Command::Resize => self.resize(),
                 Command::Suspend(_done) => {
                     // If the terminal is gone, the next turn finds out.

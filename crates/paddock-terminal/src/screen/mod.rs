@@ -85,7 +85,7 @@ impl Screen {
         let mut newlines = memchr::memrchr_iter(b'\n', bytes);
         let in_sight = newlines.nth(self.state.size.rows).unwrap_or(0);
         let (flood, rest) = bytes.split_at(in_sight);
-        self.parser.feed(flood, true, &mut self.state);
+        self.parser.feed(flood, !flood.is_empty() && parser::only_advances(rest), &mut self.state);
         self.parser.feed(rest, false, &mut self.state);
     }
 

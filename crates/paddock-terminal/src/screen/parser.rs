@@ -139,6 +139,14 @@ fn whole_csi(bytes: &[u8]) -> Option<(&[u8], u8)> {
     (b'@'..DEL).contains(&rest[length]).then(|| (&rest[..length], rest[length]))
 }
 
+/// Whether each newline in `bytes` leads to a new row. Agents that draw inline go back up instead.
+pub fn only_advances(bytes: &[u8]) -> bool {
+    memchr::memchr_iter(ESC, bytes).all(|at| match whole_csi(&bytes[at..]) {
+        Some((_, last)) => matches!(last, b'm' | b'K'),
+        None => !matches!(bytes.get(at + 1), Some(b'M' | b'8')),
+    })
+}
+
 fn is_control(byte: u8) -> bool {
     byte < b' ' || byte == DEL
 }

@@ -216,3 +216,12 @@ fn a_changed_palette_is_reset_for_the_question_and_an_untouched_one_is_not() {
     assert!(!resets("\x1b]11;?\x07\x1b]4;1;?\x07\x1b]0;title\x07ĝ"));
     assert!(brought_back("\x1b]10;#000\x07").contains("\x1b]10;#000\x1b\\"));
 }
+
+#[test]
+fn redrawing_in_place_is_not_taken_for_a_flood() {
+    let mut screen = Screen::new(Size { rows: 6, cols: 20 });
+    screen.feed(b"title\r\n\r\nframe\r\n\r\n");
+    let frames: String = (0..20).map(|n| format!("\x1b[2Aframe {n}\r\n\r\n")).collect();
+    screen.feed(frames.as_bytes());
+    assert_eq!(screen.text(), ["title", "", "frame 19", "", "", ""]);
+}

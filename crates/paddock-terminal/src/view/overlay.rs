@@ -21,8 +21,9 @@ impl Overlay {
         let size = screen.size();
         if self.canvas == Canvas::Lines {
             // Each change prints the question again, so leave out all that changes by itself.
-            let (armed, holding, pressed, time_left) = (true, false, None, None);
-            let still = Panel { armed, holding, pressed, time_left, more_waiting: 0, ..panel };
+            // A key that came too early still shows, as typing that is kept.
+            let (armed, pressed, time_left) = (true, None, None);
+            let still = Panel { armed, pressed, time_left, more_waiting: 0, ..panel };
             return out.extend(self.painter.print(size, still.lines(size)).bytes());
         }
         let panel = panel.lines(size);

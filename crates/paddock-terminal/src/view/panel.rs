@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{clip, elide, escape, fit, pad, wrap};
+use super::text::{clip, escape, fit, pad, wrap};
 use super::{Line, Style};
 use crate::input::Guard;
 use crate::question::{Choice, Question};
@@ -137,7 +137,13 @@ impl<'a> Panel<'a> {
             let beside = width.saturating_sub(column + 6);
             if grant.width() <= beside || beside >= 40 {
                 let gap = " ".repeat((column + 6).min(width) - key.width());
-                return vec![key.and(Style::Plain, gap + &elide(&grant, beside))];
+                let indent = Line::new(Style::Plain, " ".repeat(column + 6));
+                let mut rows = fit(&grant, beside.max(1), 2).into_iter();
+                let first = key.and(Style::Plain, gap + &rows.next().unwrap_or_default());
+                return [first]
+                    .into_iter()
+                    .chain(rows.map(|row| indent.clone().and(Style::Plain, row)))
+                    .collect::<Vec<_>>();
             }
             let below = fit(&grant, width - 4, 2).into_iter();
             let below = below.map(|text| Line::new(Style::Plain, format!("    {text}")));
