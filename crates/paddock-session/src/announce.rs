@@ -1,5 +1,6 @@
 //! Telling the user: desktop notifications, the webhook, and links that the agent wants opened.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -49,17 +50,18 @@ impl Session {
             .get()
             .filter(|terminal| terminal.is_open() && self.mode.asking != crate::Asking::Never);
         let (Some(terminal), Some(opener)) = (terminal, opener) else {
-            return eprint!("paddock: the session wants you to open {}\r\n", escape(&url));
+            return self.tell(&format!("the session wants you to open {url}"));
         };
+        let host = Origin::parse(&url).map(|origin| origin.host.to_string()).unwrap_or_default();
         let question = Question {
             id: "link".into(),
             priority: "link".into(),
             who: process.name().into(),
             wants: format!("open {url}"),
-            why: vec![
-                "Your browser would load this with your logins. The session carries on either way."
-                    .into(),
-            ],
+            // A long link can hide its host behind a user name.
+            why: vec![format!(
+                "Your browser would load this from {host}, with your logins. The session carries on either way."
+            )],
             choices: vec![
                 (Answer::Allow, "open it in your browser".into()),
                 (Answer::Deny, "dismiss".into()),
@@ -94,39 +96,47 @@ impl Session {
                 > 0
     }
 
-    pub(crate) fn announce(self: &Arc<Self>, item: Item) {
-        let (session, engine) = (Arc::clone(self), self.engine());
-        let review = &engine.settings().review;
-        let has_desktop = engine.places().site().variables.contains_key("DBUS_SESSION_BUS_ADDRESS");
-        if review.webhook.is_none() && !(review.notify && has_desktop) {
-            return;
+    /// Prints a line for the user. At a terminal it waits until no question shows.
+    pub(crate) fn tell(&self, text: &str) {
+        let line = format!("paddock: {}", escape(text));
+        match self.terminal.get() {
+            Some(terminal) => terminal.print(&line),
+            // A closed standard error is no reason to fail a call.
+            None => drop(writeln!(std::io::stderr(), "{line}")),
         }
+    }
+
+    /// Posts a new question to the webhook, and shows it on the desktop if `notify` is set.
+    pub(crate) fn announce(self: &Arc<Self>, item: Item, notify: bool) {
+        let engine = self.engine();
+        let (review, places) = (&engine.settings().review, engine.places());
+        let text = escape(&format!("{} wants to {}", item.who, item.wants)).into_owned();
+        if notify
+            && review.notify
+            && places.site().variables.contains_key("DBUS_SESSION_BUS_ADDRESS")
+            && let Some(program) = programs::trusted(places, "notify-send")
+        {
+            let mut command = programs::outside(&program, places);
+            // `notify-send` reads backslashes.
+            let body = without_markup(&text).replace('\\', "\\\\");
+            command.args(["--app-name=Paddock", "--", "Paddock has a question", &body]);
+            std::thread::spawn(move || command.status());
+        }
+        let Some(url) = review.webhook.clone() else { return };
+        let session = Arc::clone(self);
         std::thread::spawn(move || {
-            let review = &engine.settings().review;
-            if let Some(program) = programs::trusted(engine.places(), "notify-send")
-                .filter(|_| review.notify && has_desktop)
-            {
-                // Notification servers read markup, and `notify-send` reads backslashes.
-                let text = escape(&format!("{} wants to {}", item.who, item.wants))
-                    .replace('\\', "\\\\")
-                    .replace('&', "&amp;")
-                    .replace('<', "&lt;")
-                    .replace('>', "&gt;");
-                let _ = programs::outside(&program, engine.places())
-                    .args(["--app-name=Paddock", "--", "Paddock has a question", &text])
-                    .status();
-            }
-            let posted = review
-                .webhook
-                .as_ref()
-                .map(|url| session.gateway().errand(url, serde_json::to_string(&item).ok()));
-            if let Some(Err(error)) = posted {
-                session.record_event(
-                    "webhook_failed",
-                    Severity::Low,
-                    &format!("the webhook was not told of {}: {error}", item.id),
-                );
+            let mut json = serde_json::to_value(&item).unwrap_or_default();
+            // The field that chat services show.
+            json["text"] = format!("Paddock {}: {}", item.id, without_markup(&text)).into();
+            if let Err(error) = session.gateway().errand(&url, Some(json.to_string())) {
+                let summary = format!("the webhook was not told of {}: {error}", item.id);
+                session.record_event("webhook_failed", Severity::Low, &summary);
             }
         });
     }
+}
+
+/// Notification servers and chat services would make links and mentions of the agent's text.
+fn without_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

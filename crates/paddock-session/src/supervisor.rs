@@ -100,6 +100,7 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
     };
     let event = { serve }();
     drop(slave);
+    session.close_reviews();
     if let Some(terminal) = session.terminal.get() {
         if matches!(event, Ok(Event::Exited(_))) {
             terminal.finish()
@@ -193,9 +194,14 @@ fn supervise(session: &Session, tree: &Tree) -> Result<Event> {
 }
 
 impl Session {
+    /// False for the stand-alone proxy.
+    pub(crate) fn has_processes(&self) -> bool {
+        self.keeper.load(Relaxed) != 0
+    }
+
     /// Ends the session's tree, if it has one.
     pub(crate) fn terminate(&self) {
-        if self.keeper.load(Relaxed) != 0 {
+        if self.has_processes() {
             let _ = signal::send(std::process::id() as i32, KILL);
         }
     }

@@ -9,15 +9,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
+use paddock_sandbox::procfs;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Item};
 use crate::{Dirs, Session, dirs};
 
 const SUFFIX: &str = ".paddock.sock";
-/// A session that is stopped does not reply.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// An answer is on disk before its reply is sent.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Serialize, Deserialize)]
 enum Request {
@@ -43,29 +45,44 @@ pub fn answer(dirs: &Dirs, id: &str, answer: Answer) -> Result<()> {
         .split_once('-')
         .map(|(session, _)| session)
         .filter(|session| session.bytes().all(|b| b.is_ascii_alphanumeric()));
-    let reply = session.and_then(|session| {
-        call(
-            &dirs.sockets().join(format!("{session}{SUFFIX}")),
-            &Request::Answer(id.into(), answer),
-        )
-        .ok()
-    });
-    reply
-        .with_context(|| format!("no question {id} is open; see `paddock review list`"))?
-        .map(drop)
-        .map_err(anyhow::Error::msg)
+    let socket = dirs.sockets().join(format!("{}{SUFFIX}", session.unwrap_or_default()));
+    match call(&socket, &Request::Answer(id.into(), answer)) {
+        Ok(reply) => reply.map(drop).map_err(anyhow::Error::msg),
+        Err(error) => match error.kind() {
+            io::ErrorKind::ResourceBusy => bail!("that session is stopped; resume it with `fg`"),
+            io::ErrorKind::WouldBlock => {
+                bail!("that session does not reply; it may yet take the answer")
+            }
+            _ => bail!("no question {id} is open; see `paddock review list`"),
+        },
+    }
 }
 
 fn call(socket: &Path, request: &Request) -> io::Result<Reply> {
-    let mut stream = by_short_name(socket, UnixStream::connect).inspect_err(|error| {
+    let mut stream = by_short_name(socket, connect).inspect_err(|error| {
         // Its session was killed.
         if error.kind() == io::ErrorKind::ConnectionRefused {
             let _ = fs::remove_file(socket);
         }
     })?;
+    // A stopped session would hold up every listing, and take an answer only much later.
+    let supervisor =
+        rustix::net::sockopt::socket_peercred(&stream).map(|peer| peer.pid.as_raw_pid());
+    if supervisor.is_ok_and(|pid| procfs::stat(pid).is_ok_and(|stat| stat.state == 'T')) {
+        return Err(io::ErrorKind::ResourceBusy.into());
+    }
     stream.set_read_timeout(Some(PATIENCE))?;
     writeln!(stream, "{}", serde_json::to_string(request)?)?;
     Ok(serde_json::from_reader(BufReader::new(stream))?)
+}
+
+/// Fails where it would wait: the backlog of a session that stays stopped fills up.
+fn connect(socket: PathBuf) -> io::Result<UnixStream> {
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let fd = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+    rustix::net::connect(&fd, &SocketAddrUnix::new(socket)?)?;
+    let stream = UnixStream::from(fd);
+    stream.set_nonblocking(false).map(|()| stream)
 }
 
 /// A socket's path may take only 108 bytes, and the state folder's may be longer.
@@ -82,10 +99,8 @@ impl Session {
         let folder = self.machine.dirs.sockets();
         dirs::make_private(&folder)?;
         // It gets its real name only once it listens, or a client would take it for a dead one's.
-        let (draft, path) = (
-            self.machine.dirs.state.join(format!("{}{SUFFIX}", self.id)),
-            folder.join(format!("{}{SUFFIX}", self.id)),
-        );
+        let name = format!("{}{SUFFIX}", self.id);
+        let (draft, path) = (self.machine.dirs.state.join(&name), folder.join(&name));
         let listener = by_short_name(&draft, UnixListener::bind)?;
         fs::set_permissions(&draft, std::os::unix::fs::PermissionsExt::from_mode(0o600))
             .and(fs::rename(&draft, &path))?;
@@ -104,9 +119,11 @@ impl Session {
         let mut line = String::new();
         BufReader::new(client.take(4096)).read_line(&mut line)?;
         // The session may end the moment that it has its answer, but not before the reply is out.
-        let _replying = self.reviews.replying.lock();
+        let _ending = self.reviews.ending.lock();
         let reply: Reply = match serde_json::from_str(&line)? {
-            Request::List => Ok(self.questions()),
+            Request::List => {
+                Ok(self.reviews.queue.lock().open.iter().map(|open| open.item.clone()).collect())
+            }
             Request::Answer(id, answer) => self.answer(&id, answer).map(|()| Vec::new()),
         };
         client.write_all(&serde_json::to_vec(&reply)?)

@@ -52,6 +52,10 @@ macro_rules! answers {
         #[serde(rename_all = "snake_case")]
         pub enum Answer { $($(#[$doc])* $name,)* }
 
+        impl Answer {
+            const ALL: &[Self] = &[$(Self::$name,)*];
+        }
+
         impl From<terminal::Answer> for Answer {
             fn from(answer: terminal::Answer) -> Self {
                 match answer { $(terminal::Answer::$name => Self::$name,)* }
@@ -116,7 +120,7 @@ pub fn grants(answer: Answer, action: &Action, decision: &Decision) -> Vec<Grant
     let mut grants: Vec<Grant> = match (answer, action, &decision.grants()[..]) {
         (Answer::Allow, ..) => allowed().collect(),
         (Answer::Remember, _, all)
-            if !decision.is_sensitive() && all.iter().all(|grant| grant.setting().is_some()) =>
+            if super::may_last(decision) && all.iter().all(|grant| grant.setting().is_some()) =>
         {
             allowed().collect()
         }
@@ -140,51 +144,60 @@ pub fn grants(answer: Answer, action: &Action, decision: &Decision) -> Vec<Grant
 }
 
 impl Session {
-    pub(super) fn item(
-        &self,
-        id: String,
-        judged: &Judged,
-        process: Option<&Process>,
-        patience: Duration,
-    ) -> Item {
-        let decision = judged.decision;
-        let home = format!("{}/", self.machine.dirs.home.display());
-        let tidy = |text: &str| self.redact(text).replace(&format!(" {home}"), " ~/");
+    /// `sweeps` is the folder or domain that a denial would be for.
+    fn choices(&self, judged: &Judged, sweeps: Option<&Grant>) -> Vec<Choice> {
+        let describe = |grant: &Grant| match grant {
+            Grant::Read(path) | Grant::Write(path)
+                if path.is_dir() || matches!(judged.action, Action::DirCreate { .. }) =>
+            {
+                self.tidy(&format!("{grant} and all beneath"))
+            }
+            _ => self.tidy(&grant.to_string()),
+        };
         let offer = |answer| {
-            let mut grants = grants(answer, judged.action, decision);
+            let mut grants = grants(answer, judged.action, judged.decision);
             // Of one file and all files like it, the second says it all.
             if grants.iter().any(|grant| matches!(grant, Grant::EnvFiles { .. })) {
                 grants.retain(|grant| !matches!(grant, Grant::Secret(_) | Grant::Change(_)));
             }
-            let what =
-                tidy(&grants.iter().map(Grant::to_string).collect::<Vec<_>>().join(", and "));
-            let effect = match answer {
-                Answer::Deny => "deny, for this session".into(),
-                Answer::Terminate => "deny, and end the session".into(),
-                _ if grants.is_empty() => return None,
-                Answer::Remember => format!("the same, and always in the profile {}", self.profile),
-                Answer::Widen if matches!(grants[0], Grant::Read(_) | Grant::Write(_)) => {
-                    format!("let it {what} and all beneath, for this session")
+            let what = grants.iter().map(describe).collect::<Vec<_>>().join(", and ");
+            let effect = match (answer, sweeps) {
+                (Answer::Deny, Some(all)) => format!("deny every request to {}", describe(all)),
+                (Answer::Deny, None) => "deny, for this session".into(),
+                (Answer::Terminate, _) if self.has_processes() => {
+                    "deny, and end the session".into()
                 }
-                Answer::AnyPublicHost => format!(
+                _ if grants.is_empty() => return None,
+                (Answer::Remember, _) => {
+                    format!("the same, and always in the profile {}", self.profile)
+                }
+                (Answer::AnyPublicHost, _) => format!(
                     "let it {what} until it reads a secret; a URL can carry a little data out"
                 ),
                 _ => format!("let it {what}, for this session"),
             };
             Some(Choice { answer, effect })
         };
-        let all = [
-            Answer::Allow,
-            Answer::Remember,
-            Answer::Widen,
-            Answer::Mask,
-            Answer::AnyPublicHost,
-            Answer::Deny,
-            Answer::Terminate,
-        ];
+        Answer::ALL.iter().copied().filter_map(offer).collect()
+    }
 
+    /// `text` without secrets, and with `~` for the home folder.
+    fn tidy(&self, text: &str) -> String {
+        let home = format!(" {}/", self.machine.dirs.home.display());
+        format!(" {}", self.redact(text)).replace(&home, " ~/").split_off(1)
+    }
+
+    pub(super) fn item(
+        &self,
+        id: String,
+        judged: &Judged,
+        process: Option<&Process>,
+        sweeps: Option<&Grant>,
+        patience: Duration,
+    ) -> Item {
+        let decision = judged.decision;
         let mut why: Vec<_> =
-            decision.objections().iter().map(|finding| tidy(&finding.message)).collect();
+            decision.objections().iter().map(|finding| self.tidy(&finding.message)).collect();
         why.extend(decision.adjustments.iter().map(|(.., message)| message.clone()));
         why.dedup();
         let chain = process
@@ -231,10 +244,10 @@ impl Session {
                 _ => String::new(),
             },
             who: if names.is_empty() { "a client".into() } else { names.join(" ← ") },
-            wants: tidy(&wants),
+            wants: self.tidy(&wants),
             why,
             details,
-            choices: all.into_iter().filter_map(offer).collect(),
+            choices: self.choices(judged, sweeps),
             expires: paddock_store::now() + patience.as_micros() as i64,
         }
     }
