@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{Case, Outbound};
 use crate::decision::{DENY, Filter, Finding, Stance};
 use crate::grant::Grant;
+use crate::places::Place;
 use crate::text::wildcard;
 
 /// What listens on a Unix socket outside the session.
@@ -86,8 +87,11 @@ impl Case<'_> {
     pub(super) fn socket(&mut self, socket: &str) {
         let places = self.engine.places();
         let service = self.engine.host_service(socket);
-        let place =
-            socket.starts_with('/').then(|| places.look_up(Path::new(socket))).unwrap_or_default();
+        let place = if socket.starts_with('/') {
+            places.look_up(Path::new(socket))
+        } else {
+            Place::default()
+        };
         let rules = &self.settings.sockets;
         let home = places.site().home.to_string_lossy();
         let listed = |patterns: &[String]| {
