@@ -221,7 +221,7 @@ impl Credentials {
                 return Err(format!("the credential of {name} is not sent over {}", origin.scheme));
             }
             let mut cache = self.from_vault.lock();
-            if !cache.get(name).is_some_and(|(read, _)| read.elapsed() < FRESH) {
+            if cache.get(name).is_none_or(|(read, _)| read.elapsed() >= FRESH) {
                 let secret = self.vault.get(entry).map_err(|error| error.to_string())?;
                 let secret = secret.ok_or_else(|| {
                     format!("the vault has no `{entry}`; add it with `paddock vault set {entry}`")

@@ -37,6 +37,9 @@ pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 /// The most that a request's line and headers may take.
 const MAX_HEAD: usize = 256 << 10;
 const MAX_HEADERS: usize = 256;
+/// How far an HTTP/2 upload may run ahead. `git push` on libcurl 7.88 can hang when its body ends
+/// on a full window, which a small or adaptive one makes likely.
+const WINDOW: u32 = 16 << 20;
 
 /// One client's way to one origin.
 pub struct Link {
@@ -117,7 +120,8 @@ impl Link {
             .http2()
             .auto_date_header(false)
             .max_header_list_size(MAX_HEAD as u32)
-            .adaptive_window(true);
+            .initial_stream_window_size(WINDOW)
+            .initial_connection_window_size(2 * WINDOW);
         let served = server.serve_connection_with_upgrades(TokioIo::new(client), service).await;
         // The parser answers these itself, with a bare status.
         let error = served.as_ref().err().and_then(|error| error.downcast_ref::<hyper::Error>());

@@ -180,7 +180,17 @@ impl Upstream {
         }
     }
 
+    /// Boxed, or every request's future would be as large as a TLS handshake, and be copied about.
     async fn connect(
+        &self,
+        link: &Link,
+        wants_h2: bool,
+        via: Option<&Intercept>,
+    ) -> io::Result<Sender> {
+        Box::pin(self.open(link, wants_h2, via)).await
+    }
+
+    async fn open(
         &self,
         link: &Link,
         wants_h2: bool,
