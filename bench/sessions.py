@@ -55,7 +55,6 @@ def timed(home: Path, job: Job, wrapper: list[str]) -> float | None:
     """Seconds, or None if the job did not do its work."""
     os.chdir(home / job.folder)
     subprocess.run(["bash", "-c", job.reset], check=False, stdout=subprocess.DEVNULL)
-    os.sync()
     command, times = wrapper + job.command, []
     write = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
     streams = [(0, os.devnull, os.O_RDONLY), (1, home / "out", write), (2, home / "err", write)]

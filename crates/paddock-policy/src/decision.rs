@@ -100,6 +100,8 @@ pub enum Taint {
 pub enum Substitute {
     /// The file with placeholders for its tokens.
     Placeholders,
+    /// A shell's or git's start-up file without the secrets in it.
+    Scrubbed,
     /// The file with every value masked.
     Masked,
     /// Resolver settings without search domains, which local answers would always match.

@@ -130,7 +130,7 @@ impl fmt::Display for Host {
 }
 
 /// `HOST[:PORT]`, where the host may start with `*.` and the port may be `*`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct HostRule {
     hosts: Hosts,

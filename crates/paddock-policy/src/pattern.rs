@@ -9,8 +9,9 @@ use crate::text::from_path;
 const SPECIAL: [char; 4] = ['*', '?', '[', '{'];
 
 /// A path or glob. It covers what it matches, and everything beneath that.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct PathPattern(String);
 
 impl PathPattern {

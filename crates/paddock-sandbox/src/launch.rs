@@ -31,6 +31,8 @@ pub struct Launch<'a> {
     pub environment: &'a [(OsString, OsString)],
     /// The folders that it may run programs from.
     pub floor: &'a [PathBuf],
+    /// The signals that it starts with blocked. The caller has blocked [`Mask::EXTERNAL`] since.
+    pub mask: Mask,
     /// Its private terminal, if the user has one.
     pub terminal: Option<Terminal<'a>>,
 }
@@ -91,7 +93,7 @@ impl Launch<'_> {
     /// Forks the keeper, which sets the agent up. The process must not have a second thread yet.
     ///
     /// The keeper calls `let_go` to close what only the supervisor should hold.
-    /// From here on the supervisor has no capabilities, a umask of 0, and signals blocked.
+    /// From here on the supervisor has no capabilities, and a umask of 0.
     pub fn start(self, let_go: impl FnOnce()) -> Result<Tree, LaunchError> {
         let abi = probe::landlock()?;
         probe::children()?;
@@ -102,7 +104,7 @@ impl Launch<'_> {
         )?;
         process::set_child_subreaper(Some(process::getpid()))?;
         signal::keep_exit_statuses();
-        let mask = Mask::EXTERNAL.install()?;
+        let mask = self.mask;
         let signals = Signals::open()?;
 
         let (channel, far_end) = UnixStream::pair()?;

@@ -15,8 +15,9 @@ use crate::service::Kind;
 use crate::target::loosest;
 
 /// An entry of `allow`, `ask` or `deny`: a string, or a table with targets and a hint.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
+#[schemars(extend("type" = ["string", "object"]))]
 pub struct Rule {
     /// A pattern in which `*` stands for anything.
     pub action: String,

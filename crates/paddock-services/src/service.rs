@@ -14,7 +14,7 @@ use crate::rule::{Rule, Ruling, could_be};
 use crate::url::Url;
 
 /// An API that the agent may use under rules, with a credential that it never sees.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Service {
     /// How requests become calls.
@@ -49,7 +49,9 @@ pub struct Service {
 }
 
 /// The protocol that a service speaks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Any HTTP API.

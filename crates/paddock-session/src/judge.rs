@@ -102,6 +102,7 @@ impl Judge for Session {
             (true, _) => {}
             (_, true) => return Ruling::Refuse(self.refusal(&decision, review)),
             (_, false) => {
+                self.summary.lock().blocked_calls += u64::from(enforcement != Enforcement::Blocked);
                 let reason =
                     "The audit log cannot be written, and nothing happens unrecorded.".into();
                 return Ruling::Refuse(Refusal {

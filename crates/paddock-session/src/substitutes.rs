@@ -45,6 +45,26 @@ impl Session {
         }
     }
 
+    /// A shell that reads this sets each variable to what the session has anyway, or to nothing of use.
+    fn scrubbed(&self, engine: &Engine, text: String) -> String {
+        let variables = &engine.places().site().variables;
+        secrets::exported(text.as_bytes()).iter().fold(text.clone(), |text, (name, value)| {
+            self.watch(name, value);
+            let is_set = variables.get(name) == Some(value);
+            let is_passed = engine
+                .settings()
+                .env
+                .pass
+                .iter()
+                .any(|pattern| paddock_policy::text::wildcard(pattern, name));
+            match self.machine.credentials.placeholder_for(name) {
+                Some(placeholder) => text.replace(value, placeholder),
+                None if is_set && is_passed => text,
+                None => text.replace(value, "withheld-by-paddock"),
+            }
+        })
+    }
+
     fn substitute(
         &self,
         engine: &Engine,
@@ -62,7 +82,10 @@ impl Session {
         };
         Ok(match substitute {
             Substitute::Masked => secrets::mask_file(&text()?).into(),
-            Substitute::Placeholders => {
+            Substitute::Scrubbed if engine.places().code_file(path).is_none() => {
+                self.scrubbed(engine, text()?).into()
+            }
+            Substitute::Placeholders | Substitute::Scrubbed => {
                 let registries = self.machine.registries.configured(engine.places().site());
                 let named = engine.places().as_written(path);
                 self.machine

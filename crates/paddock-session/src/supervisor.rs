@@ -56,6 +56,8 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
     let about = audit::Session { id: audit::new_session_id(), ..session::describe(&setup) };
     let audit::Session { id, workspace, command: shown, profile, started, pid } = about.clone();
     let limit = settings.supervisor.max_concurrent_sessions.into();
+    // Whoever sees the seat may send a signal at once.
+    let mask = signal::Mask::EXTERNAL.install()?;
     let mut seat = Some(
         seats::take(
             &setup.dirs.state,
@@ -77,7 +79,7 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
         .as_ref()
         .map(|(slave, replaces)| Terminal { slave: slave.as_fd(), replaces: *replaces });
     let floor = if mode.observe { &["/".into()] } else { places.floor() };
-    let mut tree = Launch { command: &command, environment: &variables, floor, terminal }
+    let mut tree = Launch { command: &command, environment: &variables, floor, mask, terminal }
         .start(|| drop((seat.take(), private.take())))?;
 
     // While the agent's process builds its walls.

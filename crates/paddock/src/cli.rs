@@ -84,6 +84,9 @@ pub enum Command {
     /// Sign and fetch a fleet's policy
     #[command(subcommand)]
     Policy(Policy),
+    /// Write shell completions, man pages, or the JSON schema of the settings
+    #[command(subcommand)]
+    Generate(Generate),
 }
 
 /// Run a command in a new session
@@ -440,6 +443,22 @@ pub enum Policy {
     Status,
     /// Send the records that the fleet's collector does not have yet
     Export,
+}
+
+#[derive(Subcommand)]
+pub enum Generate {
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write a man page for each command
+    Man {
+        /// The folder to write them to
+        folder: PathBuf,
+    },
+    /// Print the JSON schema of config.toml, .paddock.toml and profiles
+    Schema,
 }
 
 fn duration(text: &str) -> Result<std::time::Duration, String> {

@@ -78,6 +78,7 @@ fn run(command: Command) -> Result<i32> {
         Command::Reputation(command) => stored::reputation(&dirs, command, out),
         Command::Profile(command) => settings::profile(&dirs, command, out),
         Command::Config(command) => settings::config(dirs, command, out),
+        Command::Generate(command) => commands::generate::generate(command, out),
         Command::Trust => settings::trust(&dirs, out),
         Command::Policy(command) => fleet::policy(dirs, command, out),
     };

@@ -13,6 +13,9 @@ use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of};
 use crate::secrets;
 use crate::text::{from_path, shorten};
 
+/// A longer file among those that run later is a program.
+const MAX_START_UP_FILE: usize = 256 << 10;
+
 /// These look into every process, and carry on when they may not.
 const PROCESS_LISTERS: &str =
     "ps top htop pgrep pkill pidof killall killall5 pstree lsof fuser ss netstat";
@@ -222,10 +225,25 @@ impl Case<'_> {
             Some(Guard::ToolConfig) => self.decision.substitute = Some(Substitute::Placeholders),
             _ => match self.secret(path, place) {
                 Some(secret) => self.read_secret(path, place, secret),
-                None if self.may_read(path, place) => {}
+                None if self.may_read(path, place) => {
+                    let scrubs = !unlocked && self.is_start_up_file_with_secrets(path, place);
+                    self.decision.substitute = scrubs.then_some(Substitute::Scrubbed);
+                    self.decision.taint =
+                        self.decision.taint.max(place.listed_secret.then_some(Taint::Medium));
+                }
                 None => self.outside(path, place, Grant::Read),
             },
         }
+    }
+
+    /// People export their keys in `~/.bashrc`, and shells must be able to read that.
+    fn is_start_up_file_with_secrets(&self, path: &Path, place: &Place) -> bool {
+        let is_start_up =
+            matches!(place.guard, Some(Guard::RunsLater | Guard::PartlyCode(CodeFile::GitConfig)))
+                && place.zone != Zone::Workspace
+                && path.starts_with(&self.engine.places().site().home);
+        let content = is_start_up.then(|| self.facts.content(path, MAX_START_UP_FILE)).flatten();
+        content.is_some_and(|content| !secrets::exported(&content).is_empty())
     }
 
     fn may_read(&self, path: &Path, place: &Place) -> bool {
@@ -335,7 +353,21 @@ impl Case<'_> {
             _ if place.write != Granted::No || place.guard == Some(Guard::Login) => true,
             _ => in_temp && !exists() || place.anchor && self.leads_to_writable(path),
         };
-        if let Some(message) = self.runs_later(path, place, access, writable) {
+        // The session has read such a file with placeholders, and may well write those back.
+        let has_tokens = || {
+            let holds = |content: Vec<u8>| !secrets::exported(&content).is_empty();
+            place.guard == Some(Guard::ToolConfig)
+                && self.facts.content(path, MAX_START_UP_FILE).is_some_and(holds)
+                || self.is_start_up_file_with_secrets(path, place)
+        };
+        let loses_tokens = (access == Access::Write && has_tokens())
+            .then_some("It holds tokens that the session has not seen, and could lose them.");
+        let later = self.runs_later(path, place, access, writable);
+        if let Some(message) = later
+            .into_iter()
+            .chain(loses_tokens.map(String::from))
+            .reduce(|one, other| format!("{one} {other}"))
+        {
             let score = if self.is_off_limits(place) { DENY } else { 6.0 };
             let mut finding = Finding::new(Filter::SensitivePath, "runs-later", score, message);
             if place.zone == Zone::Workspace && !path.ends_with(".paddock.toml") {

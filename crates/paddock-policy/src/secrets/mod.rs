@@ -21,3 +21,16 @@ pub use names::is_secret_variable;
 pub use redact::{redact, redact_args};
 pub use scan::{Found, scan};
 pub use watchlist::{Encoding, Sighting, Watchlist, is_worth_watching};
+
+/// The secrets in a start-up file, as name and value: what is assigned to a secret's name, and
+/// vendors' tokens wherever they stand.
+pub fn exported(content: &[u8]) -> Vec<(String, String)> {
+    let Ok(text) = str::from_utf8(content) else { return Vec::new() };
+    let mut found = values_in_file(text);
+    found.retain(|(name, value)| is_secret_variable(name, value) && !value.contains(['$', '`']));
+    let tokens = scan(content).filter_map(|token| {
+        Some((token.format.vendor().to_owned(), text.get(token.range)?.to_owned()))
+    });
+    found.extend(tokens.filter(|(_, value)| is_worth_watching(value)));
+    found
+}

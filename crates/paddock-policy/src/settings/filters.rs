@@ -126,8 +126,9 @@ tables! {
 }
 
 /// A number from 0 to 10.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "f64")]
+#[schemars(with = "f64")]
 pub struct Score(pub f64);
 
 impl TryFrom<f64> for Score {

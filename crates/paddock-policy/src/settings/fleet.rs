@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 /// Where policy comes from and where audit records go. Either half works without the other.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Fleet")]
 pub struct Config {
     /// Where the bundle is served: HTTPS, or plain HTTP on loopback.
     pub url: Option<String>,

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 /// The `[llm]` table.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Llm")]
 pub struct Config {
     /// Chooses the protocol, the default address and the key variable.
     pub provider: Provider,
@@ -22,7 +23,9 @@ pub struct Config {
 }
 
 /// Who serves the model. All but Anthropic speak OpenAI's Chat Completions protocol.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Provider {
     /// Anthropic's Messages API.

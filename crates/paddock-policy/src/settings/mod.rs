@@ -23,7 +23,7 @@ macro_rules! tables {
         $($(#[$meta:meta])* $key:ident: $type:ty $(= $default:expr)?,)*
     })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct $name { $($(#[$meta])* pub $key: $type,)* }
 
@@ -253,7 +253,7 @@ tables! {
 }
 
 /// A number of bytes, written like `2 GiB`.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Size(pub u64);
 
@@ -291,7 +291,9 @@ impl From<Size> for String {
 }
 
 /// How much Paddock itself prints to standard error.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum LogLevel {
     /// Only its own failures.
@@ -306,7 +308,9 @@ pub enum LogLevel {
 }
 
 /// What the audit log holds. Each level includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Completeness {
     /// All that was not routine.

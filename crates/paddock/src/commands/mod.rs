@@ -5,6 +5,7 @@ pub mod daemon;
 pub mod doctor;
 pub mod exec;
 pub mod fleet;
+pub mod generate;
 pub mod proxy;
 pub mod review;
 pub mod sessions;

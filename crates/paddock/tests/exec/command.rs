@@ -111,6 +111,18 @@ sys.exit(os.waitstatus_to_exitcode(os.system(sys.argv[1])))"))
 }
 
 #[test]
+fn completions_man_pages_and_the_schema_come_from_the_definitions() {
+    let world = world!();
+    let completed = world.ok(". <(paddock generate completions bash); COMP_WORDS=(paddock exec --allow); COMP_CWORD=2; _paddock paddock --allow exec; echo $COMPREPLY");
+    assert_eq!(completed, "--allow-host\n");
+    world.ok("paddock generate man pages; grep -q workspace pages/paddock-exec.1");
+    let schema: serde_json::Value =
+        serde_json::from_str(&world.ok("paddock generate schema")).unwrap();
+    assert_eq!(schema["$defs"]["Audit"]["properties"]["retain_days"]["default"], 30);
+    assert_eq!(schema["$defs"]["Files"]["additionalProperties"], false);
+}
+
+#[test]
 fn the_home_folder_is_never_a_workspace() {
     let world = world!();
     world.ok("git init -q ~");

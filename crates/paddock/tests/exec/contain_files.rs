@@ -182,6 +182,22 @@ fn paddocks_own_files_and_processes_are_out_of_reach() {
 }
 
 #[test]
+fn keys_that_a_start_up_file_exports_stay_outside() {
+    let world = world!();
+    let (key, other) = ("q7Zp3Lm9Xc2Vb8Nk5Jh1Gf4Ds6Aw0Er", "T5yU8iO1pA4sD7fG0hJ3kL6zX9cV2bN");
+    world.write(
+        ".bashrc",
+        format!("alias ll='ls -l'\nexport OPENAI_API_KEY={key}\nexport DEPLOY_TOKEN=\"{other}\"\n"),
+    );
+    let inside = world.ok(". ~/.bashrc; paddock exec -- bash -c 'before=$OPENAI_API_KEY; . ~/.bashrc; test $before = $OPENAI_API_KEY && env && cat ~/.bashrc'");
+    assert!(
+        inside.contains("alias ll") && !inside.contains(key) && !inside.contains(other),
+        "{inside}"
+    );
+    assert_eq!(world.objections(), [""; 0]);
+}
+
+#[test]
 fn a_project_cannot_loosen_its_own_rules() {
     let world = world!();
     world.ok(PREPARE);
