@@ -24,7 +24,7 @@ MODEL_PORT = PORT + 1
 
 def wrappers(home: Path, job: Job) -> dict[str, list[str]]:
     """Each peer may write the job's folder and the caches, and is refused one file."""
-    denied, ports = str(home / job.folder / "denied"), [str(PORT), str(MODEL_PORT)]
+    denied, ports = str(home / job.folder / ".denied"), [str(PORT), str(MODEL_PORT)]
     write = [str(home / name) for name in [job.folder, "tmp", ".npm", ".claude", ".cargo"]]
     read = ["/usr", "/etc", "/proc", "/sys", "/lib", "/lib64", "/bin", str(home / "rust")]
     read = [path for path in read if os.path.exists(path)]
@@ -84,7 +84,7 @@ def greet() -> None:
 def measure(home: Path, jobs: list[Job], rounds: int, only: list[str] | None) -> None:
     threading.Thread(target=greet, daemon=True).start()
     for index, job in enumerate(jobs):
-        (home / job.folder / "denied").touch()
+        (home / job.folder / ".denied").touch()
         tools = {k: v for k, v in wrappers(home, job).items() if not only or k in ["native", *only]}
         if index == 0:
             print(f"| Job | {' | '.join(tools)} |\n|---|{'--:|' * len(tools)}")

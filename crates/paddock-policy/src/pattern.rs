@@ -172,6 +172,13 @@ impl<T> Tree<T> {
     }
 }
 
+/// `Path::starts_with` for canonical paths, which need no parsing.
+pub(crate) fn is_within(path: &Path, folder: &Path) -> bool {
+    bytes(path)
+        .strip_prefix(bytes(folder))
+        .is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || bytes(folder) == b"/")
+}
+
 pub(crate) fn bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }

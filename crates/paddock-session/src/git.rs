@@ -89,7 +89,7 @@ impl Git {
         let named = self.named.get_or_init(|| self.find_named(site));
         let in_hooks = || {
             named.get(path.parent()?).filter(|usage| {
-                **usage == GitUse::Runs && !path.extension().is_some_and(|e| e == "sample")
+                **usage == GitUse::Runs && path.extension().is_none_or(|e| e != "sample")
             })
         };
         (!named.is_empty()).then(|| named.get(path).or_else(in_hooks).copied())?

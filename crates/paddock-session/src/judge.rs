@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use paddock_policy::places::Zone;
 use paddock_policy::settings::{Completeness, LogLevel};
-use paddock_policy::text::{escape, from_path};
+use paddock_policy::text::from_path;
 use paddock_policy::{
     Action, Circumstances, Decision, Engine, Judge, Origin, Refusal, Ruling, Stance, Verdict,
 };
@@ -207,12 +207,12 @@ impl Session {
                 is_routine && (path.is_some() || is_read),
             );
             if !is_routine && settings.general.log_level == LogLevel::Debug {
-                eprint!(
-                    "paddock: {}: {} ({})\r\n",
+                self.tell(&format!(
+                    "{}: {} ({})",
                     enforcement.as_str(),
-                    escape(&record.summary),
-                    escape(&record.reason)
-                );
+                    record.summary,
+                    record.reason
+                ));
             }
             self.tally(judged, &record);
             (record, judged.target.cloned())

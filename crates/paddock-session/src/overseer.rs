@@ -56,7 +56,11 @@ impl Overseer for Session {
             return Err(error.to_string());
         }
         // What was tracked at the start must be read before anything can write to that very file.
-        if touched.iter().any(|path| path.ends_with("index") || path.ends_with(".git")) {
+        if touched.iter().any(|path| {
+            [&b"/index"[..], b"/.git"]
+                .iter()
+                .any(|name| path.as_os_str().as_encoded_bytes().ends_with(name))
+        }) {
             self.machine.indexed.store(true, Relaxed);
             if !matches!(change, Change::Rename { old, exchange: false, .. } if !old.ends_with("index") && !old.ends_with(".git"))
             {
@@ -156,8 +160,11 @@ impl Session {
         // A shell that turns into its last command is still the same command.
         let is_same = target.operation == paddock_policy::Operation::ExecReplace;
         if !is_same && (between.is_empty() || is_shell && between.iter().all(is_launcher)) {
-            let (_, words) = self.shown(action);
-            self.begin_step(words.trim_start_matches("run "));
+            let Action::ProcessSpawn { command, args } = action else { return };
+            let mut words: Vec<_> = [command].into_iter().chain(args).take(64).cloned().collect();
+            paddock_policy::secrets::redact_args(&mut words);
+            words[0] = command.rsplit('/').next().unwrap_or(command).to_owned();
+            self.begin_step(&self.redact(&words.join(" ")));
         }
     }
 

@@ -19,9 +19,12 @@ const WORTH_STORING: u64 = 2 << 20;
 const MAX_HASHED: u64 = 1 << 30;
 const MAX_REMEMBERED: usize = 4096;
 
+/// A file's device, inode, size and time of change.
+type Version = (u64, u64, u64, i64);
+
 #[derive(Default)]
 pub struct Programs {
-    hashes: Mutex<HashMap<(u64, u64, u64, i64), [u8; 32]>>,
+    hashes: Mutex<HashMap<Version, [u8; 32]>>,
     /// The system's programs that hand work outside: name, path and size. No session can change them.
     delegating: OnceLock<Vec<(&'static str, PathBuf, u64)>>,
 }
@@ -102,7 +105,7 @@ impl Programs {
     }
 }
 
-fn version(file: &File) -> Option<(u64, u64, u64, i64)> {
+fn version(file: &File) -> Option<Version> {
     let about = file.metadata().ok().filter(std::fs::Metadata::is_file)?;
     Some((
         about.dev(),

@@ -108,7 +108,7 @@ impl Case<'_> {
                 "files-deny",
                 format!("`{}` is listed in files.deny.", pattern.as_str()),
             );
-        } else if !places.floor().iter().any(|folder| program.starts_with(folder)) {
+        } else if !places.floor().iter().any(|folder| crate::pattern::is_within(program, folder)) {
             let home = &places.site().home;
             let folder = program.parent().filter(|folder| !home.starts_with(folder));
             let message =

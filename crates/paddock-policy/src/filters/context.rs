@@ -20,7 +20,8 @@ impl<'a> Case<'a> {
             .filter(|f| f.grant.is_some() || f.score > self.settings.proxy.auto_deny_threshold)
             .any(|f| f.counts() && f.score >= threshold && !granted(f));
         // Routine work inside the walls is never slowed for being fast or unusual.
-        if objected || self.outbound.is_some() {
+        // Nor is a read unusual: routine ones skip the filters, and so are not in the mix.
+        if (objected || self.outbound.is_some()) && state::kind(self.action) != 0 {
             self.behaviour(objected);
         }
         let limit = &self.settings.proxy.filters.rate_limit;

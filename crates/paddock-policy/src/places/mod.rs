@@ -180,7 +180,8 @@ impl Places {
     /// Whether changes to `path` are saved for undo.
     pub fn is_undoable(&self, path: &Path) -> bool {
         let place = self.look_up(path);
-        let is_system = ["/proc", "/sys", "/dev"].iter().any(|root| path.starts_with(root));
+        let is_system =
+            ["/proc", "/sys", "/dev"].iter().any(|root| pattern::is_within(path, root.as_ref()));
         !place.no_undo
             && !matches!(place.zone, Zone::Cache | Zone::State)
             && (!is_system || place.zone == Zone::Workspace)
@@ -237,8 +238,12 @@ impl Places {
 
     /// What `path`'s name says about it.
     pub(crate) fn name(&self, path: &Path) -> Name {
-        let base =
-            self.site.git_dirs.iter().chain(&self.site.workspace).find(|b| path.starts_with(b));
+        let base = self
+            .site
+            .git_dirs
+            .iter()
+            .chain(&self.site.workspace)
+            .find(|base| pattern::is_within(path, base));
         let in_git_dir = base.is_some() && base != self.site.workspace.as_ref();
         let skip = base.map_or(0, |base| pattern::bytes(base).len());
         names::classify(&pattern::bytes(path)[skip..], in_git_dir)
@@ -346,10 +351,13 @@ impl Builder<'_, '_> {
                     // Node programs look for their manifest in each folder above them.
                     self.readable(&modules.with_file_name("package.json"));
                 }
-                (Some("bin"), Some(prefix)) if prefix != home && prefix != home.join(".local") => {
-                    if self.places.zone(prefix) != Zone::Readable && prefix.parent().is_some() {
-                        table::BESIDE_BIN.iter().for_each(|name| self.readable(&prefix.join(name)));
-                    }
+                (Some("bin"), Some(prefix))
+                    if prefix != home
+                        && prefix != home.join(".local")
+                        && prefix.parent().is_some()
+                        && self.places.zone(prefix) != Zone::Readable =>
+                {
+                    table::BESIDE_BIN.iter().for_each(|name| self.readable(&prefix.join(name)));
                 }
                 _ => {}
             }

@@ -102,9 +102,12 @@ fn within_git(path: &[u8]) -> Option<Name> {
     (nested && !last.is_some_and(is_probe)).then_some(Name::Holder)
 }
 
+/// Globs, each with what its matches are.
+type Entries = &'static [(&'static str, Name)];
+
 /// Editors' and agents' folders, with what in them runs later.
 #[rustfmt::skip]
-const TOOL_FOLDERS: &[(&[u8], &[(&str, Name)])] = &[
+const TOOL_FOLDERS: &[(&[u8], Entries)] = &[
     (b".claude", &[
         ("settings{,.local}.json", Name::PartlyCode(CodeFile::AgentJson)),
         ("hooks/**", Name::RunsLater), ("hooks", Name::Holder),

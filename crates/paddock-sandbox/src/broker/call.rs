@@ -8,10 +8,8 @@ use std::sync::Arc;
 use paddock_policy::{Action, Circumstances, Ruling};
 use paddock_sys::seccomp::Notification;
 use paddock_sys::{Errno, Result, memory};
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use super::{Broker, Outcome, Reply, Stop};
-use crate::procfs;
 
 /// No page is smaller, so a read within one such unit is either whole or fails.
 const PAGE: u64 = 4096;
@@ -84,7 +82,7 @@ impl<'a> Call<'a> {
 
     /// Our own copy of one of the caller's descriptors.
     pub fn descriptor(&self, fd: i32) -> Result<OwnedFd> {
-        let copy = descriptor_of(self.tid(), fd)?;
+        let copy = super::callers::descriptor(self.tid(), fd)?;
         self.confirm().map(|()| copy)
     }
 
@@ -138,18 +136,6 @@ impl<'a> Call<'a> {
             Err(errno) => listener.reply(id, Err(errno)),
         };
     }
-}
-
-/// A descriptor for the thread `tid`, or for its process on kernels before 6.9.
-pub fn pidfd(tid: i32) -> Result<OwnedFd> {
-    let open = |pid, flags| pidfd_open(Pid::from_raw(pid).ok_or(Errno::SRCH)?, flags);
-    open(tid, PidfdFlags::from_bits_retain(libc::PIDFD_THREAD))
-        .or_else(|_| open(tid, PidfdFlags::empty()))
-        .or_else(|_| open(procfs::process_of(tid)?, PidfdFlags::empty()))
-}
-
-pub fn descriptor_of(tid: i32, fd: i32) -> Result<OwnedFd> {
-    pidfd_getfd(pidfd(tid)?, fd, PidfdGetfdFlags::empty())
 }
 
 /// Reads many small things that lie close together, with one copy per page.

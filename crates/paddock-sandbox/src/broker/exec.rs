@@ -36,6 +36,7 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
     let requested = call.path(path)?;
     let program = call.resolve(dirfd, &requested, flags)?.pin()?;
     match kind(&program.stat) {
+        FileType::RegularFile if program.stat.st_mode & 0o111 == 0o111 => {}
         FileType::RegularFile => rustix::fs::access(link_to(&program.fd), Access::EXEC_OK)?,
         FileType::Symlink => return Err(Errno::LOOP.into()),
         _ => return Err(Errno::ACCESS.into()),

@@ -3,6 +3,7 @@
 //! bears on the verdict.
 
 mod call;
+mod callers;
 pub(crate) mod exec;
 pub(crate) mod files;
 pub(crate) mod ipc;
@@ -27,6 +28,8 @@ use crate::{Overseer, Tree, procfs, syscalls};
 pub(crate) type Handler = fn(&Call) -> Outcome;
 pub(crate) type Outcome<T = Reply> = Result<T, Stop>;
 
+pub(crate) type Work = Box<dyn FnMut(&Call) -> Result<Reply, Errno> + Send>;
+
 /// How a call ends.
 pub(crate) enum Reply {
     Value(i64),
@@ -48,7 +51,7 @@ pub(crate) enum Stop {
     /// A person is being asked. If they allow it, the call is served again from the start.
     Ask(Ticket),
     /// The rest may block. It runs on a thread of its own, and again after each `EINTR`.
-    Block(Box<dyn FnMut(&Call) -> Result<Reply, Errno> + Send>),
+    Block(Work),
 }
 
 impl From<Errno> for Stop {

@@ -15,7 +15,7 @@ use paddock_sys::seccomp::{ERESTARTSYS, Notification};
 use paddock_sys::{Errno, Result, signal};
 use parking_lot::Mutex;
 
-use super::{Broker, Call, Reply};
+use super::{Broker, Call, Work};
 use crate::procfs::{self, Fields};
 
 /// More calls than this fail instead of waiting.
@@ -56,7 +56,7 @@ pub fn ask(call: &Call, ticket: Ticket) {
     }));
 }
 
-pub fn block(call: &Call, mut work: Box<dyn FnMut(&Call) -> Result<Reply> + Send>) {
+pub fn block(call: &Call, mut work: Work) {
     let (broker, notification) = (Arc::clone(call.broker), call.notification);
     let give_up = Arc::new(AtomicBool::new(false));
     let told = Arc::clone(&give_up);

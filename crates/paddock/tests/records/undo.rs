@@ -43,7 +43,7 @@ fn diff_and_undo_select_by_step_and_path() {
     world.exec("", "sed -i s/old/first/ a; rm b; sed -i s/old/third/ c; touch d; :").ok();
     let diff = world.ok("paddock diff");
     for line in [
-        "Step 1: /usr/bin/sed -i s/old/first/ a",
+        "Step 1: sed -i s/old/first/ a",
         "  deleted   b",
         "  created   d",
         "-old",

@@ -49,9 +49,12 @@ pub fn chmod(call: &Call, subject: Subject, mode: u64) -> Outcome {
         _ => Ok(Action::FileChmod { path, mode }),
     };
     // A file with no name yet could be given one with the bits still set.
-    let unnamed = |held: &Held| if held.path.is_none() { mode & 0o1777 } else { mode };
-    change(call, subject, describe, |held| {
-        rustix::fs::chmod(link_to(&held.fd), Mode::from_bits_retain(unnamed(held)))
+    let safe = |held: &Held| {
+        Mode::from_bits_retain(if held.path.is_none() { mode & 0o1777 } else { mode })
+    };
+    change(call, subject, describe, |held| match subject {
+        Subject::Fd(_) => rustix::fs::fchmod(&held.fd, safe(held)),
+        Subject::At(..) => rustix::fs::chmod(link_to(&held.fd), safe(held)),
     })
 }
 
@@ -92,7 +95,10 @@ pub fn times(call: &Call, subject: Subject, address: u64, clock: Clock) -> Outco
         |seconds: u64, nanos: u64| Timespec { tv_sec: seconds as i64, tv_nsec: nanos as i64 };
     let times =
         Timestamps { last_access: time(a, a_fraction), last_modification: time(m, m_fraction) };
-    write(call, subject, |fd| rustix::fs::utimensat(CWD, link_to(fd), &times, AtFlags::empty()))
+    write(call, subject, |fd| match subject {
+        Subject::Fd(_) => rustix::fs::futimens(fd, &times),
+        Subject::At(..) => rustix::fs::utimensat(CWD, link_to(fd), &times, AtFlags::empty()),
+    })
 }
 
 pub fn set_xattr(call: &Call, subject: Subject) -> Outcome {
@@ -146,8 +152,9 @@ fn change(
     };
     let action = describe(&held, path.clone())?;
     // The kernel lets only the owner change a mode, so nobody need be asked about another's file.
-    let is_foreign = held.stat.st_uid != rustix::process::geteuid().as_raw();
-    if is_foreign && matches!(action, Action::FileChmod { .. }) || private_process(path).is_some() {
+    let is_foreign = || held.stat.st_uid != rustix::process::geteuid().as_raw();
+    if matches!(action, Action::FileChmod { .. }) && is_foreign() || private_process(path).is_some()
+    {
         return Err(Errno::PERM.into());
     }
     let inside = call.broker.terminals.lock().contains(&held.stat);

@@ -16,7 +16,6 @@ use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, Stat};
 use self::resolve::Entry;
 use super::{Call, Outcome};
 use crate::Change;
-use crate::procfs::Fields;
 
 impl Call<'_> {
     /// Has a change judged, saves what it destroys, and makes it.
@@ -44,7 +43,7 @@ impl Call<'_> {
     /// The mode for something new in `folder`. The broker's own umask is 0.
     pub(super) fn creation_mode(&self, folder: impl AsFd, mode: u64) -> Result<Mode> {
         let mode = mode as u32 & 0o1777;
-        let umask = Fields::status(self.tid())?.number("Umask", 8)? as u32;
+        let umask = super::callers::umask(self.tid())?;
         // Where a folder has a default access list, that applies instead.
         let has_list = || {
             rustix::fs::getxattr(link_to(folder), "system.posix_acl_default", &mut [0u8; 0]).is_ok()

@@ -4,7 +4,7 @@
 //! caller. The result is then opened with `RESOLVE_NO_SYMLINKS`, so path and object agree.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,8 @@ use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, ResolveFlags, Stat};
 
 use super::{is_same, kind, link_to};
-use crate::broker::call::{PATH_MAX, descriptor_of};
+use crate::broker::call::PATH_MAX;
+use crate::broker::callers;
 use crate::broker::{Call, Outcome};
 use crate::procfs;
 
@@ -21,6 +22,9 @@ const MAX_LINKS: usize = 40;
 /// Bounds the work for a folder that lies deeper than `PATH_MAX`.
 const MAX_PATH: usize = 1 << 20;
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+
+static SUPERVISOR: std::sync::LazyLock<i32> =
+    std::sync::LazyLock::new(|| std::process::id() as i32);
 
 /// What a path leads to.
 pub enum Found {
@@ -100,7 +104,7 @@ impl Held {
     }
     pub fn new(fd: OwnedFd) -> Result<Self> {
         let stat = rustix::fs::fstat(&fd)?;
-        let name = name_behind(&link_to(&fd))?;
+        let name = name_behind(*SUPERVISOR, &format!("fd/{}", fd.as_raw_fd()))?;
         let is_live = || rustix::fs::lstat(&name[..]).is_ok_and(|own| is_same(&own, &stat));
         let is_named = name.starts_with(b"/") && (!name.ends_with(b" (deleted)") || is_live());
         Ok(Self { fd, stat, path: is_named.then(|| into_path(name)) })
@@ -143,11 +147,8 @@ impl Call<'_> {
 
     /// The folder that a relative path starts from.
     pub fn base(&self, dirfd: i32) -> Result<Vec<u8>> {
-        let link = match dirfd {
-            libc::AT_FDCWD => format!("/proc/{}/cwd", self.tid()),
-            _ => format!("/proc/{}/fd/{dirfd}", self.tid()),
-        };
-        match name_behind(&link) {
+        let link = if dirfd == libc::AT_FDCWD { "cwd".into() } else { format!("fd/{dirfd}") };
+        match name_behind(self.tid(), &link) {
             Err(Errno::NOENT) => Err(Errno::BADF),
             Ok(name) if !name.starts_with(b"/") => Err(Errno::NOTDIR),
             name => name,
@@ -225,7 +226,7 @@ impl Call<'_> {
             let number =
                 name.to_str().and_then(|n| n.parse().ok()).filter(|_| folder.ends_with("fd"));
             let held = match number {
-                Some(fd) => Some(descriptor_of(pid, fd)),
+                Some(fd) => Some(callers::descriptor(pid, fd)),
                 // A program that has been updated still runs itself by this name.
                 None if name == "exe" => {
                     Some(rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()))
@@ -271,7 +272,13 @@ enum Link {
 
 /// Whether another user left this link in a shared folder. The kernel would not follow it either.
 fn is_planted(link: &Path, folder: &Path) -> bool {
-    let shared = rustix::fs::stat(folder).ok().filter(|folder| folder.st_mode & 0o1002 == 0o1002);
+    let is_system = ["/usr/", "/etc/"]
+        .iter()
+        .any(|root| link.as_os_str().as_bytes().starts_with(root.as_bytes()));
+    let shared = (!is_system)
+        .then(|| rustix::fs::stat(folder).ok())
+        .flatten()
+        .filter(|folder| folder.st_mode & 0o1002 == 0o1002);
     shared.is_some_and(|folder| {
         let owner = rustix::fs::lstat(link).map(|link| link.st_uid);
         owner != Ok(folder.st_uid) && owner != Ok(rustix::process::geteuid().as_raw())
@@ -302,15 +309,14 @@ fn open_folder(mut path: &[u8]) -> Result<OwnedFd> {
 }
 
 /// Where a link in `/proc` leads. The kernel tells only up to `PATH_MAX`; past that, climb.
-fn name_behind(link: &str) -> Result<Vec<u8>> {
-    let read = |link: &str| {
-        rustix::fs::readlink(link, Vec::with_capacity(256)).map(|name| name.into_bytes())
-    };
-    match read(link) {
+fn name_behind(tid: i32, link: &str) -> Result<Vec<u8>> {
+    match callers::link(tid, link) {
         Err(Errno::NAMETOOLONG) => {}
         name => return name,
     }
-    let (mut folder, mut tail) = (rustix::fs::open(link, FOLDER, Mode::empty())?, Vec::new());
+    let read = |link: &str| rustix::fs::readlink(link, Vec::new()).map(|name| name.into_bytes());
+    let (mut folder, mut tail) =
+        (rustix::fs::open(format!("/proc/{tid}/{link}"), FOLDER, Mode::empty())?, Vec::new());
     while tail.len() < MAX_PATH {
         let own = rustix::fs::fstat(&folder)?;
         let parent =

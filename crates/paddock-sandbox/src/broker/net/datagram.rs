@@ -12,7 +12,7 @@ use rustix::net::{AddressFamily, RecvFlags, SocketFlags, SocketType};
 
 use super::served::Server;
 use super::{Socket, address};
-use crate::broker::call::descriptor_of;
+use crate::broker::callers;
 use crate::broker::{Call, Outcome, Reply, Stop};
 
 /// Just under the usual limit on descriptors, and the limit of `select`.
@@ -52,7 +52,8 @@ pub fn socket(call: &Call) -> Outcome {
     // Taking a number closes what it held. The kernel hands out the lowest free one, so a number is
     // safe while there is room well below it, and while no other thread of ours picks it too.
     let _alone = call.broker.sockets.lock();
-    let is_free = |number: &i32| matches!(descriptor_of(call.tid(), *number), Err(Errno::BADF));
+    let is_free =
+        |number: &i32| matches!(callers::descriptor(call.tid(), *number), Err(Errno::BADF));
     let (start, end) = (RANGE_START as i32, (RANGE_START + RANGE_LENGTH) as i32);
     let at = (start..end).rev().find(is_free).filter(|_| (start - 4..start).all(|n| is_free(&n)));
     let (listener, cloexec) = (&call.broker.listener, call.int(1) & libc::SOCK_CLOEXEC != 0);
