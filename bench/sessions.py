@@ -57,8 +57,7 @@ def timed(home: Path, job: Job, wrapper: list[str]) -> float | None:
     subprocess.run(["bash", "-c", job.reset], check=False, stdout=subprocess.DEVNULL)
     command, times = wrapper + job.command, []
     write = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-    streams = [(0, os.devnull, os.O_RDONLY), (1, home / "out", write), (2, home / "err", write)]
-    opened = [os.open(path, flags, 0o600) for _, path, flags in streams]
+    opened = [os.open(os.devnull, os.O_RDONLY), *(os.open(home / name, write, 0o600) for name in ["out", "err"])]
     actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(opened)]
     environment, failed = dict(os.environ), False
     for _ in range(job.repeats):

@@ -8,9 +8,7 @@ const LAUNCH: &str = "DOCKER_HOST=unix://$HOME/docker.sock paddock exec --wait-f
 
 fn engine() -> (Net, Running) {
     let net = Net::bare("");
-    net.write("ws/compose.yaml", "services:\n  web:\n    image: web\n");
-    net.ok("mkdir -p ~/.docker/cli-plugins
-        ln -s $(find /mnt/tools/compose -type f -name docker-compose) ~/.docker/cli-plugins/");
+
     let engine = net.serve("python3 $FIXTURES/gateway/engine.py", "docker.sock");
     (net, engine)
 }
@@ -29,7 +27,13 @@ fn queries_pass_and_show_no_variables() {
 
 #[test]
 fn an_answer_covers_harmless_changes_of_argument() {
+    if !paddock_testkit::tools().join("compose").exists() {
+        return eprintln!("skipped: Docker's Compose plugin is not installed");
+    }
     let (net, _) = engine();
+    net.write("ws/compose.yaml", "services:\n  web:\n    image: web\n");
+    net.ok("mkdir -p ~/.docker/cli-plugins
+        ln -s $(find /mnt/tools/compose -type f -name docker-compose) ~/.docker/cli-plugins/");
     let session = net.start(LAUNCH, "docker compose logs; docker compose logs --tail=50");
     assert_has(net.answer("approve"), "compose logs");
     assert_eq!(session.wait().ok().matches("listening").count(), 2);

@@ -42,13 +42,9 @@ fn diff_and_undo_select_by_step_and_path() {
     world.ok("echo old | tee a b > c");
     world.exec("", "sed -i s/old/first/ a; rm b; sed -i s/old/third/ c; touch d; :").ok();
     let diff = world.ok("paddock diff");
-    for line in [
-        "Step 1: sed -i s/old/first/ a",
-        "  deleted   b",
-        "  created   d",
-        "-old",
-        "+first",
-    ] {
+    for line in
+        ["Step 1: sed -i s/old/first/ a", "  deleted   b", "  created   d", "-old", "+first"]
+    {
         assert!(diff.lines().any(|own| own == line), "{line}: {diff}");
     }
     let narrow = world.ok("paddock diff --path c");
