@@ -76,8 +76,9 @@ impl World {
     /// The home folder, as scripts see it.
     pub const HOME: &str = "/mnt/world/home";
 
-    /// See [`world!`].
+    /// See [`world!`]. `PADDOCK_BINARY` names another binary to test, such as a packaged one.
     pub fn new(binary: &str, package: &str) -> Self {
+        let binary = std::env::var("PADDOCK_BINARY").unwrap_or_else(|_| binary.into());
         let root = tempfile::Builder::new().prefix("paddock-test-").tempdir().unwrap();
         let (uid, gid) = ids();
         for (folder, mode) in
