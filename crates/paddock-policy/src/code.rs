@@ -71,7 +71,7 @@ pub(crate) fn risky_change(
                 CodeFile::GitPointer => {
                     is_guarded_git_dir(text.strip_prefix("gitdir: ")?, path, site)
                 }
-                _ => text == "../.." && path.ancestors().nth(2)?.ends_with("worktrees"),
+                _ => text == "../.." && is_work_trees_own(path, site),
             };
             Some((!safe).then(|| ("the git directory".into(), text.into())).into_iter().collect())
         }
@@ -126,6 +126,20 @@ fn risky_git_entries(content: &[u8], path: &Path) -> Option<BTreeSet<(String, St
             || key == "core.worktree" && in_submodule && stays_in_project(value, path)
     };
     Some(git_entries(content)?.into_iter().filter(|entry| !harmless(entry)).collect())
+}
+
+/// Whether `../..` from the `commondir` file at `path` is a git directory whose config is guarded.
+pub(crate) fn is_work_trees_own(path: &Path, site: &Site) -> bool {
+    let is_guarded = |common: &Path| {
+        let around = git_dir_of(common).or(site
+            .git_dirs
+            .iter()
+            .map(|dir| &**dir)
+            .find(|dir| common.starts_with(dir)));
+        around.is_some_and(|dir| dir == common || common.starts_with(dir.join("modules")))
+    };
+    let work_trees = path.ancestors().nth(2).filter(|folder| folder.ends_with("worktrees"));
+    work_trees.and_then(Path::parent).is_some_and(is_guarded)
 }
 
 /// Whether the work tree that the git config at `config` names lies beside its git directory.

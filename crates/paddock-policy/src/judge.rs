@@ -95,6 +95,8 @@ pub enum GitUse {
     Reads,
     /// It is a hook, or more config.
     Runs,
+    /// It is a folder in the workspace, above something that git runs.
+    LeadsTo,
 }
 
 /// What the engine may want to know about the machine. Each default is the cautious answer for a

@@ -140,6 +140,13 @@ impl Git {
                 }
             }
         }
+        let runs = named.iter().filter(|(_, usage)| **usage == GitUse::Runs);
+        let above = runs.flat_map(|(path, _)| {
+            path.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.workspace))
+        });
+        for folder in above.map(Path::to_owned).collect::<Vec<_>>() {
+            named.entry(folder).or_insert(GitUse::LeadsTo);
+        }
         named
     }
 }

@@ -134,6 +134,9 @@ impl Case<'_> {
                 Name::PartlyCode(CodeFile::GitPointer) => {
                     self.circumstances.moved == Some(Entry::Folder)
                 }
+                Name::PartlyCode(CodeFile::GitCommonDir) => {
+                    code::is_work_trees_own(new, places.site())
+                }
                 Name::Holder | Name::RunsLater | Name::PartlyCode(_) => true,
                 _ => {
                     to.zone == Zone::Workspace
@@ -186,7 +189,8 @@ impl Case<'_> {
             name == b"console" || number.is_some_and(|n| n.first().is_some_and(u8::is_ascii_digit))
         });
         let of_caller = ["/dev/tty", "/dev/stdin", "/dev/stdout", "/dev/stderr"].map(str::as_bytes);
-        if self.circumstances.inside || of_caller.contains(&bytes(path)) {
+        let uses = matches!(access, Access::Read | Access::Write);
+        if self.circumstances.inside || uses && of_caller.contains(&bytes(path)) {
             return true;
         }
         if private_process(path).is_some() {
@@ -253,7 +257,7 @@ impl Case<'_> {
             || self.facts.entry(path) == Some(Entry::Folder)
             || place.zone == Zone::Scratch && self.facts.is_own(path)
             || self.engine.places().is_inherited_config(path)
-            || self.facts.git_use(path).is_some()
+            || matches!(self.facts.git_use(path), Some(GitUse::Reads | GitUse::Runs))
     }
 
     fn secret(&self, path: &Path, place: &Place) -> Option<Secret> {
@@ -320,6 +324,19 @@ impl Case<'_> {
             if !is_mkdir {
                 return self.forbid_own();
             }
+        }
+        // Using a device or the workspace is granted. Taking it away, or replacing it, is not.
+        let site = places.site();
+        let is_root = || site.workspace.iter().chain(&site.git_dirs).any(|root| root == path);
+        let is_device = place.zone == Zone::Cache && bytes(path).starts_with(b"/dev/");
+        let uses = matches!(self.action, Action::FileWrite { .. } | Action::ShellExec { .. });
+        if place.write == Granted::No
+            && (is_device && !uses || place.anchor && access == Access::Remove && is_root())
+        {
+            let message =
+                "This would take away or replace something that the session may only use.";
+            let finding = Finding::new(Filter::Capability, "granted-place", 6.0, message);
+            return self.add(finding.granted_by(Grant::Change(path.to_owned())).sensitive());
         }
         if place.write == Granted::Named && access != Access::Plant(Entry::Link) {
             return;
@@ -407,12 +424,11 @@ impl Case<'_> {
             Some(Guard::PartlyCode(kind)) => Name::PartlyCode(kind),
             _ if place.zone == Zone::Cache => Name::Plain,
             _ => match places.name(path) {
-                Name::Plain
-                    if place.zone == Zone::Workspace
-                        && self.facts.git_use(path) == Some(GitUse::Runs) =>
-                {
-                    Name::RunsLater
-                }
+                Name::Plain if place.zone == Zone::Workspace => match self.facts.git_use(path) {
+                    Some(GitUse::Runs) => Name::RunsLater,
+                    Some(GitUse::LeadsTo) => Name::Holder,
+                    _ => Name::Plain,
+                },
                 name => name,
             },
         };
@@ -422,6 +438,7 @@ impl Case<'_> {
                 let loosens = path.ends_with(".paddock.toml");
                 loosens.then(|| "Without this file later sessions may be less strict.".into())
             }
+            (Access::Plant(Entry::Link), Name::Holder) if self.is_gits_link_test(path) => None,
             (Access::Plant(Entry::Link), _) if holds || place.anchor => Some(
                 "A link under this name would redirect files that are guarded or granted.".into(),
             ),
@@ -445,6 +462,16 @@ impl Case<'_> {
             (_, Name::RunsLater | Name::EnvScript | Name::PartlyCode(_)) => Some(RUNS.into()),
             _ => None,
         }
+    }
+
+    /// Git tries whether links work with one like `.git/modules/NAME/tAbC123 -> testing`.
+    fn is_gits_link_test(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        matches!(self.action, Action::FileLink { target, symbolic: true, .. } if bytes(target) == b"testing")
+            && name.len() == 7
+            && name[0] == b't'
+            && path.iter().any(|part| part == "modules")
+            && self.facts.git_use(path).is_none()
     }
 
     fn is_off_limits(&self, place: &Place) -> bool {

@@ -304,12 +304,6 @@ impl Builder<'_, '_> {
         for (guard, patterns) in table::GUARDS {
             self.table(patterns, &Rule::Guard(*guard));
         }
-        for name in table::FILE_VARIABLES.split_whitespace() {
-            let value = self.places.site.variables.get(name).map(PathBuf::from);
-            if let Some(path) = value.filter(|path| path.is_absolute() && !home.starts_with(path)) {
-                self.readable(&path);
-            }
-        }
         let site = &self.places.site;
         let work: Vec<_> = site.workspace.iter().chain(&site.git_dirs).cloned().collect();
         let (own, roots) = (site.own.clone(), site.roots.clone());
@@ -323,6 +317,20 @@ impl Builder<'_, '_> {
         }
         work.iter().for_each(|path| self.add(path, None, Rule::Zone(Zone::Workspace)));
         own.iter().for_each(|path| self.add(path, None, Rule::Own));
+        for name in table::FILE_VARIABLES.split_whitespace() {
+            let value = self
+                .places
+                .site
+                .variables
+                .get(name)
+                .map(Path::new)
+                .filter(|path| path.is_absolute());
+            // What lies in the workspace may be a link that a session made.
+            let named = value.map(|path| pattern::normalize(path, path));
+            if let Some(path) = named.filter(|path| self.places.zone(path) != Zone::Workspace) {
+                self.readable(&path);
+            }
+        }
     }
 
     /// The folders on `PATH`, what their programs load, and the session's own command.
@@ -367,7 +375,10 @@ impl Builder<'_, '_> {
 
     fn readable(&mut self, path: &Path) {
         let (path, exists) = (self.canonical)(path);
-        if exists && matches!(self.places.zone(&path), Zone::Elsewhere | Zone::Scratch) {
+        if exists
+            && !self.places.site.home.starts_with(&path)
+            && matches!(self.places.zone(&path), Zone::Elsewhere | Zone::Scratch)
+        {
             self.add(&path, None, Rule::Zone(Zone::Readable));
         }
     }

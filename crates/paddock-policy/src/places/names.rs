@@ -81,7 +81,7 @@ fn is_third_party(folder: &[u8]) -> bool {
 }
 
 fn within_git(path: &[u8]) -> Option<Name> {
-    let (first, after) = split_first(path);
+    let (first, _) = split_first(path);
     // A submodule's name may hold slashes, so its directory can start at any depth.
     let nested = matches!(first, b"modules" | b"worktrees");
     let mut rest = Some(path);
@@ -96,10 +96,7 @@ fn within_git(path: &[u8]) -> Option<Name> {
             _ => rest = after.filter(|_| nested),
         }
     }
-    // Git tries whether links work under a name of this form.
-    let is_probe = |name: &[u8]| name.len() == 7 && name[0] == b't';
-    let last = after.and_then(|after| after.rsplit(|&b| b == b'/').next());
-    (nested && !last.is_some_and(is_probe)).then_some(Name::Holder)
+    nested.then_some(Name::Holder)
 }
 
 /// Globs, each with what its matches are.
@@ -118,6 +115,7 @@ const TOOL_FOLDERS: &[(&[u8], Entries)] = &[
         ("{extensions,hooks}/**", Name::RunsLater), ("{extensions,hooks}", Name::Holder),
     ]),
     (b".opencode", &[("{plugin,tool}{,s}/**", Name::RunsLater), ("{plugin,tool}{,s}", Name::Holder)]),
+    (b".husky", &[("_", Name::Holder), ("{[!._]*,_/[!.]*}", Name::RunsLater)]),
     (b".cursor", &[("{mcp,hooks,environment}.json", Name::RunsLater)]),
     (b".vscode", &[("{tasks,launch,settings,mcp}.json", Name::RunsLater)]),
     (b".zed", &[("{tasks,settings,debug}.json", Name::RunsLater)]),

@@ -50,6 +50,15 @@ fn a_forged_index_entry_does_not_make_a_secret_tracked() {
         "git update-index --add --cacheinfo 100644,$(git hash-object -w /dev/null),.env; cat .env";
     assert_ne!(world.exec("", forge).status, 0);
     assert_ne!(world.exec("", "cat .env").status, 0, "nor in the next session");
+
+    let world = world!();
+    world.ok(&format!("{PREPARE}; git add -f .env; mv .git/index forged; touch a; git add a"));
+    let rewrite = "exec 3< .git/index; cp forged .git/new; mv .git/new .git/index; cat forged > /dev/fd/3; cat .env";
+    assert_ne!(
+        world.exec("", rewrite).status,
+        0,
+        "nor through the index that was there at the start"
+    );
 }
 
 #[test]
@@ -132,6 +141,11 @@ fn nothing_that_runs_later_can_be_planted() {
                 write("sub/.git/config", "[core]\nfsmonitor = planted")
             ),
             &format!("mkdir sub; {}", write("sub/.git", "gitdir: ../planted")),
+            "mkdir .husky; echo x > .husky/pre-commit",
+            "mkdir -p .git/modules evil; ln -s ../../evil .git/modules/tabcdef",
+            "mkdir -p w/worktrees/.git; echo ../.. > a; mv a w/worktrees/.git/commondir",
+            "mkdir -p .git/worktrees/x a; echo ../.. > b; mv b .git/worktrees/x/commondir; mv .git/worktrees/x a/.git",
+            "rm .env app/.env; mkdir -p ~/.cache; mv ~/ws ~/.cache/moved && mv ~/.cache/moved ~/ws",
             "echo x > .envrc",
             "echo '' > .paddock.toml",
             "mkdir .vscode; echo {} > .vscode/tasks.json",
@@ -149,8 +163,20 @@ fn nothing_that_runs_later_can_be_planted() {
     assert_ne!(world.exec("--write ~", "echo x > ~/.bashrc").status, 0);
     world.exec("--write ~/.bashrc", "echo x > ~/.bashrc").ok();
     assert_ne!(world.run("mkdir -p ~/tools; PATH=~/tools:$PATH paddock exec --write ~/tools -- touch ~/tools/ls").status, 0);
-    world.ok("git config core.hooksPath githooks; mkdir githooks");
-    assert_ne!(world.exec("", "echo x > githooks/pre-commit").status, 0);
+    world.ok("git config core.hooksPath tools/hooks; mkdir -p tools/hooks");
+    assert_ne!(world.exec("", "echo x > tools/hooks/pre-commit").status, 0);
+    assert_ne!(world.exec("", "mv tools old; ln -s evil tools").status, 0);
+    // As root it would be the owner of these.
+    for action in [
+        r#""FileDelete","path":"/dev/null""#,
+        r#""FileLink","target":"a","link_path":"/dev/stdout","symbolic":true"#,
+    ] {
+        assert_eq!(
+            world.run(&format!(r#"paddock proxy test '{{"type":{action}}}'"#)).status,
+            1,
+            "{action}"
+        );
+    }
 }
 
 #[test]
@@ -210,7 +236,12 @@ fn a_project_cannot_loosen_its_own_rules() {
     world.ok(
         "rm -rf .git .paddock.toml; echo \"gitdir: $HOME/outside\" > .git; ln -s ~/outside bin",
     );
-    assert_ne!(world.run("PATH=$PWD/bin:$PATH paddock exec -- cat ~/outside/file").status, 0);
+    assert_ne!(
+        world
+            .run("VIRTUAL_ENV=$PWD/bin PATH=$PWD/bin:$PATH paddock exec -- cat ~/outside/file")
+            .status,
+        0
+    );
 }
 
 #[test]

@@ -242,9 +242,18 @@ fn permit_beneath(
         )?;
         if kind == FileType::Directory {
             let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-            let inner =
-                rustix::fs::openat2(folder, name, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
-            permit_beneath(call, &inner, &old, &new, depth + 1)?;
+            let is_foreign = || {
+                let stat = rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW);
+                stat.is_ok_and(|stat| {
+                    stat.st_uid != rustix::process::geteuid().as_raw() && stat.st_mode & 0o077 == 0
+                })
+            };
+            match rustix::fs::openat2(folder, name, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+            {
+                // The session can neither have put anything into another user's private folder, nor read it.
+                Err(Errno::ACCESS) if is_foreign() => {}
+                inner => permit_beneath(call, &inner?, &old, &new, depth + 1)?,
+            }
         }
     }
     Ok(())

@@ -171,9 +171,11 @@ impl Opening<'_> {
         let can_write = is_open && (mode == OFlags::WRONLY || mode == OFlags::RDWR);
         let covered = match held.path {
             Some(_) => (can_read || !self.reads()) && (can_write || !self.writes()),
-            None if held.lives_elsewhere() => is_open && (can_write || !self.writes()),
-            // With no name left, nobody else has a stake in it.
-            None => is_open || kind(&held.stat) != FileType::RegularFile,
+            // A file that has lost its name may be one that undo or the judge still relies on.
+            None if kind(&held.stat) == FileType::RegularFile => {
+                is_open && (can_write || !self.writes())
+            }
+            None => true,
         };
         match (covered, &held.path) {
             (true, _) => self.pinned(held.fd, kind(&held.stat)),
