@@ -118,7 +118,10 @@ impl Session {
             command: name.into(),
             ..describe(&setup)
         };
-        Self::begin(setup, machine, &about, Mode { observe: false, asking: Asking::Anywhere })
+        let session =
+            Self::begin(setup, machine, &about, Mode { observe: false, asking: Asking::Anywhere })?;
+        session.start_recorder()?;
+        Ok(session)
     }
 
     pub(crate) fn begin(
@@ -134,8 +137,6 @@ impl Session {
             paddock_gateway::check_roots(&path)
                 .with_context(|| format!("network.extra_ca: cannot use {}", path.display()))?;
         }
-        let window =
-            Duration::from_millis(settings.supervisor.noise_reduction.batch_window_ms.into());
         let writer = Log::open(&dirs.state)?
             .retain_days(settings.audit.retain_days)
             .begin(about)
@@ -178,11 +179,16 @@ impl Session {
                 gateway: OnceLock::new(),
             }
         });
-        let own = Arc::clone(&session);
-        std::thread::Builder::new().name("recorder".into()).spawn(move || {
-            own.recorder.keep_flushing(window, &|target| own.describe_target(target))
-        })?;
         Ok(session)
+    }
+
+    /// Starts the thread that writes batches of routine records.
+    pub(crate) fn start_recorder(self: &Arc<Self>) -> std::io::Result<()> {
+        let window = self.engine().settings().supervisor.noise_reduction.batch_window_ms;
+        let (own, window) = (Arc::clone(self), Duration::from_millis(window.into()));
+        let flush =
+            move || own.recorder.keep_flushing(window, &|target| own.describe_target(target));
+        std::thread::Builder::new().name("recorder".into()).spawn(flush).map(drop)
     }
 
     /// The rules now in force.

@@ -27,6 +27,8 @@ const RELOAD: i32 = 61;
 /// How long the agent has to act on SIGTERM or SIGHUP.
 const GRACE: Duration = Duration::from_secs(10);
 
+const BRIEF: Timespec = Timespec { tv_sec: 0, tv_nsec: 4_000_000 };
+
 /// How a session ended.
 pub struct Ended {
     /// The session's id.
@@ -96,6 +98,13 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
             Arc::clone(&session) as _,
             terminal.map(|terminal| terminal.slave),
         )?;
+        // A command that is over at once needs neither of these threads.
+        let mut news = [PollFd::new(&tree, PollFlags::IN)];
+        let has_ended =
+            poll(&mut news, Some(&BRIEF)) == Ok(1) && procfs::stat(tree.agent()).is_err();
+        if !has_ended {
+            broker.start_watch().and(session.start_recorder())?;
+        }
         let event = supervise(&session, &tree)?;
         broker.finish();
         Ok(event)

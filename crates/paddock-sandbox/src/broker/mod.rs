@@ -87,7 +87,7 @@ pub struct Broker {
 }
 
 impl Broker {
-    /// Starts serving. `terminal` is the agent's private terminal.
+    /// Starts serving, for now without [`Broker::start_watch`]. `terminal` is the agent's private terminal.
     pub fn start(
         tree: &Tree,
         listener: Listener,
@@ -109,7 +109,7 @@ impl Broker {
             ipc: Mutex::default(),
             receivers: Default::default(),
         });
-        broker.call_up().and_then(|()| broker.start_watch())?;
+        broker.call_up()?;
         Ok(broker)
     }
 

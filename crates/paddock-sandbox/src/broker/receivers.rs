@@ -20,6 +20,8 @@ use super::Broker;
 const AT_ONCE: Duration = Duration::from_micros(3);
 /// After this many waiting calls in a row, from different threads, another receiver steps in.
 const BACKLOG: u32 = 8;
+/// Callers count as taking turns for this many calls after they last did.
+const TURNS_LAST: u64 = 256;
 /// How long all receivers may be busy with the same calls before another steps in.
 const STALL: Duration = Duration::from_millis(4);
 const MAX_THREADS: usize = 64;
@@ -31,6 +33,10 @@ pub struct Receivers {
     /// How many wait for a call or serve one.
     at_work: AtomicUsize,
     received: AtomicU64,
+    /// The last two threads that called, one in each half.
+    callers: AtomicU64,
+    /// Until this many calls have been received, two receivers may wait.
+    two_until: AtomicU64,
     /// The watch has gone to sleep, because no calls came.
     is_asleep: AtomicBool,
     bench: Mutex<Bench>,
@@ -64,7 +70,7 @@ impl Broker {
     }
 
     /// Starts the thread that notices when all receivers are held up.
-    pub(super) fn start_watch(self: &Arc<Self>) -> io::Result<()> {
+    pub fn start_watch(self: &Arc<Self>) -> io::Result<()> {
         let broker = Arc::clone(self);
         let watch =
             std::thread::Builder::new().name("watch".into()).spawn(move || broker.watch())?;
@@ -75,30 +81,45 @@ impl Broker {
     fn receive(self: &Arc<Self>) {
         let (all, mut last_caller, mut backlog, mut cores) = (&self.receivers, 0, 0, None);
         loop {
-            if all.waiting.compare_exchange(0, 1, SeqCst, SeqCst).is_err() {
+            let room = 1 + usize::from(all.received.load(Relaxed) < all.two_until.load(Relaxed));
+            if all
+                .waiting
+                .fetch_update(SeqCst, SeqCst, |now| (now < room).then_some(now + 1))
+                .is_err()
+            {
                 self.stand_by();
                 continue;
             }
             let (since, received) = (Instant::now(), self.listener.receive());
-            all.waiting.store(0, SeqCst);
+            all.waiting.fetch_sub(1, SeqCst);
             let notification = match received {
                 Ok(notification) => notification,
                 // The caller was interrupted before it could be received, or the tree has ended.
                 Err(Errno::NOENT | Errno::INTR) if !self.is_deserted() => continue,
-                Err(Errno::NOENT | Errno::INTR) => return all.waiting.store(1, SeqCst),
+                Err(Errno::NOENT | Errno::INTR) => {
+                    return all.waiting.store(usize::MAX / 2, SeqCst);
+                }
                 Err(errno) => {
                     // The keeper ends the tree when the supervisor goes.
                     eprintln!("paddock: the broker cannot receive calls: {errno}");
                     paddock_sys::process::exit_now(125)
                 }
             };
-            all.received.fetch_add(1, SeqCst);
+            let count = all.received.fetch_add(1, SeqCst);
+            let (caller, callers) = (u64::from(notification.tid as u32), all.callers.load(Relaxed));
+            let takes_turns = callers >> 32 == caller;
+            if callers & u64::from(u32::MAX) != caller {
+                all.callers.store(callers << 32 | caller, Relaxed);
+            }
+            if takes_turns {
+                all.two_until.store(count + TURNS_LAST, Relaxed);
+            }
             if all.is_asleep.load(SeqCst) && all.is_asleep.swap(false, SeqCst) {
                 all.bench.lock().watch.as_ref().inspect(|watch| watch.unpark());
             }
             let was_queued = notification.tid != last_caller && since.elapsed() < AT_ONCE;
             (last_caller, backlog) = (notification.tid, if was_queued { backlog + 1 } else { 0 });
-            if backlog >= BACKLOG {
+            if backlog >= BACKLOG || takes_turns && all.at_work.load(Relaxed) < 2 {
                 backlog = 0;
                 let cores = *cores.get_or_insert_with(|| {
                     std::thread::available_parallelism().map_or(1, usize::from)

@@ -7,7 +7,9 @@ use std::path::Path;
 
 use paddock_policy::{Action, Circumstances, private_process};
 use paddock_sys::{Errno, Result};
-use rustix::fs::{Access, AtFlags, FileType, MemfdFlags, Mode, OFlags, SealFlags};
+use rustix::fs::{
+    Access, AtFlags, CWD, FileType, MemfdFlags, Mode, OFlags, ResolveFlags, SealFlags,
+};
 
 use super::resolve::{Ending, Entry, Found, Held};
 use super::{kind, reopen, staged, terminals};
@@ -43,6 +45,9 @@ pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) ->
     let names = call.broker.names.read();
     let mut attempts = 0;
     let fd = loop {
+        if let Some(fd) = opening.plain_read(dirfd, &path)? {
+            break fd;
+        }
         attempts += 1;
         let opened = match call.resolve(dirfd, &path, at_flags)? {
             Found::Held(held) => break opening.held(held)?,
@@ -92,6 +97,33 @@ impl Opening<'_> {
     fn reads(&self) -> bool {
         let emptied = self.flags.contains(OFlags::RDWR | OFlags::TRUNC);
         self.flags & OFlags::RWMODE != OFlags::WRONLY && !emptied
+    }
+
+    /// Most opens read a regular file by a relative path without links, which needs no pinned
+    /// folder: the kernel confirms that the path is canonical as it opens it.
+    fn plain_read(&self, dirfd: i32, path: &[u8]) -> Outcome<Option<OwnedFd>> {
+        let is_plain = (OFlags::NOCTTY | OFlags::NOFOLLOW | OFlags::NONBLOCK).contains(self.flags);
+        let Some(path) = is_plain.then(|| self.call.beneath_base(dirfd, path)).flatten() else {
+            return Ok(None);
+        };
+        let is_file =
+            || rustix::fs::lstat(&path).is_ok_and(|stat| kind(&stat) == FileType::RegularFile);
+        if private_process(&path).is_some() || !is_file() {
+            return Ok(None);
+        }
+        let open = |flags| {
+            rustix::fs::openat2(
+                CWD,
+                &path,
+                flags | OFlags::CLOEXEC,
+                Mode::empty(),
+                ResolveFlags::NO_SYMLINKS,
+            )
+        };
+        without_waiting(self.flags, open)
+            .ok()
+            .map(|fd| self.judged(&path, false, || Ok(fd)))
+            .transpose()
     }
 
     fn create(&self, entry: &Entry) -> Outcome<OwnedFd> {

@@ -155,6 +155,12 @@ impl Call<'_> {
         }
     }
 
+    /// The absolute form of a relative path that only leads downwards. It may still hold links.
+    pub fn beneath_base(&self, dirfd: i32, path: &[u8]) -> Option<PathBuf> {
+        let is_relative = !path.starts_with(b"/") && ending(path) == Ending::Name;
+        join(is_relative.then(|| self.base(dirfd).ok())??, path)
+    }
+
     fn walk(&self, dirfd: i32, path: &[u8], follow: bool) -> Outcome<Found> {
         let base = match path.first() {
             None => return Err(Errno::NOENT.into()),
@@ -163,10 +169,8 @@ impl Call<'_> {
         };
         let found = |entry: Entry| Ok(Found::Entry(Entry { ending: ending(path), ..entry }));
         // Most paths hold no link and no `..`, and so are canonical as they stand.
-        if ending(path) != Ending::Dots && !parts(path).any(|part| part == b"..") {
-            let mut joined = base.clone();
-            parts(path).filter(|part| *part != b".").for_each(|part| push(&mut joined, part));
-            match Entry::at(into_path(joined)) {
+        if let Some(joined) = join(base.clone(), path) {
+            match Entry::at(joined) {
                 Err(Errno::LOOP) => {}
                 Ok(entry) if follow && entry.kind() == Some(FileType::Symlink) => {}
                 entry => return found(entry?),
@@ -329,6 +333,15 @@ fn name_behind(tid: i32, link: &str) -> Result<Vec<u8>> {
         }
     }
     Err(Errno::NAMETOOLONG)
+}
+
+/// `path` beneath `base`, unless it holds `..` or ends in `.`.
+fn join(mut base: Vec<u8>, path: &[u8]) -> Option<PathBuf> {
+    if ending(path) == Ending::Dots || parts(path).any(|part| part == b"..") {
+        return None;
+    }
+    parts(path).filter(|part| *part != b".").for_each(|part| push(&mut base, part));
+    Some(into_path(base))
 }
 
 fn parts(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
