@@ -96,7 +96,7 @@ def prepare_real(home: Path) -> None:
     )
     shell("/usr/bin/python3 -m venv env; env/bin/pip -q install pytest toolz==1.0.0", home / "pytest")
     packages = "typescript@5.6.3 eslint@9.13.0 rxjs@7.8.1"
-    shell(f"npm init -y; npm install --cache {home}/.npm {packages}", home / "npm")
+    shell(f"npm init -y; npm install --no-omit-lockfile-registry-resolved --cache {home}/.npm {packages}", home / "npm")
     shell("npm init -y; npm install @anthropic-ai/claude-code@2.1.358", home / "agent")
     c_project(home / "agent")
     script = ["ls", "sed -i s/puts/printf/ f1.c", "make -j2", "./main", "touch done"]
@@ -105,7 +105,7 @@ def prepare_real(home: Path) -> None:
 
 
 SMALL = [
-    Job("start and end", "empty", ["/usr/bin/true"], "true", repeats=30),
+    Job("start and end", "empty", ["/usr/bin/true"], "true", repeats=11),
     Job("rg, 10,000 files", "search", ["rg", "-l", "needle", "."], "test $(wc -l < ../out) = 100"),
     Job("make -j2, 25 C files", "make", ["make", "-j2"], "./main", "rm -f *.o main"),
     Job(

@@ -1,8 +1,8 @@
 //! The threads that receive trapped calls.
 //!
 //! The kernel wakes every thread that waits for a call, so each further waiter makes all calls
-//! slower. Hence only one waits. The others stand by, and step in when calls queue up or when all
-//! who are at work are held up by something slow.
+//! slower. Hence one waits, or two while callers take turns. The others stand by, and step in when
+//! calls queue up or when all who are at work are held up by something slow.
 
 use std::io;
 use std::sync::Arc;
