@@ -84,7 +84,7 @@ class Bench:
 
     def run(self, way: Way, url: str, command: str) -> list[float]:
         """Runs a client, and returns the numbers on its last line."""
-        script = f'export URL="{url}"; exec {command}'
+        script = f'cd {self.workspace}; export URL="{url}"; exec {command}'
         with tempfile.TemporaryFile("w+") as output:
             client = subprocess.Popen(
                 [*way.launcher, "sh", "-c", script],
@@ -193,7 +193,7 @@ def through_nono(bench: Bench, url: str) -> Way:
     network = {"credentials": ["bench"], "custom_credentials": {"bench": credential}}
     profile = bench.home / "nono.json"
     profile.write_text(json.dumps({"meta": {"name": "bench"}, "network": network}))
-    launcher = ["nono", "run", "--silent", "--allow-cwd", "--profile", str(profile), "--"]
+    launcher = ["nono", "run", "--silent", "--allow", str(bench.workspace), "--profile", str(profile), "--"]
     return Way("nono", launcher, "$BENCH_BASE_URL")
 
 
