@@ -69,8 +69,9 @@ int main(int count, char **arguments) {{
 
 
 def prepare_small(home: Path) -> None:
-    for name in ["empty", "search", "make", "unpack", "git", "many", "delete"]:
+    for name in ["empty", "search", "make", "unpack", "git", "many", "delete", "huge"]:
         (home / name).mkdir()
+    shell("for n in {1..300}; do mkdir $n; touch $n/{1..1000}; done", home / "huge")
     tree(home / "search", 10_000)
     c_project(home / "make")
     many(home / "many")
@@ -106,6 +107,7 @@ def prepare_real(home: Path) -> None:
 
 SMALL = [
     Job("start and end", "empty", ["/usr/bin/true"], "true", repeats=11),
+    Job("start and end, in 300,000 files", "huge", ["/usr/bin/true"], "true", repeats=11),
     Job("rg, 10,000 files", "search", ["rg", "-l", "needle", "."], "test $(wc -l < ../out) = 100"),
     Job("make -j2, 25 C files", "make", ["make", "-j2"], "./main", "rm -f *.o main"),
     Job(
