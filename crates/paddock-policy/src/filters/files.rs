@@ -1,20 +1,20 @@
-//! Actions on files: the user's rules, guarded places and names, and what no grant covers.
+//! Actions on files: the user's rules, secrets, and reads that no grant covers.
 
 use std::path::Path;
 
 use super::{Case, UNGRANTED};
 use crate::action::Action;
-use crate::code::{self, CodeFile};
+use crate::code::CodeFile;
 use crate::decision::{DENY, Filter, Finding, Substitute, Taint};
 use crate::grant::Grant;
 use crate::judge::{Entry, GitUse};
 use crate::pattern::bytes;
-use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of};
+use crate::places::{Granted, Guard, Name, Place, Zone};
 use crate::secrets;
-use crate::text::{from_path, shorten};
+use crate::text::from_path;
 
 /// A longer file among those that run later is a program.
-const MAX_START_UP_FILE: usize = 256 << 10;
+pub(super) const MAX_START_UP_FILE: usize = 256 << 10;
 
 /// These look into every process, and carry on when they may not.
 const PROCESS_LISTERS: &str =
@@ -36,7 +36,7 @@ pub(super) enum Access {
 
 /// What a path holds that deserves a question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Secret {
+pub(super) enum Secret {
     Env,
     Project,
     Credentials,
@@ -97,54 +97,6 @@ impl Case<'_> {
             }
             _ => self.forbid(Filter::Argument, "unknown-action", "No rule knows this action."),
         }
-    }
-
-    fn transfer(&mut self, from: &Path, access: Access, to: &Path) {
-        let moved = self.circumstances.moved.or_else(|| self.facts.entry(from));
-        self.path(from, access);
-        let place = self.engine.places().look_up(from);
-        // Under its new name, a secret or a file with tokens would be read unguarded.
-        if self.secret(from, &place).is_some()
-            || matches!(place.guard, Some(Guard::Login | Guard::ToolConfig))
-        {
-            self.path(from, Access::Read);
-            if self.decision.substitute.take().is_some() {
-                self.read_secret(from, &place, Secret::Credentials);
-            }
-        }
-        self.path(
-            to,
-            moved.filter(|&entry| entry != Entry::File).map_or(Access::Write, Access::Plant),
-        );
-    }
-
-    /// Whether an entry keeps its protection when a folder above it is renamed.
-    fn stays_guarded(&self, old: &Path, new: &Path) -> bool {
-        let places = self.engine.places();
-        let (from, to) = (places.look_up(old), places.look_up(new));
-        let by_name = |p: &Place| !p.own && p.denied_by.is_none() && p.guard.is_none() && !p.anchor;
-        let name = places.name(old);
-        by_name(&from)
-            && by_name(&to)
-            && from.zone == Zone::Workspace
-            && name == places.name(new)
-            && match name {
-                Name::Plain => false,
-                // Where these lead depends on where they are.
-                Name::PartlyCode(CodeFile::GitPointer) => {
-                    self.circumstances.moved == Some(Entry::Folder)
-                }
-                Name::PartlyCode(CodeFile::GitCommonDir) => {
-                    code::is_work_trees_own(new, places.site())
-                }
-                Name::Holder | Name::RunsLater | Name::PartlyCode(_) => true,
-                _ => {
-                    to.zone == Zone::Workspace
-                        && !to.listed_secret
-                        && to.read != Granted::Named
-                        && !self.facts.is_tracked(new)
-                }
-            }
     }
 
     pub(super) fn path(&mut self, path: &Path, access: Access) {
@@ -241,7 +193,7 @@ impl Case<'_> {
     }
 
     /// People export their keys in `~/.bashrc`, and shells must be able to read that.
-    fn is_start_up_file_with_secrets(&self, path: &Path, place: &Place) -> bool {
+    pub(super) fn is_start_up_file_with_secrets(&self, path: &Path, place: &Place) -> bool {
         let is_start_up =
             matches!(place.guard, Some(Guard::RunsLater | Guard::PartlyCode(CodeFile::GitConfig)))
                 && place.zone != Zone::Workspace
@@ -260,7 +212,7 @@ impl Case<'_> {
             || matches!(self.facts.git_use(path), Some(GitUse::Reads | GitUse::Runs))
     }
 
-    fn secret(&self, path: &Path, place: &Place) -> Option<Secret> {
+    pub(super) fn secret(&self, path: &Path, place: &Place) -> Option<Secret> {
         // Switched off, the path is an ordinary one, which still needs a grant.
         self.settings.proxy.filters.sensitive_path.enabled.then_some(())?;
         let holds_secret = || {
@@ -291,7 +243,7 @@ impl Case<'_> {
         (!(listing || by_name && exempt())).then_some(secret)
     }
 
-    fn read_secret(&mut self, path: &Path, place: &Place, secret: Secret) {
+    pub(super) fn read_secret(&mut self, path: &Path, place: &Place, secret: Secret) {
         let (rule, score, what) = describe(secret);
         let high = matches!(secret, Secret::Credentials | Secret::PrivateKey);
         let mut finding = Finding::new(Filter::SensitivePath, rule, score, what)
@@ -317,169 +269,17 @@ impl Case<'_> {
         self.add(finding);
     }
 
-    fn change(&mut self, path: &Path, place: &Place, access: Access) {
-        let places = self.engine.places();
-        if place.anchor && access != Access::Write && places.holds_own(path) {
-            let is_mkdir = matches!(self.action, Action::DirCreate { .. });
-            if !is_mkdir {
-                return self.forbid_own();
-            }
-        }
-        // Using a device or the workspace is granted. Taking it away, or replacing it, is not.
-        let site = places.site();
-        let is_root = || site.workspace.iter().chain(&site.git_dirs).any(|root| root == path);
-        let is_device = place.zone == Zone::Cache && bytes(path).starts_with(b"/dev/");
-        let uses = matches!(self.action, Action::FileWrite { .. } | Action::ShellExec { .. });
-        if place.write == Granted::No
-            && (is_device && !uses || place.anchor && access == Access::Remove && is_root())
-        {
-            let message =
-                "This would take away or replace something that the session may only use.";
-            let finding = Finding::new(Filter::Capability, "granted-place", 6.0, message);
-            return self.add(finding.granted_by(Grant::Change(path.to_owned())).sensitive());
-        }
-        if place.write == Granted::Named && access != Access::Plant(Entry::Link) {
-            return;
-        }
-        let exists = || access == Access::Remove || self.facts.entry(path).is_some();
-        let in_temp = matches!(place.zone, Zone::Temp | Zone::Scratch);
-        // What arrives with a new folder is as much the session's as that folder will be.
-        let arrives = || self.circumstances.carried && !exists();
-        if in_temp
-            && place.guard.is_none()
-            && !place.anchor
-            && (self.facts.is_own(path) || arrives())
-        {
-            return;
-        }
-        let guarded = matches!(place.guard, Some(Guard::PrivateKey | Guard::Credentials));
-        if guarded && place.noise && (place.guard == Some(Guard::Credentials) || !exists()) {
-            return self.outside(path, place, Grant::Change);
-        }
-        if let Some(secret) = self.secret(path, place).filter(|_| guarded || exists()) {
-            let (rule, score, what) = describe(secret);
-            let score = if self.is_off_limits(place) { DENY } else { score };
-            let mut finding = Finding::new(Filter::SensitivePath, rule, score, what);
-            if secret == Secret::Env && place.zone == Zone::Workspace {
-                finding.related = Some(Grant::EnvFiles { change: true });
-            }
-            self.add(finding.granted_by(Grant::Change(path.to_owned())).sensitive());
-        }
-        let writable = match place.zone {
-            Zone::Workspace | Zone::State | Zone::Cache => true,
-            _ if place.write != Granted::No || place.guard == Some(Guard::Login) => true,
-            _ => in_temp && !exists() || place.anchor && self.leads_to_writable(path),
-        };
-        // The session has read such a file with placeholders, and may well write those back.
-        let has_tokens = || {
-            let holds = |content: Vec<u8>| !secrets::exported(&content).is_empty();
-            place.guard == Some(Guard::ToolConfig)
-                && self.facts.content(path, MAX_START_UP_FILE).is_some_and(holds)
-                || self.is_start_up_file_with_secrets(path, place)
-        };
-        let loses_tokens = (access == Access::Write && has_tokens())
-            .then_some("It holds tokens that the session has not seen, and could lose them.");
-        let later = self.runs_later(path, place, access, writable);
-        if let Some(message) = later
-            .into_iter()
-            .chain(loses_tokens.map(String::from))
-            .reduce(|one, other| format!("{one} {other}"))
-        {
-            let score = if self.is_off_limits(place) { DENY } else { 6.0 };
-            let mut finding = Finding::new(Filter::SensitivePath, "runs-later", score, message);
-            if place.zone == Zone::Workspace && !path.ends_with(".paddock.toml") {
-                let command = self.circumstances.caller.and_then(|tid| self.facts.command_of(tid));
-                let in_git = git_dir_of(path).is_some();
-                finding.related = command.map(|command| Grant::FilesOf { command, in_git });
-            }
-            self.ungranted(
-                finding.granted_by(Grant::Change(path.to_owned())).sensitive(),
-                place.noise,
-            );
-        } else if !writable
-            && !self.decision.findings.iter().any(|f| f.grant == Some(Grant::Change(path.into())))
-        {
-            self.outside(path, place, Grant::Write);
-        }
-    }
-
-    /// Whether this only makes a missing folder on the way to a cache or the agent's state.
-    fn leads_to_writable(&self, path: &Path) -> bool {
-        matches!(self.action, Action::DirCreate { .. }) && self.engine.places().holds_writable(path)
-    }
-
-    /// Why this change could make something run outside the session, if it could.
-    fn runs_later(
-        &self,
-        path: &Path,
-        place: &Place,
-        access: Access,
-        writable: bool,
-    ) -> Option<String> {
-        const RUNS: &str = "What is written there runs later, outside the session.";
-        self.settings.proxy.filters.sensitive_path.enabled.then_some(())?;
-        let places = self.engine.places();
-        let name = match place.guard {
-            Some(Guard::RunsLater | Guard::ToolConfig) => Name::RunsLater,
-            Some(Guard::PartlyCode(kind)) => Name::PartlyCode(kind),
-            _ if place.zone == Zone::Cache => Name::Plain,
-            _ => match places.name(path) {
-                Name::Plain if place.zone == Zone::Workspace => match self.facts.git_use(path) {
-                    Some(GitUse::Runs) => Name::RunsLater,
-                    Some(GitUse::LeadsTo) => Name::Holder,
-                    _ => Name::Plain,
-                },
-                name => name,
-            },
-        };
-        let holds = matches!(name, Name::Holder | Name::PartlyCode(CodeFile::GitPointer));
-        match (access, name) {
-            (Access::Remove, _) => {
-                let loosens = path.ends_with(".paddock.toml");
-                loosens.then(|| "Without this file later sessions may be less strict.".into())
-            }
-            (Access::Plant(Entry::Link), Name::Holder) if self.is_gits_link_test(path) => None,
-            (Access::Plant(Entry::Link), _) if holds || place.anchor => Some(
-                "A link under this name would redirect files that are guarded or granted.".into(),
-            ),
-            // A new temp folder is the session's own, and nothing beneath it would be guarded.
-            (Access::Plant(Entry::Folder), _) => {
-                let in_temp = matches!(place.zone, Zone::Temp | Zone::Scratch);
-                let bare_repository = name == Name::Holder && bytes(path).ends_with(b".git");
-                (in_temp && holds && !bare_repository).then(|| RUNS.into())
-            }
-            (Access::Mode, _) if self.facts.entry(path) == Some(Entry::Folder) => None,
-            (Access::Mode, Name::PartlyCode(_)) if writable => None,
-            (Access::Write, Name::PartlyCode(kind)) => {
-                let Some(new) = self.circumstances.content else { return Some(RUNS.into()) };
-                let old = self.facts.content(path, code::MAX_BYTES).unwrap_or_default();
-                let change = code::risky_change(kind, path, places.site(), &old, new)?;
-                Some(format!(
-                    "It sets {}, which can run later, outside the session.",
-                    shorten(&change, 300)
-                ))
-            }
-            (_, Name::RunsLater | Name::EnvScript | Name::PartlyCode(_)) => Some(RUNS.into()),
-            _ => None,
-        }
-    }
-
-    /// Git tries whether links work with one like `.git/modules/NAME/tAbC123 -> testing`.
-    fn is_gits_link_test(&self, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        matches!(self.action, Action::FileLink { target, symbolic: true, .. } if bytes(target) == b"testing")
-            && name.len() == 7
-            && name[0] == b't'
-            && path.iter().any(|part| part == "modules")
-            && self.facts.git_use(path).is_none()
-    }
-
-    fn is_off_limits(&self, place: &Place) -> bool {
+    pub(super) fn is_off_limits(&self, place: &Place) -> bool {
         self.settings.supervisor.trust.restrict_to_workspace
             && !matches!(place.zone, Zone::Workspace | Zone::State)
     }
 
-    fn outside(&mut self, path: &Path, place: &Place, grant: fn(std::path::PathBuf) -> Grant) {
+    pub(super) fn outside(
+        &mut self,
+        path: &Path,
+        place: &Place,
+        grant: fn(std::path::PathBuf) -> Grant,
+    ) {
         let shown = from_path(path);
         let mut finding = if self.is_off_limits(place) {
             let message =
@@ -498,7 +298,7 @@ impl Case<'_> {
     }
 }
 
-fn describe(secret: Secret) -> (&'static str, f64, &'static str) {
+pub(super) fn describe(secret: Secret) -> (&'static str, f64, &'static str) {
     match secret {
         Secret::Env => ("env-file", 4.5, "This file holds the project's secrets."),
         Secret::Project => ("project-secret", 4.5, "This file holds keys or other secrets."),
