@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use paddock_policy::secrets::{Watchlist, is_secret_variable, redact, scan};
 
-const COMMAND: &str = "claude --model opus --add-dir ../shared/generated-protocol-buffers -p \
+const COMMAND: &str = "claude --model opus --add-dir ../common/generated-protocol-buffers -p \
     'Read https://docs.example.com/guides/migration, then fix the failing tests in \
     crates/server/src/handlers/accounts.rs and commit'";
 
