@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 /// Receives the answer, or `None` when nobody can give one any more.
 pub type OnAnswer = Box<dyn FnOnce(Option<Answer>) + Send>;
 
@@ -27,7 +29,8 @@ pub struct Question {
 }
 
 /// What a person decided.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Answer {
     /// `a`: allow for this session.
     Allow,
@@ -43,6 +46,19 @@ pub enum Answer {
     Deny,
     /// `t`: deny and end the session.
     Terminate,
+}
+
+impl Answer {
+    /// Every answer, in the order in which they are offered.
+    pub const ALL: &[Self] = &[
+        Self::Allow,
+        Self::Remember,
+        Self::Widen,
+        Self::Mask,
+        Self::AnyPublicHost,
+        Self::Deny,
+        Self::Terminate,
+    ];
 }
 
 /// What a key does at a question.

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use paddock_policy::{Action, Decision, Finding, Grant, Verdict};
 use paddock_terminal as terminal;
+pub use paddock_terminal::Answer;
 use serde::{Deserialize, Serialize};
 
 use crate::Session;
@@ -45,48 +46,6 @@ pub struct Choice {
     pub effect: String,
 }
 
-macro_rules! answers {
-    ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// What a person can say.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(rename_all = "snake_case")]
-        pub enum Answer { $($(#[$doc])* $name,)* }
-
-        impl Answer {
-            const ALL: &[Self] = &[$(Self::$name,)*];
-        }
-
-        impl From<terminal::Answer> for Answer {
-            fn from(answer: terminal::Answer) -> Self {
-                match answer { $(terminal::Answer::$name => Self::$name,)* }
-            }
-        }
-
-        impl From<Answer> for terminal::Answer {
-            fn from(answer: Answer) -> Self {
-                match answer { $(Answer::$name => Self::$name,)* }
-            }
-        }
-    };
-}
-
-answers! {
-    /// Allow for this session.
-    Allow,
-    /// Allow, and save a rule for this profile.
-    Remember,
-    /// Allow the whole folder, domain or command family.
-    Widen,
-    /// Give a masked copy of a secret file.
-    Mask,
-    /// Allow short GETs to any public host.
-    AnyPublicHost,
-    /// Deny.
-    Deny,
-    /// Deny, and end the session.
-    Terminate,
-}
-
 impl Item {
     /// The same for drawing in a terminal.
     pub fn question(&self) -> terminal::Question {
@@ -102,7 +61,7 @@ impl Item {
             choices: self
                 .choices
                 .iter()
-                .map(|choice| (choice.answer.into(), choice.effect.clone()))
+                .map(|choice| (choice.answer, choice.effect.clone()))
                 .collect(),
             expires: Some(Instant::now() + left),
         }

@@ -124,10 +124,8 @@ impl Session {
         if let Some(terminal) = terminal {
             let id = open.item.id.clone();
             // The relay's own thread must not wait for the log.
-            let on_answer = move |answer: Option<paddock_terminal::Answer>| {
-                std::thread::spawn(move || {
-                    session.answered_at_terminal(&id, answer.map(Into::into))
-                });
+            let on_answer = move |answer: Option<Answer>| {
+                std::thread::spawn(move || session.answered_at_terminal(&id, answer));
             };
             terminal.ask(open.item.question(), Box::new(on_answer));
         }

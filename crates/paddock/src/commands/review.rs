@@ -16,7 +16,7 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
             paddock_terminal::review_queue(
                 || Ok(review::list(dirs).iter().map(Item::question).collect()),
                 // It may just have been answered elsewhere, and then leaves the list anyway.
-                |id, answer| review::answer(dirs, id, answer.into()).or(Ok(())),
+                |id, answer| review::answer(dirs, id, answer).or(Ok(())),
             )?
         }
         Some(Review::List { json: true }) => {
