@@ -39,6 +39,7 @@ def wrappers(home: Path, job: Job) -> dict[str, list[str]]:
     known = {
         "paddock": ["exec", "-q", "--fail-on-block", "--allow-host", f"localhost:{PORT}"]
         + (["--profile", "claude-code"] if job.folder == "agent" else []),
+        "bare": [],
         "sandlock": ["run", *each("-r", read), *each("-w", [*write, "/dev"]), "--fs-deny", denied]
         + each("--net-allow", [f"127.0.0.1:{port}" for port in ports]),
         "nono": ["run", "--silent", "--capability-elevation", "--allow-cwd"]
@@ -108,6 +109,7 @@ def isolate(home: Path, binary: Path) -> None:
     """Starts this script again as an unprivileged user, with only loopback."""
     (home / "bin").mkdir(exist_ok=True)
     shutil.copy(binary, home / "bin" / "paddock")
+    subprocess.run(["gcc", "-O2", Path(__file__).with_name("bare.c"), "-o", home / "bin" / "bare"], check=True)
     for name in ["sessions.py", "jobs.py"]:
         shutil.copy(Path(__file__).with_name(name), home / "bin")
     for name in ["tmp", ".npm", ".claude", ".cargo"]:

@@ -54,7 +54,9 @@ impl TryFrom<String> for PathPattern {
 
 /// Splits `pattern` into the folder that it spells out beneath `base`, and the glob beneath that.
 pub(crate) fn split(base: &Path, pattern: &str) -> (PathBuf, Option<String>) {
-    let mut root = if pattern.starts_with('/') { PathBuf::from("/") } else { base.to_owned() };
+    let base = if pattern.starts_with('/') { Path::new("/") } else { base };
+    let mut root = PathBuf::with_capacity(bytes(base).len() + 1 + pattern.len());
+    root.push(base);
     let mut rest = pattern.trim_matches('/');
     while !rest.is_empty() && rest != "**" {
         let (part, after) = rest.split_once('/').unwrap_or((rest, ""));
@@ -129,6 +131,8 @@ impl<T> Tree<T> {
             node = &mut node.children[at].1;
         }
         let glob = glob.map(|glob| Glob { itself: glob.into(), beneath: format!("{glob}/**") });
+        // Hundreds of nodes have one rule, and fresh memory is what a session's start pays for.
+        node.rules.reserve_exact(1);
         node.rules.push((glob, value));
     }
 

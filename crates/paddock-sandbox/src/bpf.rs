@@ -42,16 +42,16 @@ pub struct Rule {
 /// ones, and all calls of other ABIs, get `ENOSYS`.
 pub fn compile(rules: &[(u32, Rule)], last_known: u32) -> Vec<Instruction> {
     let always = |otherwise| Rule { cases: &[], otherwise };
-    let mut ranges: Vec<(u32, Rule)> = Vec::new();
-    let mut rules = rules.iter().peekable();
-    for number in 0..=last_known {
-        let own = rules.next_if(|(own, _)| *own == number);
-        let rule = own.map_or(always(Outcome::Pass), |(_, rule)| *rule);
+    let mut ranges = vec![(0, always(Outcome::Pass))];
+    for &(number, rule) in
+        rules.iter().chain(&[(last_known + 1, always(Outcome::Fail(libc::ENOSYS)))])
+    {
+        ranges.pop_if(|(first, _)| *first == number);
         if ranges.last().is_none_or(|(_, last)| *last != rule) {
             ranges.push((number, rule));
         }
+        ranges.extend((number <= last_known).then_some((number + 1, always(Outcome::Pass))));
     }
-    ranges.push((last_known + 1, always(Outcome::Fail(libc::ENOSYS))));
 
     let mut program = vec![
         load(ARCH),

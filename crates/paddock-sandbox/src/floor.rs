@@ -31,8 +31,10 @@ pub fn build(abi: u32, folders: &[PathBuf]) -> Result<RulesetCreated, RulesetErr
             .iter()
             .any(|p| path.starts_with(p) && !path.starts_with("/dev/shm"))
     });
-    let rules = runnable
-        .map(|path| (path.as_path(), run))
+    let mut runnable: Vec<_> = runnable.collect();
+    runnable.sort_unstable();
+    runnable.dedup_by(|inner, outer| inner.starts_with(outer));
+    let rules = runnable.into_iter().map(|path| (path.as_path(), run))
         .chain([(Path::new("/"), AccessFs::ReadDir.into())]);
     let mut ruleset = ruleset.create()?;
     for (path, access) in rules {

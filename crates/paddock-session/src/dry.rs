@@ -13,9 +13,9 @@ use paddock_policy::{
 };
 use serde::Serialize;
 
+use crate::links::Links;
 use crate::machine::Machine;
 use crate::programs::Programs;
-use crate::site::Links;
 use crate::{Setup, now, review};
 
 /// The most JSON that one action may take.

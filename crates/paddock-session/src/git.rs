@@ -12,8 +12,8 @@ use std::sync::OnceLock;
 use paddock_policy::places::{Site, is_secret_name};
 use paddock_policy::{GitUse, code};
 
+use crate::links::Links;
 use crate::read_file;
-use crate::site::Links;
 
 const MAX_INDEX: u64 = 1 << 30;
 const MAX_INCLUDES: usize = 64;

@@ -8,6 +8,7 @@ mod environment;
 pub mod fleet;
 mod git;
 mod judge;
+mod links;
 mod machine;
 mod made;
 mod overseer;

@@ -9,7 +9,8 @@ use paddock_policy::Engine;
 use paddock_policy::settings::{Layer, Stack};
 
 use crate::credentials::{self, Provider};
-use crate::site::{self, Links};
+use crate::links::Links;
+use crate::site;
 use crate::{Dirs, profiles, read_file};
 
 /// A project's own settings, in the workspace.

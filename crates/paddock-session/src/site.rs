@@ -1,17 +1,15 @@
 //! Finding out where a session runs: its workspace, git directories, and the command's own files.
 
 use std::collections::HashMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use paddock_policy::pattern::normalize;
 use paddock_policy::places::Site;
-use rustix::fs::{Mode, OFlags};
 
+use crate::links::Links;
 use crate::{Dirs, git, read_file};
 
 /// Where distributions keep the bundle of trusted certificates.
@@ -153,49 +151,4 @@ fn command_files(
         .filter(|folder| !home.starts_with(folder) && !folder.ends_with(".local"))
         .chain([real])
         .collect()
-}
-
-/// Resolves links in the several hundred paths that the rules name, with few syscalls.
-#[derive(Default)]
-pub struct Links {
-    folders: HashMap<OsString, Folder>,
-}
-
-struct Folder {
-    real: PathBuf,
-    /// Absent if it does not exist.
-    fd: Option<OwnedFd>,
-}
-
-impl Links {
-    /// `path` with its links resolved as far as it exists, and whether it does.
-    pub fn resolve(&mut self, path: &Path) -> (PathBuf, bool) {
-        let bytes = path.as_os_str().as_bytes();
-        let Some(cut) = bytes.iter().rposition(|&byte| byte == b'/').filter(|_| bytes.len() > 1)
-        else {
-            return (normalize(Path::new("/"), path), true);
-        };
-        let (parent, name) =
-            (OsStr::from_bytes(&bytes[..cut.max(1)]), OsStr::from_bytes(&bytes[cut + 1..]));
-        if !self.folders.contains_key(parent) {
-            let (real, exists) = self.resolve(parent.as_ref());
-            let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-            let fd = exists.then(|| rustix::fs::open(&real, flags, Mode::empty()).ok()).flatten();
-            self.folders.insert(parent.into(), Folder { real, fd });
-        }
-        let Folder { real: folder, fd } = &self.folders[parent];
-        if matches!(name.as_bytes(), b"" | b"." | b"..") {
-            return (normalize(folder, name.as_ref()), fd.is_some());
-        }
-        let own = folder.join(name);
-        match fd.as_ref().map(|fd| rustix::fs::readlinkat_raw(fd, name, &mut [0u8; 1][..])) {
-            Some(Err(rustix::io::Errno::INVAL)) => (own, true),
-            // A link that leads nowhere yet still says where the file would be made.
-            Some(Ok(_)) => own.canonicalize().map_or_else(
-                |_| (fs::read_link(&own).map_or(own.clone(), |to| normalize(folder, &to)), false),
-                |real| (real, true),
-            ),
-            _ => (own, false),
-        }
-    }
 }

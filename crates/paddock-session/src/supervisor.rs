@@ -125,6 +125,8 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
         _ => FAILURE,
     };
     let summary = session.end(status);
+    // The process is about to exit, and freeing the rules one by one would only delay that.
+    std::mem::forget(session);
     if event? == Event::Lost {
         bail!("the session's keeper was killed, so the session has been ended");
     }

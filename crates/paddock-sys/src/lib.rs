@@ -1,6 +1,7 @@
 //! Thin safe wrappers over the syscalls that libraries lack. The only crate with `unsafe`.
 #![allow(unsafe_code)]
 
+pub mod file;
 pub mod memory;
 pub mod process;
 pub mod seccomp;

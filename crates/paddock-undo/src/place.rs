@@ -36,6 +36,29 @@ pub(crate) fn at<T>(
     work(current.as_fd(), name)
 }
 
+/// [`at`] for many paths in a row, while no folder moves. Neighbours share one look-up.
+#[derive(Default)]
+pub(crate) struct Tour(Option<(OsString, OwnedFd)>);
+
+impl Tour {
+    pub fn at<T>(
+        &mut self,
+        path: &Path,
+        mut work: impl FnMut(BorrowedFd, &OsStr) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let Some((folder, name)) = path.parent().zip(path.file_name()) else {
+            return at(path, work);
+        };
+        if self.0.as_ref().is_none_or(|(known, _)| known != folder.as_os_str()) {
+            self.0 = open_folder(CWD, folder.as_os_str()).ok().map(|fd| (folder.into(), fd));
+        }
+        match self.0.as_ref().map(|(_, folder)| work(folder.as_fd(), name)) {
+            Some(result) if !result.as_ref().is_err_and(|error| is(error, Errno::ACCESS)) => result,
+            _ => at(path, work),
+        }
+    }
+}
+
 fn open_folder(base: BorrowedFd, path: &OsStr) -> io::Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
     Ok(fs::openat2(base, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)

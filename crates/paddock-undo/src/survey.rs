@@ -14,7 +14,13 @@ use crate::{git, place};
 
 /// What is at `path` now, with a descriptor as from [`Node::open`].
 pub(crate) fn observe(path: &Path) -> io::Result<(Option<Node>, Option<File>)> {
-    let Some((mut node, file)) = Node::open(path)? else { return Ok((None, None)) };
+    observe_on(&mut place::Tour::default(), path)
+}
+
+fn observe_on(tour: &mut place::Tour, path: &Path) -> io::Result<(Option<Node>, Option<File>)> {
+    let Some((mut node, file)) = place::if_present(tour.at(path, Node::open_in))? else {
+        return Ok((None, None));
+    };
     if node.kind == Kind::File && git::is_index(path) {
         node.staged = file.as_ref().and_then(git::staged);
     }
@@ -32,8 +38,10 @@ pub(crate) fn survey(
     let listed: HashSet<&OsStr> = touched.iter().map(|(path, _)| path.as_os_str()).collect();
     let mut pending: Vec<_> =
         touched.iter().map(|(path, new)| (path.to_path_buf(), *new)).collect();
+    pending.sort_unstable_by(|(one, _), (other, _)| other.as_os_str().cmp(one.as_os_str()));
+    let mut tour = place::Tour::default();
     while let Some((path, new)) = pending.pop() {
-        let Ok((node, file)) = observe(&path) else { continue };
+        let Ok((node, file)) = observe_on(&mut tour, &path) else { continue };
         let is_folder = node.as_ref().is_some_and(Node::is_folder);
         if visit(&path, node, file) && is_folder && new {
             let entries = place::list(&path).unwrap_or_default().into_iter();

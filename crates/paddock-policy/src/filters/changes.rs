@@ -194,6 +194,7 @@ impl Case<'_> {
                 let bare_repository = name == Name::Holder && bytes(path).ends_with(b".git");
                 (in_temp && holds && !bare_repository).then(|| RUNS.into())
             }
+            (Access::Mode, Name::Plain) => None,
             (Access::Mode, _) if self.facts.entry(path) == Some(Entry::Folder) => None,
             (Access::Mode, Name::PartlyCode(_)) if writable => None,
             (Access::Write, Name::PartlyCode(kind)) => {

@@ -8,12 +8,26 @@ use std::ops::Range;
 pub(super) fn fold(text: &[u8]) -> Vec<u8> {
     let mut folded = vec![0; text.len()];
     let (mut at, mut len) = (0, 0);
-    while at < text.len() {
-        let (byte, width) = unit(text, at);
-        // Written always and kept sometimes, because a branch here would be unpredictable.
+    // Written always and kept sometimes, because a branch here would be unpredictable.
+    let mut push = |byte| {
         folded[len] = byte;
         len += usize::from(byte != DROPPED);
-        at += width;
+    };
+    while at < text.len() {
+        match text[at..].first_chunk::<16>() {
+            Some(run) if !run.iter().fold(false, |any, byte| any | b"%\\".contains(byte)) => {
+                run.iter().for_each(|&byte| push(FOLDED[usize::from(byte)]));
+                at += run.len();
+            }
+            _ => {
+                let end = text.len().min(at + 16);
+                while at < end {
+                    let (byte, width) = unit(text, at);
+                    push(byte);
+                    at += width;
+                }
+            }
+        }
     }
     folded.truncate(len);
     folded

@@ -1,8 +1,6 @@
-//! Substring search that sets nothing up for short texts.
+//! Substring search that sets nothing up for short texts, and skips most of a long one.
 
 use std::sync::OnceLock;
-
-use aho_corasick::AhoCorasick;
 
 /// Where `needle`, which must not be empty, first occurs at or after `from`.
 pub(super) fn find(text: &[u8], from: usize, needle: &[u8]) -> Option<usize> {
@@ -17,37 +15,51 @@ pub(super) fn find(text: &[u8], from: usize, needle: &[u8]) -> Option<usize> {
     found.map(|at| from + at)
 }
 
-/// Many needles, each with a tag. An automaton is built only once a search is large enough to pay
-/// for it.
+/// The length of a sample.
+const SAMPLE: usize = 8;
+/// Needles from this length on are found by samples. Each shorter one costs a search of its own.
+const SAMPLED_FROM: usize = 12;
+const MAX_STRIDE: usize = 24;
+
+/// Many needles, each with a tag.
 #[derive(Clone)]
 pub(super) struct Needles<T> {
     needles: Vec<(Vec<u8>, T)>,
-    automaton: OnceLock<Option<AhoCorasick>>,
+    index: OnceLock<Index>,
+}
+
+/// Every occurrence of a needle covers one of the samples that lie `stride` apart in the text.
+#[derive(Clone)]
+struct Index {
+    stride: usize,
+    /// Rules out nearly all samples with one look.
+    sieve: Box<[u64; 1024]>,
+    /// Each sample that a needle can show, with the needle and the offset in it. Sorted.
+    samples: Vec<(u64, usize, usize)>,
 }
 
 impl<T: Copy> Needles<T> {
-    /// Searching this many bytes, summed over the needles, takes about as long as a build.
-    const WORTH_A_BUILD: usize = 1 << 18;
+    /// Searching a longer text needle by needle takes more time than building the index.
+    const WORTH_AN_INDEX: usize = 1024;
 
     pub(super) fn new(needles: Vec<(Vec<u8>, T)>) -> Self {
-        Needles { needles, automaton: OnceLock::new() }
+        Needles { needles, index: OnceLock::new() }
     }
 
     /// Every occurrence as start, end and tag, overlapping ones included, in no given order.
     pub(super) fn find_all(&self, text: &[u8]) -> Vec<(usize, usize, T)> {
-        if text.len().saturating_mul(self.needles.len()) >= Self::WORTH_A_BUILD {
-            // Should the build fail, the search below gives the same answer more slowly.
-            self.automaton
-                .get_or_init(|| AhoCorasick::new(self.needles.iter().map(|(bytes, _)| bytes)).ok());
+        if text.len() >= Self::WORTH_AN_INDEX {
+            self.index.get_or_init(|| Index::new(self.needles.iter().map(|(bytes, _)| &bytes[..])));
         }
-        if let Some(Some(automaton)) = self.automaton.get() {
-            return automaton
-                .find_overlapping_iter(text)
-                .map(|hit| (hit.start(), hit.end(), self.needles[hit.pattern().as_usize()].1))
-                .collect();
+        let (index, mut hits) = (self.index.get(), Vec::new());
+        for (start, number) in index.iter().flat_map(|index| index.candidates(text)) {
+            let (needle, tag) = &self.needles[number];
+            if text[start..].starts_with(needle) {
+                hits.push((start, start + needle.len(), *tag));
+            }
         }
-        let mut hits = Vec::new();
-        for (needle, tag) in &self.needles {
+        let left_out = |(needle, _): &&(Vec<u8>, T)| index.is_none() || needle.len() < SAMPLED_FROM;
+        for (needle, tag) in self.needles.iter().filter(left_out) {
             let mut from = 0;
             while let Some(start) = find(text, from, needle) {
                 hits.push((start, start + needle.len(), *tag));
@@ -58,21 +70,77 @@ impl<T: Copy> Needles<T> {
     }
 }
 
+impl Index {
+    fn new<'a>(needles: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
+        let sampled = needles.enumerate().filter(|(_, needle)| needle.len() >= SAMPLED_FROM);
+        let stride =
+            sampled.clone().fold(MAX_STRIDE, |most, (_, own)| most.min(own.len() - SAMPLE + 1));
+        let (mut sieve, mut samples) = (Box::new([0; 1024]), Vec::new());
+        for (number, needle) in sampled {
+            for (offset, sample) in samples_of(needle, 1).take(stride) {
+                let (word, bit) = place(sample);
+                sieve[word] |= bit;
+                samples.push((sample, number, offset));
+            }
+        }
+        samples.sort_unstable();
+        Self { stride, sieve, samples }
+    }
+
+    /// Where a needle may start, and which.
+    fn candidates<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (usize, usize)> + 'a {
+        let sifted = samples_of(text, self.stride).filter(|&(_, sample)| {
+            let (word, bit) = place(sample);
+            self.sieve[word] & bit != 0
+        });
+        sifted.flat_map(|(at, sample)| {
+            let first = self.samples.partition_point(|known| known.0 < sample);
+            let same = self.samples[first..].iter().take_while(move |known| known.0 == sample);
+            same.filter_map(move |&(_, number, offset)| Some((at.checked_sub(offset)?, number)))
+        })
+    }
+}
+
+fn samples_of(bytes: &[u8], stride: usize) -> impl Iterator<Item = (usize, u64)> {
+    (0..)
+        .step_by(stride)
+        .map_while(|at| Some((at, u64::from_ne_bytes(*bytes.get(at..)?.first_chunk::<SAMPLE>()?))))
+}
+
+/// A sample's word and bit in the sieve.
+fn place(sample: u64) -> (usize, u64) {
+    let hash = sample.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48;
+    (hash as usize / 64, 1 << (hash % 64))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn only_a_large_search_builds_the_automaton_and_the_answer_stays() {
-        let needles = Needles::new(vec![(b"aba".to_vec(), 0), (b"bab".to_vec(), 1)]);
-        let expected = [(0, 3, 0), (1, 4, 1), (2, 5, 0)];
-        let mut text = b"ababa".to_vec();
-        for (len, built) in [(200, false), (1 << 17, true)] {
-            text.resize(len, b' ');
+    fn every_occurrence_is_found_once_with_and_without_the_index() {
+        let mut state = 1u64;
+        let mut letter = |_| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            b"aaab"[(state >> 62) as usize]
+        };
+        for (size, shortest) in [(200, 3), (3000, 3), (3000, 12), (3001, 20), (3002, 40)] {
+            let text: Vec<_> = (0..size).map(&mut letter).collect();
+            let starts =
+                (0..30).map(|n| (n * 5, shortest + n)).chain([(size - shortest, shortest)]);
+            let all: Vec<_> =
+                starts.map(|(at, len)| text[at..at + len].to_vec()).zip(0..).collect();
+            let mut expected = Vec::new();
+            for (needle, tag) in &all {
+                let places = (0..size).filter(|&at| text[at..].starts_with(needle));
+                expected.extend(places.map(|at| (at, at + needle.len(), *tag)));
+            }
+            let needles = Needles::new(all);
             let mut hits = needles.find_all(&text);
             hits.sort_unstable();
+            expected.sort_unstable();
             assert_eq!(hits, expected);
-            assert_eq!(needles.automaton.get().is_some(), built);
+            assert_eq!(needles.index.get().is_some(), size > 200);
         }
     }
 }

@@ -82,6 +82,7 @@ pub struct Broker {
     staged: files::staged::Staged,
     terminals: Mutex<files::terminals::Terminals>,
     sockets: Mutex<net::served::Served>,
+    doors: net::connect::Doors,
     ipc: Mutex<ipc::Objects>,
     receivers: receivers::Receivers,
 }
@@ -106,6 +107,7 @@ impl Broker {
             staged: Default::default(),
             terminals: Mutex::new(files::terminals::Terminals::with(terminal)?),
             sockets: Mutex::default(),
+            doors: Default::default(),
             ipc: Mutex::default(),
             receivers: Default::default(),
         });

@@ -8,6 +8,7 @@ pub mod staged;
 pub mod terminals;
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
 
 use paddock_policy::{Action, Circumstances};
 use paddock_sys::{Errno, Result};
@@ -41,13 +42,12 @@ impl Call<'_> {
     }
 
     /// The mode for something new in `folder`. The broker's own umask is 0.
-    pub(super) fn creation_mode(&self, folder: impl AsFd, mode: u64) -> Result<Mode> {
+    pub(super) fn creation_mode(&self, folder: &Path, mode: u64) -> Result<Mode> {
         let mode = mode as u32 & 0o1777;
         let umask = super::callers::umask(self.tid())?;
         // Where a folder has a default access list, that applies instead.
-        let has_list = || {
-            rustix::fs::getxattr(link_to(folder), "system.posix_acl_default", &mut [0u8; 0]).is_ok()
-        };
+        let has_list =
+            || rustix::fs::getxattr(folder, "system.posix_acl_default", &mut [0u8; 0]).is_ok();
         Ok(Mode::from_bits_retain(if mode & umask == 0 || has_list() {
             mode
         } else {

@@ -25,7 +25,7 @@ pub fn mkdir(call: &Call, dirfd: i32, address: u64, mode: u64) -> Outcome {
     let _names = call.broker.names.read();
     let entry = call.entry(dirfd, address)?;
     vacant(&Entry { ending: Ending::Name, ..entry }, |entry| {
-        let mode = call.creation_mode(&entry.folder, mode)?;
+        let mode = call.creation_mode(entry.parent(), mode)?;
         let action = Action::DirCreate { path: entry.path.clone() };
         call.create(&action, entry, || rustix::fs::mkdirat(&entry.folder, entry.name(), mode))
     })
@@ -44,7 +44,7 @@ pub fn mknod(call: &Call, dirfd: i32, address: u64, mode: u64) -> Outcome {
     };
     let _names = call.broker.names.read();
     vacant(&call.entry(dirfd, address)?, |entry| {
-        let mode = call.creation_mode(&entry.folder, mode)?;
+        let mode = call.creation_mode(entry.parent(), mode)?;
         let action = Action::FileWrite { path: entry.path.clone() };
         call.create(&action, entry, || {
             rustix::fs::mknodat(&entry.folder, entry.name(), kind, mode, 0)

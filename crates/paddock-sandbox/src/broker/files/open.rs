@@ -4,12 +4,14 @@ use std::fs::File;
 use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use paddock_policy::{Action, Circumstances, private_process};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{
     Access, AtFlags, CWD, FileType, MemfdFlags, Mode, OFlags, ResolveFlags, SealFlags,
 };
+use rustix::path::Arg;
 
 use super::resolve::{Ending, Entry, Found, Held};
 use super::{kind, reopen, staged, terminals};
@@ -99,31 +101,19 @@ impl Opening<'_> {
         self.flags & OFlags::RWMODE != OFlags::WRONLY && !emptied
     }
 
-    /// Most opens read a regular file by a relative path without links, which needs no pinned
-    /// folder: the kernel confirms that the path is canonical as it opens it.
+    /// Most opens read a regular file by a path without links, or look for one in vain. That needs
+    /// no pinned folder: the kernel confirms that the path is canonical as it opens it.
     fn plain_read(&self, dirfd: i32, path: &[u8]) -> Outcome<Option<OwnedFd>> {
         let is_plain = (OFlags::NOCTTY | OFlags::NOFOLLOW | OFlags::NONBLOCK).contains(self.flags);
-        let Some(path) = is_plain.then(|| self.call.beneath_base(dirfd, path)).flatten() else {
+        let path = is_plain.then(|| self.call.as_it_stands(dirfd, path)).flatten();
+        let Some(path) = path.filter(|path| private_process(path).is_none()) else {
             return Ok(None);
         };
-        let is_file =
-            || rustix::fs::lstat(&path).is_ok_and(|stat| kind(&stat) == FileType::RegularFile);
-        if private_process(&path).is_some() || !is_file() {
-            return Ok(None);
+        match without_waiting(self.flags, |flags| open_regular(&path, flags | OFlags::CLOEXEC)) {
+            Ok(fd) => self.judged(&path, false, || Ok(fd)).map(Some),
+            Err(Errno::NOENT) => Err(Errno::NOENT.into()),
+            Err(_) => Ok(None),
         }
-        let open = |flags| {
-            rustix::fs::openat2(
-                CWD,
-                &path,
-                flags | OFlags::CLOEXEC,
-                Mode::empty(),
-                ResolveFlags::NO_SYMLINKS,
-            )
-        };
-        without_waiting(self.flags, open)
-            .ok()
-            .map(|fd| self.judged(&path, false, || Ok(fd)))
-            .transpose()
     }
 
     fn create(&self, entry: &Entry) -> Outcome<OwnedFd> {
@@ -134,7 +124,7 @@ impl Opening<'_> {
             return Err(Errno::ISDIR.into());
         }
         entry.require_writable_folder()?;
-        let mode = self.call.creation_mode(&entry.folder, self.mode)?;
+        let mode = self.call.creation_mode(entry.parent(), self.mode)?;
         if staged::applies(self.call, entry) {
             return staged::begin(self.call, entry, self.flags, mode);
         }
@@ -151,8 +141,7 @@ impl Opening<'_> {
             Some(FileType::Directory) if flags.contains(OFlags::TMPFILE) => {
                 let action = Action::FileWrite { path: entry.path.join("(unnamed)") };
                 call.permit(&action, Circumstances::default())?;
-                let folder = entry.open(OFlags::PATH | OFlags::DIRECTORY, Mode::empty())?;
-                Ok(entry.open(self.flags, call.creation_mode(folder, self.mode)?)?)
+                Ok(entry.open(self.flags, call.creation_mode(&entry.path, self.mode)?)?)
             }
             Some(FileType::Directory) if self.writes() || self.flags.contains(OFlags::CREATE) => {
                 Err(Errno::ISDIR.into())
@@ -283,6 +272,25 @@ impl Opening<'_> {
         Stop::Block(Box::new(move |_| {
             Ok(Reply::File { fd: reopen(&pinned, flags)?, cloexec, at: None })
         }))
+    }
+}
+
+/// Opens a path that holds no link, unless it is a device or FIFO, which would notice.
+fn open_regular(path: &Path, flags: OFlags) -> Result<OwnedFd> {
+    static IS_OLD_KERNEL: AtomicBool = AtomicBool::new(false);
+    if !IS_OLD_KERNEL.load(Relaxed) {
+        match path.into_with_c_str(|path| paddock_sys::file::open_regular(path, flags)) {
+            Err(Errno::INVAL) => IS_OLD_KERNEL.store(true, Relaxed),
+            opened => return opened,
+        }
+    }
+    let open =
+        |flags| rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    match rustix::fs::lstat(path) {
+        Ok(stat) if kind(&stat) == FileType::RegularFile => open(flags),
+        // Behind a link, the name may be missing only for the broker.
+        Err(Errno::NOENT) => open(OFlags::PATH | OFlags::CLOEXEC).and(Err(Errno::AGAIN)),
+        _ => Err(Errno::AGAIN),
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use paddock_policy::{Action, private_process};
+use paddock_policy::{Action, pattern, private_process};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, ResolveFlags, Stat};
 
@@ -60,6 +60,10 @@ pub struct Held {
 impl Entry {
     pub fn name(&self) -> &OsStr {
         self.path.file_name().unwrap_or(OsStr::new("."))
+    }
+
+    pub fn parent(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
     }
 
     pub fn kind(&self) -> Option<FileType> {
@@ -155,26 +159,31 @@ impl Call<'_> {
         }
     }
 
-    /// The absolute form of a relative path that only leads downwards. It may still hold links.
-    pub fn beneath_base(&self, dirfd: i32, path: &[u8]) -> Option<PathBuf> {
-        let is_relative = !path.starts_with(b"/") && ending(path) == Ending::Name;
-        join(is_relative.then(|| self.base(dirfd).ok())??, path)
+    /// The absolute form of a path that ends in a name. It is canonical unless it holds links.
+    pub fn as_it_stands(&self, dirfd: i32, path: &[u8]) -> Option<PathBuf> {
+        (ending(path) == Ending::Name).then_some(())?;
+        join(self.start_of(dirfd, path).ok()?, parts(path)).ok()
+    }
+
+    fn start_of(&self, dirfd: i32, path: &[u8]) -> Result<Vec<u8>> {
+        match path.first() {
+            None => Err(Errno::NOENT),
+            Some(b'/') => Ok(Vec::with_capacity(path.len())),
+            Some(_) => self.base(dirfd),
+        }
     }
 
     fn walk(&self, dirfd: i32, path: &[u8], follow: bool) -> Outcome<Found> {
-        let base = match path.first() {
-            None => return Err(Errno::NOENT.into()),
-            Some(b'/') => Vec::new(),
-            Some(_) => self.base(dirfd)?,
-        };
+        let base = self.start_of(dirfd, path)?;
         let found = |entry: Entry| Ok(Found::Entry(Entry { ending: ending(path), ..entry }));
-        // Most paths hold no link and no `..`, and so are canonical as they stand.
-        if let Some(joined) = join(base.clone(), path) {
-            match Entry::at(joined) {
-                Err(Errno::LOOP) => {}
-                Ok(entry) if follow && entry.kind() == Some(FileType::Symlink) => {}
-                entry => return found(entry?),
-            }
+        // Most paths hold no link, or one near their start.
+        let directly = |joined: Result<PathBuf>| match joined.and_then(Entry::at) {
+            Err(Errno::LOOP) => None,
+            Ok(entry) if follow && entry.kind() == Some(FileType::Symlink) => None,
+            entry => Some(entry),
+        };
+        if let Some(entry) = directly(join(base.clone(), parts(path))) {
+            return found(entry?);
         }
 
         let (mut done, mut links) = (base, 0);
@@ -210,6 +219,10 @@ impl Call<'_> {
             }
             done.truncate(if target.starts_with(b"/") { 0 } else { folder });
             rest.extend(parts(&target).rev().map(Vec::from));
+            if let Some(entry) = directly(join(done.clone(), rest.iter().rev().map(Vec::as_slice)))
+            {
+                return found(entry?);
+            }
         }
         found(Entry::at(into_path(done))?)
     }
@@ -335,13 +348,25 @@ fn name_behind(tid: i32, link: &str) -> Result<Vec<u8>> {
     Err(Errno::NAMETOOLONG)
 }
 
-/// `path` beneath `base`, unless it holds `..` or ends in `.`.
-fn join(mut base: Vec<u8>, path: &[u8]) -> Option<PathBuf> {
-    if ending(path) == Ending::Dots || parts(path).any(|part| part == b"..") {
-        return None;
+/// `parts` beneath `base`, without `.` and `..`. Fails with `ELOOP` if only a walk can tell.
+fn join<'a>(mut base: Vec<u8>, parts: impl Iterator<Item = &'a [u8]>) -> Result<PathBuf> {
+    let (mut last, mut climbed) = (&b"."[..], None);
+    for part in parts {
+        push(&mut base, part);
+        match part {
+            b"." => base.truncate(base.len() - 2),
+            b".." => climbed = Some(base.len()),
+            _ => {}
+        }
+        last = part;
     }
-    parts(path).filter(|part| *part != b".").for_each(|part| push(&mut base, part));
-    Some(into_path(base))
+    match climbed {
+        _ if matches!(last, b"." | b"..") => Err(Errno::LOOP),
+        None => Ok(into_path(base)),
+        // Without a link on the way, `..` means what it seems to.
+        Some(end) => open_folder(&base[..end])
+            .map(|_| pattern::normalize(Path::new("/"), Path::new(OsStr::from_bytes(&base)))),
+    }
 }
 
 fn parts(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use paddock_policy::{Action, Circumstances};
 use paddock_sys::{Errno, Result};
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{AddressFamily, SocketType};
 
@@ -64,40 +65,66 @@ fn stream(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
     let mut route = call.broker.overseer.route(&host, to.port(), call.tid())?;
     // Web clients open many connections at once, and the gateway can tell them of a failure later.
     if is_local || matches!(to.port(), DNS | 80 | 443) {
-        return Ok(join(&socket, to, &mut *route)?);
+        return Ok(join(call, &socket, to, &mut *route)?);
     }
     let deadline = (!socket.is_blocking()?).then(|| Instant::now() + BRIEF_WAIT);
-    Err(Stop::Block(Box::new(move |_| match route.dialled(Duration::from_millis(20)) {
+    Err(Stop::Block(Box::new(move |call| match route.dialled(Duration::from_millis(20)) {
         None if deadline.is_none_or(|deadline| Instant::now() < deadline) => Err(Errno::INTR),
         Some(Err(errno)) => Err(errno),
-        _ => join(&socket, to, &mut *route),
+        _ => join(call, &socket, to, &mut *route),
     })))
 }
 
-/// Connects the caller's socket to the gateway, through a port that exists only for this moment.
-fn join(socket: &Socket, to: SocketAddr, route: &mut dyn Route) -> Result<Reply> {
-    let io = |error: std::io::Error| paddock_sys::errno(&error);
-    let listener = TcpListener::bind(address::loopback(to, 0)).map_err(io)?;
-    listener.set_nonblocking(true).map_err(io)?;
-    let gateway = address::encode(listener.local_addr().map_err(io)?, socket.family);
-    let started = socket.start_connect(&gateway);
-    if started != Err(Errno::INPROGRESS) {
-        started?;
+/// Loopback listeners that nobody is joining through just now.
+#[derive(Default)]
+pub struct Doors(Mutex<Vec<(TcpListener, SocketAddr)>>);
+
+impl Doors {
+    /// Binding a port for each connection would cost more than the connection.
+    fn with<T>(
+        &self,
+        at: SocketAddr,
+        work: impl FnOnce(&TcpListener, SocketAddr) -> Result<T>,
+    ) -> Result<T> {
+        let idle = self.0.lock().extract_if(.., |(_, own)| own.ip() == at.ip()).next();
+        let open = || {
+            let listener = TcpListener::bind(at)?;
+            listener.set_nonblocking(true).and(listener.local_addr()).map(|own| (listener, own))
+        };
+        let door = idle.map_or_else(open, Ok).map_err(|error| paddock_sys::errno(&error))?;
+        // What has waited there could come from the port that the caller's socket is about to get.
+door.0.incoming().map_while(std::io::Result::ok).take(1024).for_each(drop);
+work(&door.0, door.1).inspect(|_| self.0.lock().push(door))
     }
-    let (own, deadline) = (socket.local_address()?, Instant::now() + BRIEF_WAIT);
-    loop {
-        match listener.accept() {
-            Ok((client, peer)) if peer == own => break route.attach(client),
-            _ if Instant::now() > deadline => return Err(Errno::TIMEDOUT),
-            Ok(_) => {}
-            Err(_) => drop(poll(
-                &mut [PollFd::new(&listener, PollFlags::IN)],
-                Some(&Timespec { tv_sec: 0, tv_nsec: 10_000_000 }),
-            )),
+}
+
+/// Connects the caller's socket to the gateway. Any other connection to that port is closed unread.
+fn join(call: &Call, socket: &Socket, to: SocketAddr, route: &mut dyn Route) -> Result<Reply> {
+    call.broker.doors.with(address::loopback(to, 0), |listener, door| {
+        let gateway = address::encode(door, socket.family);
+        let started = socket.start_connect(&gateway);
+        if started != Err(Errno::INPROGRESS) {
+            started?;
         }
-    }
-    if socket.is_blocking()? && started.is_err() { socket.start_connect(&gateway) } else { started }
+        let (own, deadline) = (socket.local_address()?, Instant::now() + BRIEF_WAIT);
+        loop {
+            match listener.accept() {
+                Ok((client, peer)) if peer == own => break route.attach(client),
+                _ if Instant::now() > deadline => return Err(Errno::TIMEDOUT),
+                Ok(_) => {}
+                Err(_) => drop(poll(
+                    &mut [PollFd::new(&listener, PollFlags::IN)],
+                    Some(&Timespec { tv_sec: 0, tv_nsec: 10_000_000 }),
+                )),
+            }
+        }
+        if socket.is_blocking()? && started.is_err() {
+            socket.start_connect(&gateway)
+        } else {
+            started
+        }
         .map(|()| Reply::Value(0))
+    })
 }
 
 impl Call<'_> {

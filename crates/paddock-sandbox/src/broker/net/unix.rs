@@ -137,7 +137,7 @@ pub fn bind(call: &Call, socket: &Socket, bytes: &[u8]) -> Outcome {
         let address =
             address::encode_path(entry.path.as_os_str().as_bytes()).or_else(|_| by_descriptor())?;
         let mode = rustix::fs::fstat(socket)?.st_mode;
-        rustix::fs::fchmod(socket, call.creation_mode(&entry.folder, mode.into())?)?;
+        rustix::fs::fchmod(socket, call.creation_mode(entry.parent(), mode.into())?)?;
         call.create(&Action::FileWrite { path: entry.path.clone() }, entry, || {
             paddock_sys::socket::bind(socket.as_fd(), &address)?;
             let file = rustix::fs::statat(&entry.folder, entry.name(), AtFlags::SYMLINK_NOFOLLOW)?;
