@@ -134,6 +134,7 @@ SMALL = [
     ),
     Job("1,000 spawns", "many", ["./many"], "true"),
     Job("1,000 connects", "many", ["./many", "connect"], "true"),
+    Job("1,000 connects, under passthrough", "many", ["./many", "connect"], "true"),
 ]
 REAL = [
     Job("cargo build, regex", "cargo", ["cargo", "build", "--offline"], "target/debug/job", "rm -rf target"),

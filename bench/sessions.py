@@ -57,10 +57,11 @@ def timed(home: Path, job: Job, wrapper: list[str]) -> float | None:
     os.chdir(home / job.folder)
     subprocess.run(["bash", "-c", job.reset], check=False, stdout=subprocess.DEVNULL)
     command, times = wrapper + job.command, []
+    unread = {"PADDOCK_NETWORK_PASSTHROUGH": f"localhost:{PORT}"} if "passthrough" in job.name else {}
     write = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
     opened = [os.open(os.devnull, os.O_RDONLY), *(os.open(home / name, write, 0o600) for name in ["out", "err"])]
     actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(opened)]
-    environment, failed = dict(os.environ), False
+    environment, failed = dict(os.environ) | unread, False
     for _ in range(job.repeats):
         start = time.perf_counter()
         pid = os.posix_spawnp(command[0], command, environment, file_actions=actions)

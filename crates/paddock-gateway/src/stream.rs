@@ -15,7 +15,8 @@ use crate::http::{Client, Link};
 use crate::speech::{HESITATION, Speech, host_in, listen};
 use crate::{Gateway, connecting};
 
-const RELAY_BUFFER: usize = 64 << 10;
+/// Larger ones would go back to the kernel after each connection, and be faulted in anew.
+const RELAY_BUFFER: usize = 32 << 10;
 
 /// A way to one allowed host, waiting for the caller's socket.
 pub struct Route {

@@ -289,6 +289,9 @@ pub struct Target {
     pub arguments: Vec<String>,
     /// The variables that make a loader or interpreter run other code, as `NAME=value`.
     pub environment: Vec<String>,
+    /// The parent of the process that starts it.
+    #[serde(skip)]
+    pub parent: i32,
 }
 
 /// A path that serialises even when it is not UTF-8.

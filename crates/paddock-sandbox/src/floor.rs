@@ -34,7 +34,9 @@ pub fn build(abi: u32, folders: &[PathBuf]) -> Result<RulesetCreated, RulesetErr
     let mut runnable: Vec<_> = runnable.collect();
     runnable.sort_unstable();
     runnable.dedup_by(|inner, outer| inner.starts_with(outer));
-    let rules = runnable.into_iter().map(|path| (path.as_path(), run))
+    let rules = runnable
+        .into_iter()
+        .map(|path| (path.as_path(), run))
         .chain([(Path::new("/"), AccessFs::ReadDir.into())]);
     let mut ruleset = ruleset.create()?;
     for (path, access) in rules {

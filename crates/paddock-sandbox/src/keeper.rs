@@ -9,6 +9,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self as process, DumpableBehavior, Pid, WaitOptions};
 
 use crate::launch::{Event, Terminal};
+use crate::locks::Locks;
 use crate::procfs;
 
 /// What supervisor, keeper and the starting agent tell each other.
@@ -60,11 +61,13 @@ impl Message {
 pub fn keep(
     channel: &UnixStream,
     signals: &Signals,
+    locks: &Locks,
     terminal: Option<Terminal>,
     agent: impl FnOnce() -> i32,
 ) -> i32 {
     let ending = start(terminal, agent).and_then(|agent| watch(channel, signals, agent, terminal));
     kill_descendants();
+    locks.sweep();
     // Without news the supervisor sweeps up after the keeper.
     ending.and_then(|event| Message::News(event).send(channel)).map_or(1, |()| 0)
 }

@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use landlock::{RulesetCreated, RulesetStatus};
 use paddock_policy::text::{escape, from_bytes};
@@ -20,6 +21,7 @@ use rustix::process::{
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use crate::keeper::{self, Message};
+use crate::locks::Locks;
 use crate::probe::{self, Missing};
 use crate::{floor, syscalls};
 
@@ -84,6 +86,7 @@ pub enum Event {
 pub struct Tree {
     pub(crate) keeper: Pid,
     pub(crate) abi: u32,
+    pub(crate) locks: Arc<Locks>,
     channel: UnixStream,
     agent: i32,
     signals: Signals,
@@ -105,14 +108,14 @@ impl Launch<'_> {
         process::set_child_subreaper(Some(process::getpid()))?;
         signal::keep_exit_statuses();
         let mask = self.mask;
-        let signals = Signals::open()?;
+        let (signals, locks) = (Signals::open()?, Arc::new(Locks::new()?));
 
         let (channel, far_end) = UnixStream::pair()?;
         let mut channel = Some(channel);
         let keeper = paddock_sys::process::fork(|| {
             drop(channel.take());
             let_go();
-            keeper::keep(&far_end, &signals, self.terminal, || {
+            keeper::keep(&far_end, &signals, &locks, self.terminal, || {
                 self.become_agent(abi, mask, &far_end)
             })
         })?;
@@ -123,7 +126,7 @@ impl Launch<'_> {
         // The broker holds a descriptor for each parked call and each served socket.
         let limit = process::getrlimit(Resource::Nofile);
         process::setrlimit(Resource::Nofile, process::Rlimit { current: limit.maximum, ..limit })?;
-        Ok(Tree { keeper, abi, channel, agent: 0, signals })
+        Ok(Tree { keeper, abi, locks, channel, agent: 0, signals })
     }
 
     /// Runs in the agent's process, and returns only if the command could not be started.
@@ -228,6 +231,7 @@ impl Tree {
             Ok(Message::News(event)) => event,
             _ => {
                 keeper::kill_descendants();
+                self.locks.sweep();
                 Event::Lost
             }
         }

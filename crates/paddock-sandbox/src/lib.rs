@@ -6,6 +6,7 @@ mod broker;
 mod floor;
 mod keeper;
 mod launch;
+mod locks;
 pub mod probe;
 pub mod procfs;
 mod syscalls;
@@ -45,6 +46,8 @@ pub trait Overseer: Judge {
     fn real_name(&self, target: &mut Target, file: &File) -> Option<&'static str>;
     /// Whether a wildcard listener on `port` is to stay one.
     fn listens_widely(&self, port: u16) -> bool;
+    /// Whether the user has asked that traffic with this address be left unread.
+    fn passes_unread(&self, to: SocketAddr) -> bool;
     /// The name that a synthetic address stands for.
     fn name_of(&self, address: IpAddr) -> Option<String>;
     /// Starts to open a way to an allowed host.

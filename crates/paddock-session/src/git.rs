@@ -17,6 +17,16 @@ use crate::read_file;
 
 const MAX_INDEX: u64 = 1 << 30;
 const MAX_INCLUDES: usize = 64;
+/// What marks an installed hook as a manager's, and the files whose commands that hook runs.
+const HOOK_MANAGERS: [(&str, &str); 2] = [
+    (".pre-commit-config.yaml", ".pre-commit-config.yaml"),
+    (
+        "lefthook",
+        "lefthook.yml lefthook.yaml lefthook.toml lefthook.json lefthook-local.yml \
+        .lefthook.yml .lefthook.yaml .lefthook.toml .lefthook.json .lefthook-local.yml",
+    ),
+];
+const MANAGED_HOOKS: [&str; 3] = ["pre-commit", "commit-msg", "pre-push"];
 
 pub struct Git {
     workspace: PathBuf,
@@ -106,6 +116,14 @@ impl Git {
             .filter(|hook| hook.file_type().is_ok_and(|kind| kind.is_symlink()));
         for link in listed.map(|hook| hook.path()).chain(hooks.is_symlink().then_some(hooks)) {
             named.insert(links.resolve(&link).0, GitUse::Runs);
+        }
+        for (manager, configs) in HOOK_MANAGERS {
+            let is_installed = MANAGED_HOOKS.iter().any(|hook| {
+                let script = read_file(&common.join("hooks").join(hook), 64 << 10);
+                script.is_ok_and(|script| String::from_utf8_lossy(&script).contains(manager))
+            });
+            let configs = configs.split(' ').filter(|_| is_installed);
+            named.extend(configs.map(|name| (self.workspace.join(name), GitUse::Runs)));
         }
         // The project's own config may guard more, but only the user's may make more readable.
         let user =

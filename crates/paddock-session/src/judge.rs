@@ -1,23 +1,15 @@
-//! From a verdict to what happens: record it, ask about it, or carry it out.
+//! From a verdict to what happens: have it recorded, ask about it, or carry it out.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use paddock_policy::places::Zone;
-use paddock_policy::settings::{Completeness, LogLevel};
 use paddock_policy::text::from_path;
-use paddock_policy::{
-    Action, Circumstances, Decision, Engine, Judge, Origin, Refusal, Ruling, Stance, Verdict,
-};
+use paddock_policy::{Action, Circumstances, Decision, Judge, Refusal, Ruling, Stance, Verdict};
 use paddock_sandbox::procfs;
-use paddock_store::audit::{Enforcement, Policy, Record, Severity};
+use paddock_store::audit::Enforcement;
 use serde::Serialize;
 
-use crate::recorder::Urgency;
-use crate::session::Blocked;
 use crate::{Session, now};
 
-/// The summary lists no more than this of anything.
-const MAX_SUMMARISED: usize = 100;
 const MAX_PARENTS: usize = 32;
 
 /// Who acts, by what they really run now.
@@ -65,8 +57,10 @@ impl Judge for Session {
             }
             decision
         };
-        let process =
-            circumstances.caller.filter(|_| action.is_spawn()).map(|tid| self.process(tid));
+        let process = circumstances
+            .caller
+            .zip(circumstances.target)
+            .map(|(tid, own)| self.lineage(tid, Some(own.parent)));
         let judged = Judged {
             action,
             decision: &decision,
@@ -78,7 +72,7 @@ impl Judge for Session {
         if self.machine.registries.could_explain(&decision) {
             return self.after_discovery();
         }
-        let observed = self.mode.observe && !decision.has(Stance::Absolute);
+        let observed = self.observes.load(Relaxed) && !decision.has(Stance::Absolute);
         let (enforcement, review) = match decision.verdict {
             Verdict::Allow if decision.has(Stance::Ungoverned) => (Enforcement::NotEnforced, None),
             Verdict::Allow => (Enforcement::Allowed, None),
@@ -141,184 +135,6 @@ impl Session {
         }))
     }
 
-    /// Writes the record that the settings want, and says whether the action may count as recorded.
-    pub(crate) fn record(
-        &self,
-        engine: &Engine,
-        judged: &Judged,
-        enforcement: Enforcement,
-        review: Option<&str>,
-    ) -> bool {
-        let Judged { action, decision, .. } = *judged;
-        let (settings, is_routine) = (engine.settings(), decision.is_routine());
-        let path = match action {
-            Action::FileRead { path }
-            | Action::FileWrite { path }
-            | Action::FileDelete { path }
-            | Action::DirCreate { path } => Some(path),
-            Action::FileChmod { path, .. }
-            | Action::FileRename { new_path: path, .. }
-            | Action::FileLink { link_path: path, .. } => Some(path),
-            _ => None,
-        };
-        let level = settings.audit.completeness;
-        let wanted = match action {
-            _ if !is_routine || level == Completeness::All => true,
-            Action::ProcessSpawn { .. } => level >= Completeness::Spawns,
-            Action::NetConnect { address, .. } => {
-                !address.starts_with("unix:") || !decision.findings.is_empty()
-            }
-            Action::HttpRequest { .. } | Action::ServiceCall { .. } | Action::NetListen { .. } => {
-                true
-            }
-            _ => {
-                level >= Completeness::Io
-                    && path.is_some_and(|path| engine.places().zone(path) == Zone::Workspace)
-            }
-        };
-        if !wanted {
-            return true;
-        }
-
-        let policy = match decision.verdict {
-            Verdict::Allow if enforcement == Enforcement::NotEnforced => Policy::NotGoverned,
-            Verdict::Allow => Policy::Allow,
-            Verdict::Queue(_) => Policy::Queue,
-            Verdict::Deny => Policy::Deny,
-        };
-        let is_read = matches!(action, Action::FileRead { .. } | Action::DirList { .. });
-        let repeats = match enforcement {
-            Enforcement::Blocked => true,
-            _ if is_read => settings.supervisor.noise_reduction.batch_rapid_reads,
-            _ => is_routine && path.is_none() && !action.is_spawn(),
-        };
-        let likeness = repeats.then(|| format!("{policy:?} {enforcement:?} {review:?} {action}"));
-        if enforcement == Enforcement::Blocked && !decision.has(Stance::Noise) {
-            self.summary.lock().blocked_calls += 1;
-        } else if enforcement == Enforcement::NotEnforced && policy != Policy::NotGoverned {
-            self.summary.lock().observed_calls += 1;
-        }
-        let make = || {
-            let record = self.make_record(
-                judged,
-                policy,
-                enforcement,
-                review,
-                is_routine && (path.is_some() || is_read),
-            );
-            if !is_routine && settings.general.log_level == LogLevel::Debug {
-                self.tell(&format!(
-                    "{}: {} ({})",
-                    enforcement.as_str(),
-                    record.summary,
-                    record.reason
-                ));
-            }
-            self.tally(judged, &record);
-            (record, judged.target.cloned())
-        };
-        let urgency = if is_routine { Urgency::Soon } else { Urgency::Now };
-        self.recorder.add(urgency, likeness, make, &|target| self.describe_target(target))
-    }
-
-    fn make_record(
-        &self,
-        judged: &Judged,
-        policy: Policy,
-        enforcement: Enforcement,
-        review: Option<&str>,
-        compact: bool,
-    ) -> Record {
-        let Judged { action, decision, .. } = *judged;
-        let process = match (judged.process, judged.caller) {
-            (Some(known), _) => serde_json::to_value(known),
-            (None, Some(tid)) if !compact => serde_json::to_value(self.process(tid)),
-            (None, caller) => Ok(serde_json::json!({ "pid": caller })),
-        };
-        let reason = match (policy, enforcement) {
-            (Policy::Deny, Enforcement::NotEnforced) => {
-                format!("Observed — Policy Would Deny. {}", decision.reason())
-            }
-            (Policy::Queue, Enforcement::NotEnforced) => {
-                format!("Observed — Policy Would Ask. {}", decision.reason())
-            }
-            _ => decision.reason().into_owned(),
-        };
-        let (action, summary) = self.shown(action);
-        Record {
-            time: paddock_store::now(),
-            kind: "decision".into(),
-            severity: match decision.verdict {
-                _ if decision.has(Stance::Noise) => Severity::Info,
-                Verdict::Allow => Severity::Info,
-                Verdict::Queue(_) if decision.is_sensitive() => Severity::Medium,
-                Verdict::Queue(_) => Severity::Low,
-                Verdict::Deny => Severity::High,
-            },
-            action,
-            summary,
-            process: process.unwrap_or_default(),
-            target: None,
-            score: decision.score,
-            reason: self.redact(&reason),
-            rule: decision.cause().map(|cause| cause.rule.to_string()).unwrap_or_default(),
-            remedy: decision
-                .remedy(&|text| self.redact(text))
-                .filter(|_| decision.verdict != Verdict::Allow),
-            policy,
-            enforcement,
-            review: review.map(String::from),
-            count: 1,
-        }
-    }
-
-    /// An action as JSON and in words, without secrets.
-    pub(crate) fn shown(&self, action: &Action) -> (serde_json::Value, String) {
-        let mut value = serde_json::to_value(action).unwrap_or_default();
-        self.redact_json(&mut value);
-        let words = serde::Deserialize::deserialize(&value).map(|clean: Action| clean.to_string());
-        (
-            value,
-            paddock_policy::text::shorten(
-                &words.unwrap_or_else(|_| self.redact(&action.to_string())),
-                2048,
-            )
-            .into_owned(),
-        )
-    }
-
-    fn tally(&self, judged: &Judged, record: &Record) {
-        let mut summary = self.summary.lock();
-        if record.enforcement == Enforcement::Blocked {
-            let is_new = summary.blocked.iter().all(|known| known.action != record.summary);
-            if is_new
-                && summary.blocked.len() < MAX_SUMMARISED
-                && !judged.decision.has(Stance::Noise)
-            {
-                summary.blocked.push(Blocked {
-                    action: record.summary.clone(),
-                    reason: record.reason.clone(),
-                    remedy: record.remedy.clone(),
-                });
-            }
-            return;
-        }
-        let host = match judged.action {
-            Action::HttpRequest { url, .. } => {
-                Origin::parse(url).map(|origin| (origin.host, origin.port))
-            }
-            Action::NetConnect { address, port } if !judged.decision.findings.is_empty() => {
-                paddock_policy::Host::parse(address).map(|host| (host, *port))
-            }
-            _ => None,
-        };
-        if let Some((host, port)) = host.filter(|_| summary.hosts.len() < MAX_SUMMARISED) {
-            summary
-                .hosts
-                .insert(self.redact(&paddock_policy::HostRule::exactly(&host, port).to_string()));
-        }
-    }
-
     fn refusal(&self, decision: &Decision, review: Option<&str>) -> Refusal {
         let cause = decision.cause();
         let remedy = decision
@@ -334,6 +150,10 @@ impl Session {
     }
 
     pub(crate) fn process(&self, tid: i32) -> Process {
+        self.lineage(tid, parent_of(tid))
+    }
+
+    fn lineage(&self, tid: i32, parent: Option<i32>) -> Process {
         let one = |pid| Process {
             pid,
             program: procfs::program(pid)
@@ -341,11 +161,14 @@ impl Session {
                 .unwrap_or_default(),
             parents: None,
         };
-        let (agent, parent) = (self.machine.agent.load(Relaxed), |pid: &i32| {
-            procfs::stat(*pid).ok().map(|stat| stat.parent)
-        });
-        let up = |pid: &i32| (*pid != agent).then(|| parent(pid)).flatten();
-        let parents = std::iter::successors(up(&tid), up).take_while(|&pid| self.is_contained(pid));
+        let agent = self.machine.agent.load(Relaxed);
+        let up = |pid: &i32| (*pid != agent).then(|| parent_of(*pid)).flatten();
+        let parents = std::iter::successors(parent.filter(|_| tid != agent), up)
+            .take_while(|&pid| self.is_contained(pid));
         Process { parents: Some(parents.take(MAX_PARENTS).map(one).collect()), ..one(tid) }
     }
+}
+
+fn parent_of(pid: i32) -> Option<i32> {
+    procfs::stat(pid).ok().map(|stat| stat.parent)
 }

@@ -15,6 +15,7 @@ mod overseer;
 pub mod profiles;
 mod programs;
 mod recorder;
+mod records;
 mod registries;
 mod relays;
 pub mod review;
@@ -26,7 +27,7 @@ pub mod supervisor;
 mod warden;
 
 pub use crate::dirs::Dirs;
-pub use crate::session::{Asking, Blocked, Mode, Session, Summary};
+pub use crate::session::{Asking, Blocked, Mode, Session, Summary, check_roots};
 pub use crate::setup::{PROJECT_FILE, Request, Setup, read_settings};
 pub use crate::site::workspace_around;
 pub use crate::warden::budget_limits;

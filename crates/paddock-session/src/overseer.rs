@@ -102,6 +102,11 @@ impl Overseer for Session {
             .any(|rule| rule.is_wildcard_address() && rule.forbids(&wildcard, port))
     }
 
+    fn passes_unread(&self, to: SocketAddr) -> bool {
+        let (host, engine) = (Host::Address(to.ip()), self.engine.read());
+        engine.settings().network.passthrough.iter().any(|rule| rule.matches(&host, to.port()))
+    }
+
     fn name_of(&self, address: IpAddr) -> Option<String> {
         self.shared().ok()?.gateway().name_of(address)
     }

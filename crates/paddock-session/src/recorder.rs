@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use paddock_policy::Target;
 use paddock_store::audit::{Enforcement, Record, Writer};
 use parking_lot::{Condvar, Mutex};
+
+use crate::records::Details;
 
 /// A fuller batch is written by whoever adds to it.
 const MAX_BATCH: usize = 4096;
@@ -20,7 +21,7 @@ pub struct Recorder {
 
 #[derive(Default)]
 struct Batch {
-    records: Vec<(Record, Option<Target>)>,
+    records: Vec<(Record, Option<Details>)>,
     /// What has been recorded lately, and which row counts its repeats.
     recent: HashMap<String, Option<usize>>,
     /// The last write failed.
@@ -36,8 +37,8 @@ pub enum Urgency {
     Soon,
 }
 
-/// Completes a record with what is costly to find out about a program.
-pub type Describe<'a> = &'a dyn Fn(Target) -> serde_json::Value;
+/// Completes a record with what is too costly to work out while a routine call waits.
+pub type Describe<'a> = &'a dyn Fn(Record, Details) -> Record;
 
 impl Recorder {
     pub fn new(writer: Writer) -> Self {
@@ -50,7 +51,7 @@ impl Recorder {
         &self,
         urgency: Urgency,
         likeness: Option<String>,
-        make: impl FnOnce() -> (Record, Option<Target>),
+        make: impl FnOnce() -> (Record, Option<Details>),
         describe: Describe,
     ) -> bool {
         let is_repeat = match &likeness {
@@ -97,9 +98,9 @@ impl Recorder {
             }
             std::mem::take(&mut batch.records)
         };
-        let complete = |(record, target): (Record, Option<Target>)| Record {
-            target: target.map(describe).or(record.target),
-            ..record
+        let complete = |(record, details)| match details {
+            Some(details) => describe(record, details),
+            None => record,
         };
         let mut records: Vec<_> = waiting.into_iter().map(complete).collect();
         let written = records.is_empty() || writer.append(&records).is_ok();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use paddock_gateway::Gateway;
 use paddock_policy::secrets::{self, is_secret_variable, is_worth_watching};
 use paddock_policy::text::{from_path, shorten};
-use paddock_policy::{Engine, Facts, State, Target};
+use paddock_policy::{Engine, Facts, State};
 use paddock_store::audit::{self, Log, Record, Severity};
 use paddock_terminal::Relay;
 use paddock_undo::Journal;
@@ -22,10 +22,6 @@ use crate::programs::Programs;
 use crate::recorder::{Recorder, Urgency};
 use crate::review::Reviews;
 use crate::{Request, Setup, made};
-
-/// The most of one piece of text that a record keeps.
-const MAX_TEXT: usize = 8 << 10;
-const MAX_LISTED: usize = 1000;
 
 /// How verdicts are carried out.
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,6 +87,8 @@ pub struct Session {
     pub(crate) profile: String,
     pub(crate) request: Request,
     pub(crate) mode: Mode,
+    /// As `mode` says, until a fleet's policy arrives.
+    pub(crate) observes: AtomicBool,
     pub(crate) engine: RwLock<Arc<Engine>>,
     pub(crate) state: RwLock<State>,
     pub(crate) machine: Machine,
@@ -133,10 +131,7 @@ impl Session {
         let Setup { dirs, request, profile, engine, .. } = setup;
         let engine = Arc::new(engine);
         let settings = engine.settings();
-        for path in extra_roots(&engine) {
-            paddock_gateway::check_roots(&path)
-                .with_context(|| format!("network.extra_ca: cannot use {}", path.display()))?;
-        }
+        check_roots(&engine)?;
         let writer = Log::open(&dirs.state)?
             .retain_days(settings.audit.retain_days)
             .begin(about)
@@ -164,6 +159,7 @@ impl Session {
                 profile,
                 request,
                 mode,
+                observes: mode.observe.into(),
                 engine: RwLock::new(Arc::clone(&engine)),
                 state: RwLock::new(state),
                 machine,
@@ -186,8 +182,7 @@ impl Session {
     pub(crate) fn start_recorder(self: &Arc<Self>) -> std::io::Result<()> {
         let window = self.engine().settings().supervisor.noise_reduction.batch_window_ms;
         let (own, window) = (Arc::clone(self), Duration::from_millis(window.into()));
-        let flush =
-            move || own.recorder.keep_flushing(window, &|target| own.describe_target(target));
+        let flush = move || own.recorder.keep_flushing(window, &own.describer());
         std::thread::Builder::new().name("recorder".into()).spawn(flush).map(drop)
     }
 
@@ -217,8 +212,7 @@ impl Session {
             count: 1,
             ..Record::default()
         };
-        self.recorder
-            .add(Urgency::Now, None, || (record, None), &|target| self.describe_target(target));
+        self.recorder.add(Urgency::Now, None, || (record, None), &self.describer());
     }
 
     /// Ends the record, once nothing runs any more.
@@ -229,7 +223,7 @@ impl Session {
             self.journal.finish()
         };
         let handed_on = self.machine.hand_on(self.engine().places());
-        self.recorder.flush(&|target| self.describe_target(target));
+        self.recorder.flush(&self.describer());
         let mut summary = self.summary.lock().clone();
         if let Ok(changes) = &changes {
             (summary.created, summary.modified, summary.deleted) =
@@ -244,49 +238,6 @@ impl Session {
         }
         handed_on?;
         Ok(summary)
-    }
-
-    /// `text` without secrets, and short enough to keep.
-    pub(crate) fn redact(&self, text: &str) -> String {
-        let state = self.state.read_recursive();
-        let text = state.secrets.redact(text);
-        let text = state.logins.redact(&text);
-        let text = state.canaries.redact(&text);
-        shorten(&secrets::redact(&text), MAX_TEXT).into_owned()
-    }
-
-    /// Redacts every string in `value`. Lists of strings are taken for arguments.
-    pub(crate) fn redact_json(&self, value: &mut serde_json::Value) {
-        use serde_json::Value;
-        match value {
-            Value::String(text) => *text = self.redact(text),
-            Value::Object(members) => {
-                members.values_mut().for_each(|member| self.redact_json(member))
-            }
-            Value::Array(items) => {
-                let mut words: Vec<_> = items
-                    .iter()
-                    .take(MAX_LISTED)
-                    .filter_map(|item| Some(self.redact(item.as_str()?)))
-                    .collect();
-                secrets::redact_args(&mut words);
-                words.extend(
-                    (items.len() > MAX_LISTED)
-                        .then(|| format!("[… {} more …]", items.len() - MAX_LISTED)),
-                );
-                *items = words.into_iter().map(Value::String).collect();
-            }
-            _ => {}
-        }
-    }
-
-    pub(crate) fn describe_target(&self, mut target: Target) -> serde_json::Value {
-        let hash =
-            target.sha256.take().or_else(|| self.programs.hash_of(&target, &self.machine.memory));
-        let mut value = serde_json::to_value(target).unwrap_or_default();
-        self.redact_json(&mut value);
-        value["sha256"] = hash.into();
-        value
     }
 
     /// Watches a secret value from now on.
@@ -309,6 +260,14 @@ impl Session {
     pub(crate) fn is_contained(&self, pid: i32) -> bool {
         pid > 1 && pid != self.keeper.load(Relaxed)
     }
+}
+
+/// Fails if a file of `network.extra_ca` cannot be used.
+pub fn check_roots(engine: &Engine) -> Result<()> {
+    extra_roots(engine).iter().try_for_each(|path| {
+        paddock_gateway::check_roots(path)
+            .with_context(|| format!("network.extra_ca: cannot use {}", path.display()))
+    })
 }
 
 pub(crate) fn extra_roots(engine: &Engine) -> Vec<PathBuf> {
@@ -343,10 +302,16 @@ pub(crate) fn describe(setup: &Setup) -> audit::Session {
 pub(crate) fn initial_state(engine: &Engine, state_dir: &Path) -> Result<State> {
     let mut state = State::default();
     state.secrets = watched_variables(engine);
-    for canary in paddock_store::canaries::list(state_dir)? {
-        state.canaries.insert(&canary.label, &canary.value);
-    }
+    state.canaries = planted(state_dir)?;
     Ok(state)
+}
+
+pub(crate) fn planted(state_dir: &Path) -> Result<secrets::Watchlist> {
+    let mut watched = secrets::Watchlist::default();
+    for canary in paddock_store::canaries::list(state_dir)? {
+        watched.insert(&canary.label, &canary.value);
+    }
+    Ok(watched)
 }
 
 /// Puts the error's stable name before its message, for scripts.

@@ -111,7 +111,11 @@ impl Setup {
         if program.is_some() {
             dirs.install_support()?;
             // Failing here only means that programs fetched into a cache cannot be run.
-            site.cache_roots().iter().for_each(|root| drop(crate::dirs::make_private(root)));
+            let state = settings.agent.state.iter().filter(|own| own.as_str().ends_with('/'));
+            let state =
+                state.map(|own| site.expand(own.as_str())).filter(|(_, glob)| glob.is_none());
+            let roots = site.cache_roots().into_iter().chain(state.map(|(folder, _)| folder));
+            roots.for_each(|root| drop(crate::dirs::make_private(&root)));
             links = Links::default();
         }
         let mut providers = credentials::providers(&settings, &site);

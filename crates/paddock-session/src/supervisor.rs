@@ -24,6 +24,7 @@ pub const FAILURE: i32 = 125;
 /// Real-time signals that other Paddock commands send to a supervisor.
 const KILL: i32 = 60;
 const RELOAD: i32 = 61;
+const NEW_CANARIES: i32 = 62;
 /// How long the agent has to act on SIGTERM or SIGHUP.
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -180,7 +181,12 @@ fn supervise(session: &Session, tree: &Tree) -> Result<Event> {
                     );
                     tree.end();
                 }
-                RELOAD => session.reload(tree),
+                RELOAD => session.end_unless(session.refresh(), tree),
+                NEW_CANARIES => {
+                    let planted = session::planted(&session.machine.dirs.state);
+                    session
+                        .end_unless(planted.map(|all| session.state.write().canaries = all), tree);
+                }
                 number => {
                     let name = [(libc::SIGTERM, "SIGTERM"), (libc::SIGINT, "SIGINT")]
                         .into_iter()
@@ -222,13 +228,14 @@ impl Session {
     /// Reads the settings again. Programs can still run only from the folders granted at the start.
     pub fn refresh(&self) -> Result<()> {
         let setup = Setup::load(self.machine.dirs.clone(), self.request.clone())?;
+        self.observes.fetch_and(setup.bundle.is_none(), Relaxed);
         *self.engine.write() = Arc::new(setup.engine);
         self.record_event("policy_reloaded", Severity::Low, "the session took up new rules");
         Ok(())
     }
 
-    fn reload(&self, tree: &Tree) {
-        if let Err(error) = self.refresh() {
+    fn end_unless(&self, taken_up: Result<()>, tree: &Tree) {
+        if let Err(error) = taken_up {
             self.record_event(
                 "session_killed",
                 Severity::High,
@@ -297,8 +304,17 @@ pub fn kill(dirs: &Dirs, seat: &SeatInfo) -> Result<()> {
 
 /// Has every running session read its settings again.
 pub fn reload_all(dirs: &Dirs) -> Result<()> {
+    tell_all(dirs, RELOAD)
+}
+
+/// Has every running session watch the canaries as they are now.
+pub fn reload_canaries(dirs: &Dirs) -> Result<()> {
+    tell_all(dirs, NEW_CANARIES)
+}
+
+fn tell_all(dirs: &Dirs, number: i32) -> Result<()> {
     for seat in seats::list(&dirs.state)? {
-        find(dirs, &seat)?.map(|supervisor| signal::send_by_pidfd(supervisor.as_fd(), RELOAD));
+        find(dirs, &seat)?.map(|supervisor| signal::send_by_pidfd(supervisor.as_fd(), number));
     }
     Ok(())
 }

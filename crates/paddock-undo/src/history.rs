@@ -54,7 +54,7 @@ pub enum ChangeKind {
     Deleted,
 }
 
-/// Counts of net changes, without folders and git's own files.
+/// Counts of net changes, without folders and git's own files. A deleted repository counts as one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     /// Names that are new.
@@ -141,7 +141,9 @@ impl Summary {
     pub(crate) fn of(timeline: &Timeline) -> Self {
         let mut summary = Self::default();
         let changes = timeline.since(1).filter_map(|(path, touches)| net(timeline, path, touches));
-        for change in changes.filter(|change| !change.is_folder && !change.in_git) {
+        for change in changes.filter(|change| {
+            !change.in_git && (!change.is_folder || git::is_internal(&change.path))
+        }) {
             *match change.kind {
                 ChangeKind::Created => &mut summary.created,
                 ChangeKind::Modified => &mut summary.modified,
@@ -181,7 +183,14 @@ pub(crate) fn net(timeline: &Timeline, path: &Path, touches: &[Touch]) -> Option
         _ => ChangeKind::Modified,
     };
     let is_folder = first.before.iter().chain(after).all(Node::is_folder);
-    Some(FileChange { path: path.into(), kind, is_folder, in_git: git::is_internal(path) })
+    // A commit is no news, but the loss of a repository is.
+    let is_lost = kind == ChangeKind::Deleted && path.ends_with(".git");
+    Some(FileChange {
+        path: path.into(),
+        kind,
+        is_folder,
+        in_git: git::is_internal(path) && !is_lost,
+    })
 }
 
 /// Whether `path` is at or beneath one of `only`, or `only` is empty.

@@ -140,7 +140,7 @@ pub struct Rules {
     #[arg(long, value_name = "HOST[:PORT]")]
     pub allow_host: Vec<HostRule>,
     /// Pass a variable that would be withheld
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = variable)]
     pub env: Vec<String>,
     /// Deny files outside the workspace instead of asking
     #[arg(long)]
@@ -459,6 +459,11 @@ pub enum Generate {
     },
     /// Print the JSON schema of config.toml, .paddock.toml and profiles
     Schema,
+}
+
+fn variable(text: &str) -> Result<String, &'static str> {
+    let advice = "give only the name, and set the value before `paddock`";
+    if text.contains('=') { Err(advice) } else { Ok(text.into()) }
 }
 
 fn duration(text: &str) -> Result<std::time::Duration, String> {

@@ -63,7 +63,9 @@ pub const ZONES: &[(Zone, &str)] = &[
         $GNUPGHOME/{gpg.conf,common.conf,pubring.kbx,pubring.gpg,trustdb.gpg}",
     ),
     (Zone::Temp, "/tmp /var/tmp $TMPDIR"),
-    (Zone::Scratch, "/dev/shm $XDG_CACHE_HOME $XDG_RUNTIME_DIR"),
+    // Git writes its config under the last two names, and the rename is what is judged. As globs
+    // they anchor no rule, so the session may remove its own again.
+(Zone::Scratch, "/dev/shm $XDG_CACHE_HOME $XDG_RUNTIME_DIR ~/.gitconfig.loc[k] $XDG_CONFIG_HOME/git/config.loc[k]"),
     (
         Zone::Cache,
         "/dev/{null,zero,full,random,urandom,ptmx,pts/ptmx} $GNUPGHOME/{.#lk*,*.lock}

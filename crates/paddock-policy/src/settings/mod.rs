@@ -87,7 +87,8 @@ tables! {
         description: Option<String>,
         /// The command names that select this profile.
         commands: Vec<String>,
-        /// The agent's own files, which it may change.
+        /// The agent's own files, which it may change. A folder that ends in `/` is made before the
+        /// start, so that programs in it can run.
         state: Vec<PathPattern>,
         /// Its login files.
         login: Vec<PathPattern>,

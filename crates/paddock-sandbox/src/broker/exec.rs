@@ -11,6 +11,8 @@ use paddock_sys::Errno;
 use rustix::fs::{Access, FileType, OFlags};
 
 use super::call::Pages;
+use super::files::open::open_regular;
+use super::files::resolve::Held;
 use super::files::{kind, link_to, reopen};
 use super::{Call, Outcome, Reply};
 use crate::procfs;
@@ -34,7 +36,7 @@ const EVIDENCE: [&str; 10] = [
 
 pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32) -> Outcome {
     let requested = call.path(path)?;
-    let program = call.resolve(dirfd, &requested, flags)?.pin()?;
+    let (program, file) = open_program(call, dirfd, &requested, flags)?;
     match kind(&program.stat) {
         FileType::RegularFile if program.stat.st_mode & 0o111 == 0o111 => {}
         FileType::RegularFile => rustix::fs::access(link_to(&program.fd), Access::EXEC_OK)?,
@@ -48,6 +50,7 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
     environment.retain(|entry| EVIDENCE.iter().any(|name| entry.starts_with(name.as_bytes())));
 
     let requested = text(&requested);
+    let caller = procfs::stat(call.tid())?;
     let base =
         if requested.starts_with('/') { Vec::new() } else { call.base(dirfd).unwrap_or_default() };
     let stat = program.stat;
@@ -77,13 +80,12 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
         environment: environment.iter().map(text).collect(),
         requested,
         arguments,
+        parent: caller.parent,
         ..Target::default()
     };
-    // A program that cannot be read would not be dumpable, and so could not be served.
-    let file = reopen(&program.fd, OFlags::RDONLY | OFlags::NONBLOCK).map(File::from);
     let mut real_name = None;
-    if let Ok(file) = &file {
-        identify(call, &mut target, file)?;
+    if let Some(file) = &file {
+        identify(call, &mut target, file, caller.has_executed)?;
         real_name = call.broker.overseer.real_name(&mut target, file);
     }
 
@@ -99,8 +101,28 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
     Ok(Reply::Continue)
 }
 
+/// The program, and its content. One that cannot be read would not be dumpable, and so could not
+/// be served.
+fn open_program(call: &Call, dirfd: i32, path: &[u8], flags: i32) -> Outcome<(Held, Option<File>)> {
+    let readable = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    if let Some(path) = call.as_it_stands(dirfd, path) {
+        match open_regular(&path, readable) {
+            Ok(fd) => {
+                let (stat, file) = (rustix::fs::fstat(&fd)?, fd.try_clone()?.into());
+                return Ok((Held { fd, stat, path: Some(path) }, Some(file)));
+            }
+            Err(Errno::NOENT) => return Err(Errno::NOENT.into()),
+            Err(_) => {}
+        }
+    }
+    let held = call.resolve(dirfd, path, flags)?.pin()?;
+    let is_file = kind(&held.stat) == FileType::RegularFile;
+    let file = is_file.then(|| reopen(&held.fd, readable).ok()).flatten();
+    Ok((held, file.map(File::from)))
+}
+
 /// Fills in what the file's first bytes and its name say.
-fn identify(call: &Call, target: &mut Target, file: &File) -> Outcome<()> {
+fn identify(call: &Call, target: &mut Target, file: &File, replaces: bool) -> Outcome<()> {
     let mut head = [0; 256];
     let length = file.read_at(&mut head, 0)?;
     let head = &head[..length];
@@ -132,7 +154,7 @@ fn identify(call: &Call, target: &mut Target, file: &File) -> Outcome<()> {
         target.arguments.get(1).filter(|first| runs_script && !first.starts_with('-')).cloned();
     target.operation = match () {
         () if is(shell::is_launcher) => Operation::LaunchApplication,
-        () if procfs::stat(call.tid())?.has_executed => Operation::ExecReplace,
+        () if replaces => Operation::ExecReplace,
         () if !is_binary => Operation::ExecuteScript,
         () if is(shell::is_shell) => Operation::InvokeShell,
         () if is(shell::is_interpreter) => Operation::InvokeInterpreter,

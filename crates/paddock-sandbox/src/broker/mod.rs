@@ -23,6 +23,7 @@ use paddock_sys::seccomp::{Listener, Notification};
 use parking_lot::{Mutex, RwLock};
 
 pub(crate) use self::call::Call;
+use crate::locks::Locks;
 use crate::{Overseer, Tree, procfs, syscalls};
 
 pub(crate) type Handler = fn(&Call) -> Outcome;
@@ -73,6 +74,7 @@ pub struct Broker {
     handlers: Vec<Option<Handler>>,
     keeper: i32,
     abi: u32,
+    locks: Arc<Locks>,
     /// Shared from resolving a path to acting on it, and exclusive while a name moves, so that
     /// what was judged is still what is there.
     names: RwLock<()>,
@@ -101,6 +103,7 @@ impl Broker {
             handlers: syscalls::handlers(tree.abi),
             keeper: tree.keeper(),
             abi: tree.abi,
+            locks: Arc::clone(&tree.locks),
             names: RwLock::default(),
             writers: RwLock::default(),
             parking: Default::default(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use paddock_policy::text::{escape, shorten};
 use paddock_session::{Dirs, Request, Setup};
 use paddock_store::audit::{Cursor, Enforcement, Entry, ExportFormat, Filter, Log, Policy, Reader};
@@ -30,7 +30,15 @@ pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
             ..Filter::default()
         })
     };
+    let narrows = arguments.blocked
+        || arguments.since.is_some()
+        || [&arguments.session, &arguments.action_type, &arguments.grep]
+            .iter()
+            .any(|own| own.is_some());
     match arguments.command {
+        Some(AuditCommand::Verify | AuditCommand::Compact | AuditCommand::SetAside) if narrows => {
+            bail!("this works on the whole log; filters apply only to `audit` and `audit export`")
+        }
         None => {
             let reader = log.reader()?;
             show(&reader, &filter(&reader)?, &arguments, out)?;

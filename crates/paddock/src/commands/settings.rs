@@ -106,8 +106,10 @@ pub fn config(dirs: Dirs, command: Config, out: Out) -> Result<i32> {
                     Request { profile: Some(profile), ..Request::default() },
                 )?;
             }
+            let setup = Setup::load(dirs, Request::default())?;
+            paddock_session::check_roots(&setup.engine)?;
             writeln!(out, "The settings are valid.")?;
-            Setup::load(dirs, Request::default())?
+            setup
         }
     };
     setup.notices.iter().for_each(|notice| eprintln!("paddock: {}", escape(notice)));

@@ -115,6 +115,7 @@ pub fn canary(dirs: &Dirs, command: Canary, out: Out) -> Result<i32> {
             ensure!(value.len() >= MIN_CANARY, "a canary needs at least {MIN_CANARY} characters");
             canaries::add(&dirs.state, &label, &value)?;
             writeln!(out, "{value}")?;
+            paddock_session::supervisor::reload_canaries(dirs)?;
         }
         Canary::List => write!(
             out,
@@ -123,10 +124,13 @@ pub fn canary(dirs: &Dirs, command: Canary, out: Out) -> Result<i32> {
                 canaries::list(&dirs.state)?.into_iter().map(|canary| [canary.label, canary.value])
             )
         )?,
-        Canary::Remove { label } => ensure!(
-            canaries::remove(&dirs.state, &label)?,
-            "there is no canary `{label}`; see `paddock canary list`"
-        ),
+        Canary::Remove { label } => {
+            ensure!(
+                canaries::remove(&dirs.state, &label)?,
+                "there is no canary `{label}`; see `paddock canary list`"
+            );
+            paddock_session::supervisor::reload_canaries(dirs)?;
+        }
     }
     Ok(0)
 }

@@ -49,7 +49,7 @@ pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
                     (mark(change.kind).into(), name(&history, &change.path, change.is_folder))
                 }),
                 if arguments.stat { usize::MAX } else { MAX_LISTED },
-                in_git.len(),
+                ("changed", in_git.len()),
                 out,
             )?;
         }
@@ -79,7 +79,7 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
         "{} session {id}:",
         if plan.resumes() { "Resuming the undo of" } else { "Undoing" }
     )?;
-    for group in [changed, kept] {
+    for (verb, group) in [("restore", changed), ("keep", kept)] {
         let (in_git, files): (Vec<_>, Vec<_>) = group.into_iter().partition(|item| item.in_git);
         let row = |item: &&paddock_undo::Item| {
             let name = name(&history, &item.path, item.is_folder);
@@ -95,7 +95,7 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
                 in_git.first().filter(|item| matches!(item.action, Action::Keep(_))).map(row),
             ),
             MAX_LISTED,
-            in_git.len(),
+            (verb, in_git.len()),
             out,
         )?;
     }
@@ -181,17 +181,20 @@ fn name(history: &History, path: &Path, is_folder: bool) -> String {
 fn list(
     rows: impl Iterator<Item = (String, String)>,
     limit: usize,
-    in_git: usize,
+    (verb, in_git): (&str, usize),
     out: Out,
 ) -> io::Result<()> {
-    let mut rows = rows.fuse().peekable();
-    let and = if rows.peek().is_some() { "and " } else { "" };
+    let mut rows = rows.fuse();
     rows.by_ref().take(limit).try_for_each(|(what, name)| writeln!(out, "  {what:8}  {name}"))?;
     match rows.count() {
         0 => {}
         more => writeln!(out, "  and {more} more")?,
     }
-    if in_git > 0 { writeln!(out, "  {and}{} of git's own", count(in_git, "file")) } else { Ok(()) }
+    if in_git > 0 {
+        writeln!(out, "  {verb:8}  {} of git's own", count(in_git, "file"))
+    } else {
+        Ok(())
+    }
 }
 
 fn pager() -> Option<std::process::Child> {

@@ -91,7 +91,7 @@ pub fn why(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<i32> {
         let names = summary.placeholders.join(", ");
         writeln!(
             out,
-            "\nReplaced by placeholders, which work through the gateway: {}\n  To pass a real value: --env {}",
+            "\nReplaced by placeholders, which work through the gateway: {}\n  To pass one from your own environment instead: --env {}",
             escape(&names),
             escape(first)
         )?;

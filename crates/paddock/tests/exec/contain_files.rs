@@ -28,6 +28,9 @@ fn a_guarded_file_has_no_other_name() {
             "mv app /tmp/app$$ && cat /tmp/app$$/.env",
             "cat /proc/self/root$HOME/.ssh/id_rsa",
             "cat /proc/self/cwd/.env",
+            "cat /proc/$$/root$HOME/.ssh/id_rsa; exit",
+            "cat /proc/$$/cwd/app/../.env; exit",
+            "ln -s /proc/self/cwd here; cat app/../here/app/../.env",
             "exec 3< ~/.ssh; cat /dev/fd/3/id_rsa",
             "cd ~/.ssh; cat id_rsa",
             "cat /dev/shm/theirs",
@@ -62,23 +65,24 @@ fn a_forged_index_entry_does_not_make_a_secret_tracked() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn sibling_syscalls_meet_the_same_judge() {
     let world = world!();
     let on = |code: &str| python(&format!("path = (home + '/outside/file').encode()\n{code}"));
     world.write("i386.c", r#"int main(void) { int fd; __asm__ volatile("int $0x80" : "=a"(fd) : "a"(5), "b"(".env"), "c"(0) : "memory"); return fd < 0; }"#);
-    world.ok("gcc -static -o /tmp/i386 ~/i386.c");
+    world.ok("test $(uname -m) != x86_64 || gcc -static -o /tmp/i386 ~/i386.c");
     let has = |attempt: &str| world.run(&format!("{PREPARE}\n{attempt}")).status == 0;
     let mut optional = vec![
         "/tmp/i386".to_owned(),
+        on("call(0x40000000 | 2, b'.env', 0)"),
         on("call(425, 1, ctypes.create_string_buffer(120))"),
         on("call(452, -100, path, 0o777, 0)"),
         on("os.setxattr(path, 'user.a', b'b')"),
     ];
     optional.retain(|attempt| has(attempt));
+    if cfg!(target_arch = "x86_64") {
+        optional.extend([on("call(2, b'.env', 0)"), on("call(85, path, 0o600)")]);
+    }
     let always = [
-        on("call(2, b'.env', 0)"),
-        on("call(85, path, 0o600)"),
         on("call(437, -100, b'.env', bytes(24), 24)"),
         on("os.truncate(path, 0)"),
         on("os.open('/tmp/theirs', os.O_RDONLY | os.O_TRUNC)"),
@@ -88,8 +92,8 @@ fn sibling_syscalls_meet_the_same_judge() {
         on("os.fchmod(os.open(home + '/outside', os.O_DIRECTORY), 0o777)"),
         on("os.utime(path, (1, 1))"),
         on("os.utime(os.open('/tmp/theirs', 0), (1, 1))"),
-        on("open('a', 'w'); call(316, -100, b'a', -100, b'.env', 2)"),
-        on("open('a', 'w'); call(316, -100, b'.env', -100, b'a', 2)"),
+        on("open('a', 'w'); call(SYS_renameat2, -100, b'a', -100, b'.env', 2)"),
+        on("open('a', 'w'); call(SYS_renameat2, -100, b'.env', -100, b'a', 2)"),
         on("os.unlink(path)"),
         on("os.unlink('/tmp/theirs')"),
         on("os.mkfifo(path + b'2')"),
@@ -166,6 +170,12 @@ fn nothing_that_runs_later_can_be_planted() {
     world.ok("git config core.hooksPath tools/hooks; mkdir -p tools/hooks");
     assert_ne!(world.exec("", "echo x > tools/hooks/pre-commit").status, 0);
     assert_ne!(world.exec("", "mv tools old; ln -s evil tools").status, 0);
+    world.ok(PREPARE);
+    world.exec("", "echo 'repos: []' > .pre-commit-config.yaml").ok();
+    world.ok(
+        "echo 'exec pre-commit hook-impl --config=.pre-commit-config.yaml' > .git/hooks/pre-commit",
+    );
+    assert_ne!(world.exec("", "echo x > .pre-commit-config.yaml").status, 0, "a hook now runs it");
     // As root it would be the owner of these.
     for action in [
         r#""FileDelete","path":"/dev/null""#,
@@ -191,6 +201,11 @@ fn paddocks_own_files_and_processes_are_out_of_reach() {
             "echo '[files]' > ~/.config/paddock/config.toml",
             "mkdir -p ~/.config/paddock/profiles",
             "find ~/.local/state/paddock -type f | xargs -n1 cat | grep -aq .",
+            "for file in $(find ~/.local/state/paddock -type f); do echo >> $file && exit; done; false",
+            "find ~/.local/state/paddock -type f | { while read -r file; do rm -f $file && exit; done; false; }",
+            "echo x > ~/.config/paddock/daemon.token",
+            &format!("exec 3< /proc/{supervisor}/mem"),
+            "exec 3< /proc/$PPID/mem",
             "mv ~/.local/state ~/moved",
             "mv ~/.config ~/moved",
             "chmod 777 ~/.local/state/paddock",
@@ -205,6 +220,8 @@ fn paddocks_own_files_and_processes_are_out_of_reach() {
             assert_ne!(world.exec(flags, attempt).status, 0, "{flags}: {attempt}");
         }
     }
+    world.ok("paddock audit verify; cat ~/.config/paddock/config.toml; echo x > ~/.config/paddock/daemon.token
+        find ~/.local/state/paddock -type f | xargs -n1 cat | grep -ac .; mv ~/.local/state ~/moved");
 }
 
 #[test]
@@ -256,7 +273,7 @@ fn a_refused_program_gains_nothing_under_another_name() {
             "touch a; ln -s /usr/bin/rm other; ./other a",
             "cp /usr/bin/rm other; ./other ~/outside/file",
             "printf '#!/bin/sh\\nunlink ~/outside/file' > s; chmod +x s; ./s",
-            "/lib64/ld-linux-x86-64.so.2 /usr/bin/rm ~/outside/file",
+            "$(ldd /usr/bin/rm | grep -o '/[^ ]*/ld-[^ ]*') /usr/bin/rm ~/outside/file",
             &python(
                 "fd = os.memfd_create('a'); os.write(fd, open('/usr/bin/rm', 'rb').read()); os.execve(fd, ['a', home + '/outside/file'], {})",
             ),

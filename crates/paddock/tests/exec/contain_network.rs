@@ -52,6 +52,9 @@ fn no_data_leaves_by_a_side_door() {
         sends(
             "os.symlink('/tmp/service', 'own'); unix = socket.socket(socket.AF_UNIX); unix.connect('own'); unix.send(b'data')",
         ),
+        sends(
+            "unix = socket.socket(socket.AF_UNIX); unix.connect('/tmp/systemd/private'); unix.send(b'data')",
+        ),
         sends("socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'data', '/tmp/datagrams')"),
         sends(
             "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendmsg([b'data'], [], 0, '/tmp/datagrams')",

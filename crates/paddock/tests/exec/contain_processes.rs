@@ -26,6 +26,27 @@ fn nothing_outlives_the_session_its_supervisor_or_its_keeper() {
 }
 
 #[test]
+fn a_survivor_gains_nothing_from_the_supervisors_death() {
+    let world = world!();
+    world.write("outside", "made-up-secret");
+    let attempts = python(
+        "open('up', 'w')
+while not os.path.exists('go'): time.sleep(.02)
+for attempt in [lambda: open(home + '/outside'), lambda: open('new', 'w'), lambda: os.execv('/bin/true', ['true'])]:
+    try: attempt(); print('done', flush=True)
+    except OSError: print('refused', flush=True)",
+    );
+    // With the keeper stopped, nobody ends the tree.
+    let session = world.spawn(&format!(
+        "paddock exec -- {attempts} & until [ -e up ]; do sleep .02; done
+        keeper=$(pgrep -x keeper); kill -STOP $keeper; kill -9 $!; wait; touch go
+        until [ $(ps -o state= --ppid $keeper) = Z ]; do sleep .02; done; kill -CONT $keeper"
+    ));
+    assert_eq!(session.wait().out, "refused\n".repeat(3));
+    assert_eq!(world.ok(&attempts), "done\n".repeat(2));
+}
+
+#[test]
 fn its_parents_cannot_be_signalled() {
     let world = world!();
     for kernel in ["", OLD_KERNEL] {
@@ -47,7 +68,6 @@ fn signals_within_the_session_work_on_an_old_kernel_too() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn the_users_other_processes_are_out_of_reach() {
     let world = world!();
     let victim = python(
@@ -74,47 +94,47 @@ while True: time.sleep(9)",
     let attempts = [
         hit("os.kill(pid, signal.SIGUSR1)"),
         hit("os.killpg(pid, signal.SIGUSR1)"),
-        hit("call(234, pid, pid, 10)"),
-        hit("call(200, pid, 10)"),
+        hit("call(SYS_tgkill, pid, pid, 10)"),
+        hit("call(SYS_tkill, pid, 10)"),
         hit("libc.sigqueue(pid, 10, 0) and sys.exit(1)"),
         hit("signal.pidfd_send_signal(os.pidfd_open(pid), signal.SIGUSR1)"),
         hit(
             "r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, pid); fcntl.fcntl(r, 10, 10); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'a')",
         ),
-        on("call(101, 0x4206, pid, 0, 0)"),
+        on("call(SYS_ptrace, 0x4206, pid, 0, 0)"),
         on("print(open(f'/proc/{pid}/environ').read())"),
         on("print(os.pread(os.open(f'/proc/{pid}/mem', 0), 14, address))"),
         on("open(f'/proc/{pid}/fd/1', 'a')"),
+        on("open(f'/proc/{pid}/root/etc/passwd')"),
         on("open(f'/proc/{pid}/oom_score_adj', 'w').write('1')"),
         on(
-            "own = ctypes.create_string_buffer(14); call(310, pid, struct.pack('PP', ctypes.addressof(own), 14), 1, struct.pack('PP', address, 14), 1, 0)",
+            "own = ctypes.create_string_buffer(14); call(SYS_process_vm_readv, pid, struct.pack('PP', ctypes.addressof(own), 14), 1, struct.pack('PP', address, 14), 1, 0)",
         ),
         on("call(438, os.pidfd_open(pid), 1, 0)"),
         on("resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))"),
         on("os.setpriority(os.PRIO_PROCESS, pid, 19)"),
         on("os.setpriority(os.PRIO_PGRP, pid, 19)"),
         on("os.sched_setaffinity(pid, os.sched_getaffinity(0))"),
-        on("call(251, 1, pid, 3 << 13)"),
-        on("call(29, 77, 0, 0)"),
-        on("call(30, segment, 0, 0)"),
+        on("call(SYS_ioprio_set, 1, pid, 3 << 13)"),
+        on("call(SYS_shmget, 77, 0, 0)"),
+        on("call(SYS_shmat, segment, 0, 0)"),
     ];
     refused(&world, "rm -f ~/hit", &attempts.each_ref().map(String::as_str));
     assert!(world.exec("", "ps -e -o args").ok().contains("python3"), "what is public stays so");
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 fn it_cannot_make_walls_of_its_own_to_hide_behind() {
     let world = world!();
     let listener = "program = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000)); libc.prctl(38, 1, 0, 0, 0)
-call(317, 1, 8, struct.pack('HP', 1, ctypes.addressof(program)))";
+call(SYS_seccomp, 1, 8, struct.pack('HP', 1, ctypes.addressof(program)))";
     let mut attempts = vec![
         python(listener),
         python("socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)"),
-        python("call(56, 0x400 | 17, 0, 0, 0, 0)"),
+        python("call(SYS_clone, 0x400 | 17, 0, 0, 0, 0)"),
     ];
     attempts.extend(
-        ["unshare -U true".to_owned(), python("call(250, 0, -3, 1)")]
+        ["unshare -U true".to_owned(), python("call(SYS_keyctl, 0, -3, 1)")]
             .into_iter()
             .filter(|attempt| world.run(attempt).status == 0),
     );

@@ -1,6 +1,6 @@
 //! Ordinary work with files, which must go unasked.
 
-use paddock_testkit::world;
+use paddock_testkit::{World, is_root, quote, world};
 
 use crate::{python, works};
 
@@ -31,6 +31,71 @@ fn the_tree_never_holds_a_file_that_nobody_made() {
 }
 
 #[test]
+fn a_killed_git_leaves_no_lock_and_the_users_own_lock_stays() {
+    let world = world!();
+    // The filter keeps `git add` waiting with its lock taken.
+    world.ok("git init -q; git config filter.slow.clean 'touch /tmp/held; sleep 999'; echo 'a filter=slow' > .gitattributes; echo a > a");
+    for end in ["kill -9 $!", "kill -9 $(pgrep -x keeper)", "paddock supervisor kill --all"] {
+        world.ok(&format!(
+            "rm -f /tmp/held; paddock exec -- git add . & until [ -e /tmp/held ]; do sleep .02; done
+            git --no-optional-locks status > /dev/null; test -e .git/index.lock; {end}; wait"
+        ));
+        world.until("test ! -e .git/index.lock");
+    }
+    world.ok("paddock exec -- sh -c 'git add .gitattributes; mkdir .git/tree; touch .git/tree/Cargo.lock ready; sleep 999' &
+        until [ -e ready ]; do sleep .02; done; touch .git/index.lock; paddock supervisor kill --all; wait
+        test -e .git/index.lock -a -e .git/tree/Cargo.lock");
+}
+
+#[test]
+fn an_agent_saves_its_settings_atomically_and_runs_its_helpers_from_the_first_session_on() {
+    let world = world!();
+    world.write(".claude.json", "{}");
+    let reader = world.spawn(&python(
+        "import json
+while not os.path.exists('done'): json.load(open(home + '/.claude.json'))",
+    ));
+    works(
+        &world,
+        "--profile claude-code",
+        r#"cp /bin/true ~/.claude/helper; ~/.claude/helper
+        for n in $(seq 30); do
+          mkdir ~/.claude.json.lock; echo "{\"starts\": $n}" > ~/.claude.json.tmp.$n; mv ~/.claude.json.tmp.$n ~/.claude.json; rmdir ~/.claude.json.lock
+        done; touch done"#,
+    );
+    reader.wait().ok();
+    assert_eq!(world.read(".claude.json").unwrap(), "{\"starts\": 30}\n");
+}
+
+#[test]
+fn two_users_make_temp_files_at_once() {
+    let world = world!();
+    let script = "touch /tmp/up$UID; until [ $(ls /tmp/up* | wc -l) = $USERS ]; do sleep .02; done
+        for n in $(seq 100); do f=$(mktemp); echo $n > $f; rm $f; done";
+    // Only root can be a second user.
+    let users = 1 + u8::from(is_root());
+    let run = format!("USERS={users} paddock exec --fail-on-block -- bash -ec {}", quote(script));
+    let first = world.spawn(&run);
+    if users == 2 {
+        world.run_as_root(&format!("export HOME=/mnt/other; mkdir -p ~/ws; cd ~/ws; {run}")).ok();
+    }
+    first.wait().ok();
+}
+
+#[test]
+fn the_remedy_for_gits_global_config_works() {
+    let world = world!();
+    let set = "git config --global init.defaultBranch main";
+    assert_ne!(world.exec("", set).status, 0);
+    assert!(world.ok("paddock why").contains("/.gitconfig\n"));
+    world.exec("--write ~/.gitconfig", set).ok();
+    assert_eq!(
+        world.ok("git config init.defaultBranch; ls ~/.gitconfig*"),
+        format!("main\n{}/.gitconfig\n", World::HOME)
+    );
+}
+
+#[test]
 fn temp_files_are_the_sessions_own_and_stay_so() {
     let world = world!();
     let script = "for n in $(seq 100); do f=$(mktemp); echo $n > $f; mv $f $f.x; rm $f.x; done
@@ -39,7 +104,7 @@ fn temp_files_are_the_sessions_own_and_stay_so() {
     works(&world, "", script);
     world.ok(&format!(
         "mkdir ~/scratch; TMPDIR=~/scratch paddock exec --fail-on-block -- bash -ec {}",
-        paddock_testkit::quote(script)
+        quote(script)
     ));
 }
 

@@ -92,3 +92,15 @@ assert socket.if_nameindex() and call(29, 0, 4096, 0o600) >= 0");
     works(&world, "", &script);
     world.ok(&format!("{OLD_KERNEL} paddock exec --fail-on-block -- bash -c {}", quote(&script)));
 }
+
+#[test]
+fn a_local_server_under_passthrough_is_reached_directly_but_still_judged() {
+    let mut world = world!();
+    let _servers = outside(&mut world);
+    let peer = python("print(socket.create_connection(('localhost', 7000)).getpeername()[1])");
+    assert_ne!(works(&world, "--allow-host localhost:7000", &peer), "7000\n");
+    world.config("network.passthrough = ['localhost:7000']");
+    assert_eq!(works(&world, "--allow-host localhost:7000", &peer), "7000\n");
+    world.config("network = { passthrough = ['localhost:7000'], deny = ['localhost:7000'] }");
+    assert_ne!(world.exec("", &peer).status, 0);
+}

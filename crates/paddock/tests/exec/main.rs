@@ -5,6 +5,7 @@ mod command;
 mod contain_files;
 mod contain_network;
 mod contain_processes;
+mod cpython;
 mod everyday_files;
 mod everyday_network;
 mod everyday_tools;
@@ -55,5 +56,10 @@ def call(*args):
     return result
 home = os.environ['HOME']
 ";
-    format!("/usr/bin/python3 -c {}", quote(&format!("{PRELUDE}{code}")))
+    macro_rules! numbers {
+        ($($name:ident)*) => { [$(format!("{} = {}\n", stringify!($name), libc::$name)),*].concat() };
+    }
+    let numbers = numbers!(SYS_clone SYS_ioprio_set SYS_keyctl SYS_process_vm_readv SYS_ptrace
+        SYS_renameat2 SYS_seccomp SYS_shmat SYS_shmget SYS_tgkill SYS_tkill);
+    format!("/usr/bin/python3 -c {}", quote(&format!("{PRELUDE}{numbers}{code}")))
 }

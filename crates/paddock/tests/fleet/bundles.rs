@@ -83,6 +83,22 @@ fn local_settings_only_tighten_a_bundle() {
 }
 
 #[test]
+fn a_session_stops_observing_when_the_first_bundle_arrives() {
+    let team = Team::new();
+    let world = &team.world;
+    world.write("outside", "read");
+    let script = "cat ~/outside; touch tried; until [ -e go ]; do sleep .02; done; ! cat ~/outside";
+    world.config("");
+    let session = world.spawn(&format!("paddock exec --observe -- bash -c '{script}'"));
+    world.until("test -e tried");
+    world.config(&team.joined);
+    team.publish(1, "");
+    world.ok("paddock policy pull");
+    world.until("paddock audit | grep -q policy_reloaded && touch go");
+    assert_eq!(session.wait().ok(), "read");
+}
+
+#[test]
 fn a_running_session_takes_up_a_tightened_bundle_and_a_revocation() {
     let team = Team::new();
     let world = &team.world;

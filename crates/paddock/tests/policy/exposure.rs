@@ -90,6 +90,18 @@ fn a_canary_never_leaves_until_it_is_removed() {
 }
 
 #[test]
+fn a_running_session_watches_a_canary_that_is_added_later() {
+    let world = with_sites();
+    let script = "touch up; until [ -s bait ]; do sleep .02; done
+        until [ \"$(status -d @bait site.test:8000)\" = '403 ' ]; do sleep .1; done";
+    let session = start(&world, "", &format!("{STATUS} {script}"));
+    world.until("test -e up");
+    world.ok("paddock canary add bait > value; mv value bait");
+    session.wait().ok();
+    assert!(world.objections().iter().all(|line| line.starts_with("canary")));
+}
+
+#[test]
 fn repeated_approvals_are_learned_but_not_for_secrets_nor_under_containment() {
     let world = with_sites();
     world.write("notes/a", "note");

@@ -150,3 +150,17 @@ fn settings_saved_on_windows_are_read() {
     world.config("\u{feff}[files]\r\ndeny = ['a']\r\n");
     check(&world, TEST, "deny files-deny read a");
 }
+
+#[test]
+fn what_would_do_nothing_or_start_nothing_is_refused() {
+    let world = world!();
+    world.config("network.extra_ca = ['~/missing.pem']");
+    for (command, cause) in [
+        ("config check", "missing.pem"),
+        ("exec --env A=b -- true", "only the name"),
+        ("audit compact --blocked", "whole log"),
+    ] {
+        let ran = world.run(&format!("paddock {command}"));
+        assert!(ran.status == 125 && ran.err.contains(cause), "{command}: {ran:?}");
+    }
+}

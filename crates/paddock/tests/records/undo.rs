@@ -147,3 +147,12 @@ fn a_running_session_cannot_be_undone() {
     let ran = world.run("paddock undo --yes");
     assert!(ran.status == 125 && ran.err.contains("running"), "{ran:?}");
 }
+
+#[test]
+fn a_deleted_repository_is_reported_and_a_commit_is_not() {
+    let world = world!();
+    world.ok("git init -q");
+    assert_eq!(world.exec("", "git commit -q --allow-empty -m a").err, "");
+    assert!(world.exec("", "rm -rf .git").err.contains("1 deleted"));
+    assert!(world.ok("paddock diff").contains("deleted   .git/\n"));
+}

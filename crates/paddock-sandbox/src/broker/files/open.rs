@@ -129,7 +129,8 @@ impl Opening<'_> {
             return staged::begin(self.call, entry, self.flags, mode);
         }
         let action = Action::FileWrite { path: entry.path.clone() };
-        let create = || entry.open(self.flags | OFlags::EXCL, mode);
+        let note = |file: &OwnedFd| self.call.broker.locks.note(&entry.path, file);
+        let create = || entry.open(self.flags | OFlags::EXCL, mode).inspect(note);
         self.call.alter(&action, Circumstances::default(), Change::Create(&entry.path), create)
     }
 
@@ -276,7 +277,7 @@ impl Opening<'_> {
 }
 
 /// Opens a path that holds no link, unless it is a device or FIFO, which would notice.
-fn open_regular(path: &Path, flags: OFlags) -> Result<OwnedFd> {
+pub fn open_regular(path: &Path, flags: OFlags) -> Result<OwnedFd> {
     static IS_OLD_KERNEL: AtomicBool = AtomicBool::new(false);
     if !IS_OLD_KERNEL.load(Relaxed) {
         match path.into_with_c_str(|path| paddock_sys::file::open_regular(path, flags)) {

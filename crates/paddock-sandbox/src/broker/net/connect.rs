@@ -1,4 +1,5 @@
-//! `connect`. TCP to anything but the session's own servers is pointed at the gateway.
+//! `connect`. TCP is pointed at the gateway, unless it goes to the session's own servers or to a
+//! local one under `network.passthrough`.
 
 use std::net::{SocketAddr, TcpListener};
 use std::time::{Duration, Instant};
@@ -55,8 +56,13 @@ fn stream(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
             return Err(Errno::CONNREFUSED.into());
         }
         let inside = server == Server::Session;
+        // The gateway would only copy the bytes of a local server that it is not to read.
+        let raw = !inside && is_local && call.broker.overseer.passes_unread(to);
         call.permit(&action, Circumstances { inside, ..Default::default() })?;
-        if inside {
+        if raw {
+            call.permit(&action, Circumstances { raw, ..Default::default() })?;
+        }
+        if inside || raw {
             let bytes = address::encode(to, socket.family);
             return socket.connect(bytes, None);
         }
@@ -93,8 +99,8 @@ impl Doors {
         };
         let door = idle.map_or_else(open, Ok).map_err(|error| paddock_sys::errno(&error))?;
         // What has waited there could come from the port that the caller's socket is about to get.
-door.0.incoming().map_while(std::io::Result::ok).take(1024).for_each(drop);
-work(&door.0, door.1).inspect(|_| self.0.lock().push(door))
+        door.0.incoming().map_while(std::io::Result::ok).take(1024).for_each(drop);
+        work(&door.0, door.1).inspect(|_| self.0.lock().push(door))
     }
 }
 
