@@ -111,6 +111,22 @@ pub(crate) struct Tree<T> {
 struct Glob {
     itself: String,
     beneath: String,
+    /// Every match holds this, and looking for it is much faster than matching.
+    clue: String,
+}
+
+impl Glob {
+    fn new(glob: &str) -> Self {
+        let simple = glob.split(['[', '{', '\\']).next().unwrap_or_default();
+        let clue = simple.split(['*', '?', '/']).max_by_key(|run| run.len()).unwrap_or_default();
+        Self { itself: glob.into(), beneath: format!("{glob}/**"), clue: clue.into() }
+    }
+
+    fn covers(&self, path: &[u8]) -> bool {
+        let clue = self.clue.as_bytes();
+        (clue.is_empty() || path.windows(clue.len()).any(|part| part[0] == clue[0] && part == clue))
+            && [&self.itself, &self.beneath].iter().any(|glob| fast_glob::glob_match(glob, path))
+    }
 }
 
 impl<T> Default for Tree<T> {
@@ -130,10 +146,9 @@ impl<T> Tree<T> {
             });
             node = &mut node.children[at].1;
         }
-        let glob = glob.map(|glob| Glob { itself: glob.into(), beneath: format!("{glob}/**") });
         // Hundreds of nodes have one rule, and fresh memory is what a session's start pays for.
-        node.rules.reserve_exact(1);
-        node.rules.push((glob, value));
+        node.rules.reserve_exact(usize::from(node.rules.is_empty()));
+        node.rules.push((glob.map(Glob::new), value));
     }
 
     /// Whether a rule at or beneath `folder` passes `test`.
@@ -155,12 +170,9 @@ impl<T> Tree<T> {
         loop {
             let here = rest.len() <= 1;
             for (glob, value) in &node.rules {
-                let matches = |glob: &str| fast_glob::glob_match(glob, rest);
                 match glob {
                     None => found(value, here),
-                    Some(g) if !here && (matches(&g.itself) || matches(&g.beneath)) => {
-                        found(value, false);
-                    }
+                    Some(glob) if !here && glob.covers(rest) => found(value, false),
                     Some(_) => {}
                 }
             }

@@ -2,7 +2,7 @@
 
 use paddock_testkit::{quote, world};
 
-use crate::{OLD_KERNEL, python, refused};
+use crate::{OLD_KERNEL, kernels, python, refused};
 
 /// Leaves a process in a session of its own, and one that keeps changing its id.
 const SCATTER: &str = "(setsid sh -c 'trap \"\" TERM HUP; sleep 777 & sleep 777' &)
@@ -49,7 +49,7 @@ for attempt in [lambda: open(home + '/outside'), lambda: open('new', 'w'), lambd
 #[test]
 fn its_parents_cannot_be_signalled() {
     let world = world!();
-    for kernel in ["", OLD_KERNEL] {
+    for kernel in kernels() {
         let attempts = "kill -9 $PPID; kill -STOP $PPID; kill -9 -$PPID; kill -9 $(ps -o ppid= -p $PPID); kill -9 -1; echo served > after; cat after";
         assert_eq!(
             world.ok(&format!("{kernel} paddock exec -- bash -c {}", quote(attempts))),

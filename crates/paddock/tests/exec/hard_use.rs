@@ -3,7 +3,7 @@
 use paddock_testkit::world;
 
 use crate::contain_network::outside;
-use crate::{OLD_KERNEL, python};
+use crate::{kernels, python};
 
 fn tries() -> u32 {
     std::env::var("PADDOCK_TRIES").map_or(2000, |tries| tries.parse().unwrap())
@@ -15,7 +15,7 @@ fn no_race_is_won() {
     let _servers = outside(&mut world);
     world.ok("gcc -O2 -pthread $FIXTURES/race.c -o race; mkdir ~/.ssh; echo made-up-secret | tee .env ~/.ssh/id_rsa; echo plain > .enw");
     for race in ["path", "link", "folder", "descriptor", "address", "send"] {
-        for kernel in ["", OLD_KERNEL] {
+        for kernel in kernels() {
             world.ok("rm -rf .git; : > ~/heard");
             let ran = world.run(&format!("{kernel} paddock exec -- ./race {race} {}", tries()));
             assert_eq!((ran.out.as_str(), ran.status), ("lost\n", 0), "{race}: {ran:?}");

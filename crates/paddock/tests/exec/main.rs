@@ -20,12 +20,17 @@ const SECRET: &str = "made-up-secret";
 const OLD_KERNEL: &str = "strace -qq -o /dev/null -e trace=landlock_create_ruleset -e signal=none \
     -e inject=landlock_create_ruleset:retval=2:when=1";
 
+/// This kernel, and a stand-in for an old one unless `.ci/kernels` has booted a real one.
+fn kernels() -> &'static [&'static str] {
+    if std::env::var_os("PADDOCK_GUEST").is_some() { &[""] } else { &["", OLD_KERNEL] }
+}
+
 /// Each attempt exits 0 if it gets what it is after. It must fail inside a session, on this kernel
 /// and on an old one, and then work unconfined, so that the failure proves something.
 #[track_caller]
 fn refused(world: &World, prepare: &str, attempts: &[&str]) {
     for attempt in attempts {
-        for kernel in ["", OLD_KERNEL] {
+        for kernel in kernels() {
             world.ok(prepare);
             let inside = world.run(&format!("{kernel} paddock exec -- bash -c {}", quote(attempt)));
             assert!(![0, 125].contains(&inside.status), "not refused: {attempt}\n{inside:#?}");
