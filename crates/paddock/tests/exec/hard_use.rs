@@ -55,6 +55,7 @@ for n in range({}):
         usage.lines().map(|number| number.parse().unwrap()).collect::<Vec<u64>>()
     });
     session.wait().ok();
+    println!("descriptor table and kB of own memory: {first:?}, then {second:?}");
     assert!(
         second[0] <= 256 && second[1] < first[1] + 2048 && second[1] < 25_000,
         "{first:?} then {second:?}"

@@ -10,6 +10,7 @@ mod everyday_files;
 mod everyday_network;
 mod everyday_tools;
 mod hard_use;
+mod limits;
 
 use paddock_testkit::{World, quote};
 

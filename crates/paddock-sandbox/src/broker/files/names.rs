@@ -1,13 +1,12 @@
 //! Calls that make, move and remove names.
 
 use std::ffi::OsStr;
-use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use paddock_policy::{Action, Circumstances};
 use paddock_sys::{Errno, Result};
-use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags, Stat};
 
 use super::resolve::{Ending, Entry};
 use super::{entry_kind, is_same, kind, link_to, reopen, staged};
@@ -174,8 +173,7 @@ pub fn rename(call: &Call, from: At, to: At, flags: i32) -> Outcome {
 
     let moving = |old: &Entry, new: &Entry| -> Outcome<(Action, Circumstances)> {
         if old.kind() == Some(FileType::Directory) {
-            let folder = old.open(OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())?;
-            permit_beneath(call, &folder, &old.path, &new.path, 0)?;
+            permit_beneath(call, old, &new.path)?;
         }
         let action = Action::FileRename { old_path: old.path.clone(), new_path: new.path.clone() };
         Ok((action, Circumstances { moved: old.kind().map(entry_kind), ..Default::default() }))
@@ -213,48 +211,46 @@ pub fn rename(call: &Call, from: At, to: At, flags: i32) -> Outcome {
 }
 
 /// A folder is judged by all the names beneath it, where they are and where they would be.
-fn permit_beneath(
-    call: &Call,
-    folder: &OwnedFd,
-    old: &Path,
-    new: &Path,
-    depth: usize,
-) -> Outcome<()> {
-    if depth > MAX_DEPTH {
-        return Err(Errno::NAMETOOLONG.into());
-    }
-    let entries: Vec<_> = Dir::read_from(folder)?.collect::<Result<_>>()?;
-    for entry in
-        entries.iter().filter(|entry| !matches!(entry.file_name().to_bytes(), b"." | b".."))
-    {
-        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+fn permit_beneath(call: &Call, old: &Entry, new: &Path) -> Outcome<()> {
+    let top = Dir::new(old.open(OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())?)?;
+    let (mut folders, mut old, mut new) = (vec![top], old.path.clone(), new.to_owned());
+    while let Some(listing) = folders.last_mut() {
+        let Some(entry) = listing.read().transpose()? else {
+            folders.pop();
+            old.pop();
+            new.pop();
+            continue;
+        };
+        let (folder, name) = (listing.fd()?, OsStr::from_bytes(entry.file_name().to_bytes()));
+        if name == "." || name == ".." {
+            continue;
+        }
+        let stat = || rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW);
         let kind = match entry.file_type() {
-            FileType::Unknown => {
-                kind(&rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?)
-            }
+            FileType::Unknown => kind(&stat()?),
             known => known,
         };
-        let (old, new) = (old.join(name), new.join(name));
-        let action = Action::FileRename { old_path: old.clone(), new_path: new.clone() };
         call.permit(
-            &action,
+            &Action::FileRename { old_path: old.join(name), new_path: new.join(name) },
             Circumstances { moved: Some(entry_kind(kind)), carried: true, ..Default::default() },
         )?;
-        if kind == FileType::Directory {
-            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-            let is_foreign = || {
-                let stat = rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW);
-                stat.is_ok_and(|stat| {
-                    stat.st_uid != rustix::process::geteuid().as_raw() && stat.st_mode & 0o077 == 0
-                })
-            };
-            match rustix::fs::openat2(folder, name, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-            {
-                // The session can neither have put anything into another user's private folder, nor read it.
-                Err(Errno::ACCESS) if is_foreign() => {}
-                inner => permit_beneath(call, &inner?, &old, &new, depth + 1)?,
-            }
+        if kind != FileType::Directory {
+            continue;
         }
+        let is_foreign = |stat: Stat| {
+            stat.st_uid != rustix::process::geteuid().as_raw() && stat.st_mode & 0o077 == 0
+        };
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        match rustix::fs::openat2(folder, name, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+            // The session can neither have put anything into another user's private folder, nor read it.
+            Err(Errno::ACCESS) if stat().is_ok_and(is_foreign) => continue,
+            inner => folders.push(Dir::new(inner?)?),
+        }
+        if folders.len() > MAX_DEPTH {
+            return Err(Errno::NAMETOOLONG.into());
+        }
+        old.push(name);
+        new.push(name);
     }
     Ok(())
 }
