@@ -9,7 +9,6 @@ use data_encoding::{BASE64, HEXLOWER};
 use paddock_gateway::Credential;
 use paddock_policy::code::{self, CodeFile};
 use paddock_policy::places::Site;
-use paddock_policy::text::wildcard;
 use paddock_policy::{Engine, Host, Origin, Settings};
 use paddock_services::registries::Registry;
 use paddock_services::toolconfig::{self, Encoding};
@@ -171,7 +170,7 @@ impl Credentials {
             .for_each(|(name, origin)| homes.entry(name).or_default().push(origin.clone()));
 
         for (name, origins) in homes {
-            let passed = settings.env.pass.iter().any(|pattern| wildcard(pattern, name));
+            let passed = crate::environment::is_passed(settings, name);
             let value = site
                 .variables
                 .get(name)

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use paddock_policy::Settings;
 use paddock_policy::secrets::is_secret_variable;
 use paddock_policy::text::wildcard;
 
@@ -26,7 +27,7 @@ impl Environment {
         let mut own = Self::default();
         for (name, value) in std::env::vars_os() {
             let (text, lossy) = (name.to_string_lossy(), value.to_string_lossy());
-            if settings.env.pass.iter().any(|pattern| wildcard(pattern, &text)) {
+            if is_passed(settings, &text) {
                 own.variables.push((name, value));
             } else if credentials.placeholder_for(&text).is_some()
                 || PROXY_VARIABLES.iter().any(|proxy| proxy.eq_ignore_ascii_case(&text))
@@ -65,6 +66,11 @@ impl Environment {
             self.set(name, value);
         }
     }
+}
+
+/// Whether the user lets the session have the real value of this variable.
+pub fn is_passed(settings: &Settings, name: &str) -> bool {
+    settings.env.pass.iter().any(|pattern| wildcard(pattern, name))
 }
 
 /// The command with the profile's arguments added, each of which the user is told about.

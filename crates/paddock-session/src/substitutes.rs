@@ -51,12 +51,7 @@ impl Session {
         secrets::exported(text.as_bytes()).iter().fold(text.clone(), |text, (name, value)| {
             self.watch(name, value);
             let is_set = variables.get(name) == Some(value);
-            let is_passed = engine
-                .settings()
-                .env
-                .pass
-                .iter()
-                .any(|pattern| paddock_policy::text::wildcard(pattern, name));
+            let is_passed = crate::environment::is_passed(engine.settings(), name);
             match self.machine.credentials.placeholder_for(name) {
                 Some(placeholder) => text.replace(value, placeholder),
                 None if is_set && is_passed => text,

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use paddock_gateway::{Credential, Overspent, Warden};
-use paddock_policy::text::wildcard;
 use paddock_policy::{Action, Circumstances, Engine, Facts, Host, Judge, Origin, secrets};
 use paddock_services::Budget;
 use paddock_store::audit::Severity;
@@ -28,9 +27,9 @@ impl Warden for Session {
         // Only a scheme or a short user name may come first, or another key could ride along.
         let (front, token) = value.rsplit_once([' ', ':']).unwrap_or(("", value));
         let is_passed = || {
-            site.variables.iter().any(|(name, own)| {
-                own == token && settings.env.pass.iter().any(|p| wildcard(p, name))
-            })
+            site.variables
+                .iter()
+                .any(|(name, own)| own == token && crate::environment::is_passed(settings, name))
         };
         let is_login = || {
             self.state
