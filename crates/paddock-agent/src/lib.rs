@@ -18,6 +18,8 @@ use std::env;
 use std::io::Write;
 
 pub use error::Error;
+#[cfg(fuzzing)]
+pub use model::fuzzing;
 pub use outcome::{Ending, Outcome, Usage};
 pub use paddock_policy::settings::llm::{Config, Provider};
 

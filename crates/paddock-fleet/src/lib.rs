@@ -6,6 +6,8 @@
 
 mod error;
 mod files;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod http;
 mod otlp;
 mod policy;

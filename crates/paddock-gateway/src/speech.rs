@@ -1,5 +1,8 @@
 //! Telling from a client's first bytes what it speaks.
 
+#[cfg(fuzzing)]
+mod fuzzing;
+
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 

@@ -4,6 +4,8 @@
 mod bpf;
 mod broker;
 mod floor;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod keeper;
 mod launch;
 pub mod probe;

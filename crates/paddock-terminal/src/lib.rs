@@ -5,6 +5,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod input;
 mod private;
 mod question;

@@ -8,6 +8,8 @@
 
 mod content;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod git;
 mod history;
 mod journal;

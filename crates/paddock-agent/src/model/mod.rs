@@ -5,6 +5,8 @@
 mod anthropic;
 mod events;
 mod failure;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod http;
 mod openai;
 

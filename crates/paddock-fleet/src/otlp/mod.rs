@@ -3,7 +3,7 @@
 mod backlog;
 mod collector;
 mod events;
-mod protobuf;
+pub(crate) mod protobuf;
 
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! Signed policy bundles: making them, fetching them, and reading the one in force.
 
-mod bundle;
-mod keys;
+pub(crate) mod bundle;
+pub(crate) mod keys;
 mod ledger;
 mod pull;
 mod sign;

@@ -1,6 +1,8 @@
 //! HTTP, in both versions: every request is judged, and only then sent on.
 
 mod encoding;
+#[cfg(fuzzing)]
+mod fuzzing;
 mod head;
 mod index;
 mod reply;

@@ -1,5 +1,8 @@
 //! WebSocket, frame by frame: what the client sends is scanned, and what it gets is scrubbed.
 
+#[cfg(fuzzing)]
+mod fuzzing;
+
 use std::io;
 use std::sync::Arc;
 

@@ -3,6 +3,8 @@
 //! A message from the client may have 8 MiB and 16 descriptors, one from the bus 32 MiB and 253.
 //! A message that is malformed or over these limits ends the connection, as on a real bus.
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod handshake;
 mod message;
 mod transport;

@@ -1,0 +1,34 @@
+//! Git's config and pointers, and agents' settings: writing what was there asks nothing.
+#![no_main]
+
+use std::path::Path;
+
+use paddock_fuzz::{ENGINE, fields, judge};
+use paddock_policy::{Action, Circumstances, Facts, Verdict};
+
+const NAMES: [&str; 6] = [
+    ".git/config",
+    ".git/modules/lib/config",
+    ".git/worktrees/fix/commondir",
+    "lib/.git",
+    ".mcp.json",
+    ".codex/config.toml",
+];
+
+struct Holding<'a>(&'a [u8]);
+
+impl Facts for Holding<'_> {
+    fn content(&self, _: &Path, _: usize) -> Option<Vec<u8>> {
+        Some(self.0.into())
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let [new, old] = fields(data);
+    let writing = Circumstances { content: Some(new), ..Circumstances::default() };
+    for name in NAMES {
+        let action = Action::FileWrite { path: Path::new("/home/ada/shop").join(name) };
+        judge(&ENGINE, &action, &writing, &Holding(old));
+        assert_eq!(judge(&ENGINE, &action, &writing, &Holding(new)).verdict, Verdict::Allow);
+    }
+});
