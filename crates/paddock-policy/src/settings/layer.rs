@@ -29,7 +29,14 @@ impl Layer {
         settings.validate_each().map_err(|(key, problem)| {
             format!("{}: `{key}`: {problem}", place(position(text, key).unwrap_or(0)))
         })?;
-        text.parse().map(Self).map_err(explain)
+        let table = text.parse().map_err(explain)?;
+        let usual = Table::try_from(Settings::default()).map_err(|error| error.to_string())?;
+        match misshapen(&table, &usual) {
+            Some((key, problem)) => {
+                Err(format!("{}: `{key}`: {problem}", place(position(text, &key).unwrap_or(0))))
+            }
+            None => Ok(Self(table)),
+        }
     }
 
     /// Reads settings that have been checked before: a built-in profile, or a fleet's bundle.
@@ -114,13 +121,27 @@ pub(super) fn leaves<'a>(prefix: &str, table: &'a Table) -> Vec<(String, &'a Val
     table.iter().flat_map(entry).collect()
 }
 
+/// The first key that is a table in only one of the two, and what to write.
+///
+/// Serde also fills a table from a list, and takes a table for a word. Layers are stacked by key,
+/// so `files = []` would wipe every key beneath it and meet the rule for none of them.
+fn misshapen(table: &Table, usual: &Table) -> Option<(String, &'static str)> {
+    table.iter().find_map(|(name, value)| match (value, usual.get(name)?) {
+        (Value::Table(table), Value::Table(usual)) => {
+            misshapen(table, usual).map(|(key, problem)| (format!("{name}.{key}"), problem))
+        }
+        (_, Value::Table(_)) => Some((name.clone(), "it must be a table")),
+        (Value::Table(_), _) => Some((name.clone(), "it cannot be a table")),
+        _ => None,
+    })
+}
+
 /// Where in `text` the value of a dotted key starts.
 fn position(text: &str, key: &str) -> Option<usize> {
     let root = DeTable::parse(text).ok()?;
-    let (first, rest) = key.split_once('.')?;
-    let value = rest
-        .split('.')
-        .try_fold(root.get_ref().get(first)?, |value, part| value.get_ref().get(part))?;
+    let mut parts = key.split('.');
+    let first = root.get_ref().get(parts.next()?)?;
+    let value = parts.try_fold(first, |value, part| value.get_ref().get(part))?;
     Some(value.span().start)
 }
 
@@ -146,4 +167,24 @@ fn with_nearest_key(message: &str) -> String {
 fn nearest(wanted: &str, known: impl Iterator<Item = String>) -> String {
     let likeness = |key: &String| strsim::jaro_winkler(wanted, key);
     known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_other_shape_stands_in_for_a_table_or_a_word() {
+        for (text, problem) in [
+            ("\nfiles = []", "test:2: `files`: it must be a table"),
+            ("llm = ['openai', 'https://a.test']", "test:1: `llm`: it must be a table"),
+            ("[supervisor]\ntrust = []", "test:2: `supervisor.trust`: it must be a table"),
+            (
+                "audit.completeness.decisions = []",
+                "test:1: `audit.completeness`: it cannot be a table",
+            ),
+        ] {
+            assert_eq!(Layer::parse("test", text).unwrap_err(), problem);
+        }
+    }
 }
