@@ -295,10 +295,23 @@ impl Origin {
             _ => 443,
         };
         let authority = uri.authority()?;
-        let port = match authority.as_str().rsplit_once(authority.host())?.1 {
+        let address = authority.as_str().rsplit('@').next()?;
+        let port = match address.strip_prefix(authority.host())? {
             "" | ":" => usual,
             _ => authority.port_u16()?,
         };
         Some(Self { host: Host::parse(authority.host())?, port, scheme })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_may_end_like_its_host() {
+        for url in ["http://0:8080/", "http://80:8080", "http://0@0:8080"] {
+            assert_eq!(Origin::parse(url).unwrap().port, 8080, "{url}");
+        }
     }
 }
