@@ -12,6 +12,10 @@ use crate::text::wildcard;
 /// The largest such file whose content is judged. A larger one is asked about.
 pub const MAX_BYTES: usize = 64 << 20;
 
+/// The most that the keys of one file may take, spelled out in full. Each repeats the names above
+/// it, so a small file could otherwise fill the memory.
+const MAX_KEY_BYTES: usize = 16 << 20;
+
 /// The format of a file that is partly code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CodeFile {
@@ -76,9 +80,9 @@ pub(crate) fn risky_change(
             Some((!safe).then(|| ("the git directory".into(), text.into())).into_iter().collect())
         }
         CodeFile::AgentJson | CodeFile::AgentToml => {
-            let mut found = BTreeSet::new();
-            risky_agent_entries("", &agent_settings(kind, content)?, false, &mut found);
-            Some(found)
+            let mut walk = AgentWalk::default();
+            walk.visit(&agent_settings(kind, content)?, false)?;
+            Some(walk.found)
         }
     };
     let Some(after) = entries(new) else {
@@ -102,16 +106,17 @@ pub fn git_entries(content: &[u8]) -> Option<Vec<(String, String)>> {
     let origin = gix_config::file::Metadata::api();
     let file =
         gix_config::File::from_bytes_no_includes(content, origin, Default::default()).ok()?;
-    let mut entries = Vec::new();
+    let (mut entries, mut room) = (Vec::new(), MAX_KEY_BYTES);
     for section in file.sections() {
         let mut prefix = section.header().name().to_string().to_ascii_lowercase();
         if let Some(subsection) = section.header().subsection_name() {
             prefix = format!("{prefix}.{subsection}");
         }
-        let named = |(key, value): (String, _)| {
-            (format!("{prefix}.{}", key.to_ascii_lowercase()), ToString::to_string(&value))
-        };
-        entries.extend(section.body().into_iter().map(named));
+        for (key, value) in section.body() {
+            let key = format!("{prefix}.{}", key.to_ascii_lowercase());
+            room = room.checked_sub(key.len())?;
+            entries.push((key, value.to_string()));
+        }
     }
     Some(entries)
 }
@@ -163,28 +168,62 @@ fn is_guarded_git_dir(target: &str, pointer: &Path, site: &Site) -> bool {
     git_dirs.any(|dir| ["modules", "worktrees"].iter().any(|n| target.starts_with(dir.join(n))))
 }
 
-fn risky_agent_entries(
-    key: &str,
-    value: &Value,
-    risky: bool,
-    found: &mut BTreeSet<(String, String)>,
-) {
-    match value {
-        Value::Object(members) => {
-            for (name, member) in members {
-                let lower = name.to_ascii_lowercase();
-                let is_code = AGENT_CODE_KEYS.split_whitespace().any(|code| wildcard(code, &lower));
-                let inner = if key.is_empty() { name.clone() } else { format!("{key}.{name}") };
-                risky_agent_entries(&inner, member, risky || is_code, found);
+/// Collects what can run from an agent's settings.
+#[derive(Default)]
+struct AgentWalk {
+    /// The dotted key of the value that is being visited.
+    key: String,
+    found: BTreeSet<(String, String)>,
+    key_bytes: usize,
+}
+
+impl AgentWalk {
+    /// `None` once the keys take too much.
+    fn visit(&mut self, value: &Value, risky: bool) -> Option<()> {
+        match value {
+            Value::Object(members) => {
+                let outer = self.key.len();
+                for (name, member) in members {
+                    let lower = name.to_ascii_lowercase();
+                    let is_code =
+                        AGENT_CODE_KEYS.split_whitespace().any(|code| wildcard(code, &lower));
+                    self.key.extend([if outer == 0 { "" } else { "." }, name]);
+                    self.visit(member, risky || is_code)?;
+                    self.key.truncate(outer);
+                }
             }
+            Value::Array(items) if !risky => {
+                items.iter().try_for_each(|item| self.visit(item, false))?;
+            }
+            Value::Array(items) if items.is_empty() => {}
+            Value::Array(_) | Value::String(_) | Value::Bool(true) if risky => {
+                self.key_bytes += self.key.len();
+                self.found.insert((self.key.clone(), value.to_string()));
+            }
+            _ => {}
         }
-        Value::Array(items) if !risky => {
-            items.iter().for_each(|item| risky_agent_entries(key, item, false, found));
+        (self.key_bytes <= MAX_KEY_BYTES).then_some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_name_above_many_keys_is_asked_about_unread() {
+        let long = "a".repeat(100_000);
+        let members: String = (0..1000).map(|n| format!("\"{n}\": true,")).collect();
+        for (kind, content) in [
+            (CodeFile::GitConfig, format!("[color \"{long}\"]\n{}", "a = b\n".repeat(1000))),
+            (CodeFile::AgentJson, format!(r#"{{"hooks": {{"{long}": {{{members}}}}}}}"#)),
+        ] {
+            let change =
+                risky_change(kind, "/a".as_ref(), &Site::default(), b"", content.as_bytes());
+            assert!(
+                change.is_some_and(|change| change == "content that cannot be read"),
+                "{kind:?}"
+            );
         }
-        Value::Array(items) if items.is_empty() => {}
-        Value::Array(_) | Value::String(_) | Value::Bool(true) if risky => {
-            found.insert((key.to_owned(), value.to_string()));
-        }
-        _ => {}
     }
 }
