@@ -24,6 +24,8 @@ const PLUMBING: &[&str] = &[
 
 /// Names repeat for each value beneath them, so a long one would multiply a body's size.
 const LONGEST_NAME: usize = 512;
+/// The most that all those names may take in one request.
+const MOST_NAME_BYTES: usize = 16 << 20;
 
 pub(crate) fn calls(endpoint: &str, request: &Request) -> Result<Vec<Call>, Refusal> {
     if request.headers.contains_key(UPGRADE) {
@@ -39,8 +41,9 @@ pub(crate) fn calls(endpoint: &str, request: &Request) -> Result<Vec<Call>, Refu
     if *request.method != Method::POST && request.body.is_none_or(<[u8]>::is_empty) {
         return Ok(calls);
     }
+    let mut room = MOST_NAME_BYTES;
     for message in json::batch(&json::body(request, &[])?) {
-        calls.extend(call(request, message)?);
+        calls.extend(call(request, message, &mut room)?);
     }
     Ok(calls)
 }
@@ -70,7 +73,7 @@ pub fn hide_tools(service: &Service, json_message: &[u8]) -> Option<Vec<u8>> {
     (copied > 0).then(|| (out + &text[copied..]).into_bytes())
 }
 
-fn call(request: &Request, message: &Value) -> Result<Option<Call>, Refusal> {
+fn call(request: &Request, message: &Value, room: &mut usize) -> Result<Option<Call>, Refusal> {
     let method = match json::exact(message, "method")? {
         Value::String(method) => method.as_str(),
         // The client's answer to a question from the server.
@@ -106,7 +109,7 @@ fn call(request: &Request, message: &Value) -> Result<Option<Call>, Refusal> {
     let mut arguments = Vec::new();
     match json::exact(params, "arguments")? {
         Value::Null => {}
-        object @ Value::Object(_) => flatten("", object, &mut arguments)?,
+        object @ Value::Object(_) => flatten("", object, room, &mut arguments)?,
         _ => return refuse("the call's arguments must be an object"),
     }
     Ok(Some(Call::new(format!("{class}:{name}"), Target::Arguments(arguments))))
@@ -122,16 +125,22 @@ fn check_mirror(request: &Request, header: &str, value: &str) -> Result<(), Refu
     refuse("an Mcp-Method or Mcp-Name header disagrees with the body")
 }
 
-fn flatten(name: &str, value: &Value, out: &mut Vec<(String, String)>) -> Result<(), Refusal> {
+fn flatten(
+    name: &str,
+    value: &Value,
+    room: &mut usize,
+    out: &mut Vec<(String, String)>,
+) -> Result<(), Refusal> {
+    *room = room.checked_sub(name.len()).ok_or(Refusal { reason: "the arguments are too many" })?;
     match value {
         _ if name.len() > LONGEST_NAME => return refuse("an argument's name is too long"),
         Value::Object(members) => {
             let dot = if name.is_empty() { "" } else { "." };
             for (key, member) in members {
-                flatten(&[name, dot, key].concat(), member, out)?;
+                flatten(&[name, dot, key].concat(), member, room, out)?;
             }
         }
-        Value::Array(items) => items.iter().try_for_each(|item| flatten(name, item, out))?,
+        Value::Array(items) => items.iter().try_for_each(|item| flatten(name, item, room, out))?,
         Value::String(text) => out.push((name.to_owned(), text.clone())),
         other => out.push((name.to_owned(), other.to_string())),
     }

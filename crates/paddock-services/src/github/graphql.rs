@@ -19,6 +19,7 @@ const MOST_OPERATIONS: usize = 32;
 const MOST_TOKENS: usize = 50_000;
 const DEEPEST: usize = 64;
 const MOST_COPIED: usize = 10_000;
+const MOST_CALLS: usize = 10_000;
 
 /// Where in an operation a field stands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -149,6 +150,9 @@ fn walk(
         }
     }
     calls.extend(strays.then(|| Call::new(READ, Target::Unknown)));
+    if calls.len() > MOST_CALLS {
+        return refuse("the GraphQL request holds too many root fields");
+    }
     Ok(())
 }
 

@@ -195,3 +195,11 @@ fn hosts_follow_the_layout() {
         ["https://git.test:8443"]
     );
 }
+
+#[test]
+fn a_fragment_cannot_multiply_the_calls_without_end() {
+    let query = format!("{} fragment F on Query {{ {} }}", "{ ...F }".repeat(32), "a ".repeat(200));
+    let one = json!({ "query": query });
+    assert_ne!(named("POST /graphql", &one.to_string()), "refuse");
+    assert_eq!(named("POST /graphql", &format!("[{one},{one}]")), "refuse");
+}

@@ -86,3 +86,10 @@ fn forbidden_tools_are_hidden() {
     );
     assert_eq!(hide_tools(&service, list(kept).as_bytes()), None);
 }
+
+#[test]
+fn a_batch_cannot_multiply_its_size_by_long_names() {
+    let one = call("get_a", json!({ "a".repeat(500): vec![0; 20_000] }));
+    assert_eq!(verdict(&service(TOOLS), "POST /mcp", &one), "allow");
+    assert_eq!(verdict(&service(TOOLS), "POST /mcp", &format!("[{one},{one}]")), "refuse");
+}
