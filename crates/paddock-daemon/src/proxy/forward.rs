@@ -89,9 +89,10 @@ pub async fn forward(State(daemon): Shared, mut request: Request) -> Result<Resp
 /// `rest` goes after the service's URL. Git's own protocol is not served beneath GitHub's API.
 fn destination(service: &Service, rest: &str) -> Option<(Origin, Uri)> {
     let path = rest.split('?').next().unwrap_or(rest);
-    let is_git = ["/info/refs", "/git-upload-pack", "/git-receive-pack"]
-        .iter()
-        .any(|end| path.ends_with(end));
+    let is_git = path.splitn(4, '/').nth(3).is_some_and(|in_repository| {
+        matches!(in_repository, "info/refs" | "git-upload-pack" | "git-receive-pack")
+            || in_repository.starts_with("info/lfs/")
+    });
     if service.kind == Kind::Github && is_git {
         let origin = Origin::parse(&service.url.replacen("://api.", "://", 1))?;
         return Some((origin, rest.parse().ok()?));
@@ -139,6 +140,18 @@ mod tests {
                 "https://git.test/api/v3",
                 "/a/b/git-upload-pack",
                 "git.test /a/b/git-upload-pack",
+            ),
+            (
+                Kind::Github,
+                "https://api.github.com",
+                "/a/b.git/info/lfs/locks",
+                "github.com /a/b.git/info/lfs/locks",
+            ),
+            (
+                Kind::Github,
+                "https://api.github.com",
+                "/repos/a/b/contents/info/refs",
+                "api.github.com /repos/a/b/contents/info/refs",
             ),
         ] {
             let (origin, uri) = destination(&Service::new(kind, url), rest).unwrap();
