@@ -17,22 +17,29 @@ pub fn mask(body: &mut [u8], state: &State, settings: &crate::Settings) -> Vec<S
         [(&state.secrets, filters.dlp_gate.enabled), (&state.canaries, filters.canary.enabled)];
     let sightings: Vec<_> =
         lists.iter().filter(|(_, on)| *on).flat_map(|(list, _)| list.find(body)).collect();
-    let mut labels = Vec::new();
+    if sightings.is_empty() {
+        return Vec::new();
+    }
+    let (mut labels, mut is_secret) = (Vec::new(), vec![false; body.len()]);
     for sighting in sightings {
-        // Escapes and quotes stay, so that the JSON around the value does too.
-        let mut keep = usize::from(body[..sighting.range.start].ends_with(b"\\"));
-        for at in sighting.range {
-            match body[at] {
-                b'u' if keep == 1 && body[at - 1] == b'\\' => keep = 4,
-                _ if keep > 0 => keep -= 1,
-                b'\\' => keep = 1,
-                byte if byte.is_ascii_alphanumeric() => body[at] = b'*',
-                _ => {}
-            }
-        }
+        is_secret[sighting.range].fill(true);
         if !labels.iter().any(|label| label == sighting.label) {
             labels.push(sighting.label.to_owned());
         }
+    }
+    // Escapes and quotes stay, so that the JSON around a value does too. Only a walk from the start
+    // tells whether a value begins inside an escape.
+    let mut at = 0;
+    while at < body.len() {
+        match body[at..] {
+            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => {
+                at += 5
+            }
+            [b'\\', ..] => at += 1,
+            [byte, ..] if is_secret[at] && byte.is_ascii_alphanumeric() => body[at] = b'*',
+            _ => {}
+        }
+        at += 1;
     }
     labels
 }
@@ -140,4 +147,23 @@ fn is_signers_id(before: &[u8]) -> bool {
 
 fn name(format: &Format) -> String {
     format!("a secret ({} {})", format.vendor(), format.kind())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masking_breaks_no_escape_that_a_value_touches() {
+        for (value, body, masked) in [
+            ("\nq7Zk2XvR9b", r#""\\\nq7Zk2XvR9b""#, r#""\\\n**********""#),
+            ("q7Zk2XvR9b", r#""\\q7Zk2XvR9b""#, r#""\\**********""#),
+            ("1bq7Zk2XvR", r#""\u001bq7Zk2XvR""#, r#""\u001b********""#),
+        ] {
+            let (mut state, mut body) = (State::default(), body.as_bytes().to_vec());
+            state.secrets.insert("key", value);
+            assert_eq!(mask(&mut body, &state, &Default::default()), ["key"]);
+            assert_eq!(str::from_utf8(&body), Ok(masked));
+        }
+    }
 }
