@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::Path;
 
+pub use paddock_services::glob as wildcard;
+
 /// `text` with everything that could move the cursor, reorder or hide text spelled out.
 pub fn escape(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_deceptive) {
@@ -61,14 +63,6 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     let head = text.floor_char_boundary(limit / 2);
     let tail = text.ceil_char_boundary(text.len() - limit / 2);
     Cow::Owned(format!("{}[… {} bytes …]{}", &text[..head], tail - head, &text[tail..]))
-}
-
-/// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
-pub fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
-    middle.split('*').fold(inner, |text, part| Some(text?.split_once(part)?.1)).is_some()
 }
 
 #[cfg(test)]

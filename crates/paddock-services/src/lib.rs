@@ -25,6 +25,7 @@ mod url;
 pub use call::{Call, Target, calls, needs_body};
 pub use limits::{Budget, Day, Schedule};
 pub use mcp::hide_tools;
+pub use pattern::glob;
 pub use purpose::{download_needs_body, is_download, is_model_call};
 pub use request::{Body, Refusal, Request};
 pub use rule::{Rule, Ruling};

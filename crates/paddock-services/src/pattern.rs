@@ -1,7 +1,7 @@
 //! The two kinds of pattern: globs in the user's rules, and routes in our tables.
 
 /// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
-pub(crate) fn glob(pattern: &str, text: &str) -> bool {
+pub fn glob(pattern: &str, text: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
     let inner = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
