@@ -103,11 +103,7 @@ impl Case<'_> {
         if place.own {
             self.forbid_own();
         } else if let Some(pattern) = place.denied_by {
-            self.deny(
-                Filter::PathMatch,
-                "files-deny",
-                format!("`{}` is listed in files.deny.", pattern.as_str()),
-            );
+            self.deny_listed(Filter::PathMatch, "files-deny", pattern.as_str());
         } else if !places.floor().iter().any(|folder| crate::pattern::is_within(program, folder)) {
             let home = &places.site().home;
             let folder = program.parent().filter(|folder| !home.starts_with(folder));
@@ -186,7 +182,7 @@ impl Case<'_> {
     fn exec_rules(&mut self, command: &str) {
         let rules = &self.settings.exec;
         if let Some(rule) = matching(&rules.deny, command) {
-            self.deny(Filter::Command, "exec-deny", format!("`{rule}` is listed in exec.deny."));
+            self.deny_listed(Filter::Command, "exec-deny", rule);
         } else if let Some(rule) = matching(&rules.ask, command) {
             let finding = Finding::new(
                 Filter::Command,

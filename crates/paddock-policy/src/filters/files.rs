@@ -121,8 +121,7 @@ impl Case<'_> {
         } else if place.own {
             self.forbid_own();
         } else if let Some(pattern) = place.denied_by {
-            let message = format!("`{}` is listed in files.deny.", pattern.as_str());
-            self.deny(Filter::PathMatch, "files-deny", message);
+            self.deny_listed(Filter::PathMatch, "files-deny", pattern.as_str());
             return self.settings.proxy.filters.path_match.enabled;
         } else {
             return false;

@@ -12,6 +12,7 @@ mod services;
 mod sockets;
 
 use std::borrow::Cow;
+use std::fmt::Display;
 use std::time::Duration;
 
 pub use self::files::private_process;
@@ -173,6 +174,11 @@ impl<'a> Case<'a> {
     /// Denies, unless the session only observes.
     fn deny(&mut self, filter: Filter, rule: &'static str, message: impl Into<Cow<'static, str>>) {
         self.add(Finding::new(filter, rule, DENY, message));
+    }
+
+    /// Denies by an entry of the list that `rule` is named after, such as `files.deny`.
+    fn deny_listed(&mut self, filter: Filter, rule: &'static str, entry: impl Display) {
+        self.deny(filter, rule, format!("`{entry}` is listed in {}.", rule.replace('-', ".")));
     }
 
     /// Denies in every mode.

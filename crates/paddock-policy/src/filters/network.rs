@@ -85,11 +85,7 @@ impl Case<'_> {
         self.canaries(&[domain.as_bytes()]);
         let everywhere = |rule: &HostRule| rule.forbids(&host, 0);
         if let Some(rule) = self.settings.network.deny.iter().find(|rule| everywhere(rule)) {
-            self.deny(
-                Filter::EgressPolicy,
-                "network-deny",
-                format!("`{rule}` is listed in network.deny."),
-            );
+            self.deny_listed(Filter::EgressPolicy, "network-deny", rule);
         }
     }
 
@@ -191,11 +187,7 @@ impl Case<'_> {
         } else if let Some(rule) =
             self.settings.network.deny.iter().find(|rule| rule.forbids(host, port))
         {
-            self.deny(
-                Filter::EgressPolicy,
-                "network-deny",
-                format!("`{rule}` is listed in network.deny."),
-            );
+            self.deny_listed(Filter::EgressPolicy, "network-deny", rule);
         } else if host.reach() == Reach::Metadata && !self.settings.network.allow.iter().any(named)
         {
             let message =
