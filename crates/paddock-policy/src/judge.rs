@@ -3,8 +3,9 @@
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use crate::action::{Action, Target};
+use crate::action::Action;
 use crate::host::Host;
+use crate::target::Target;
 
 /// Policy, state, review and audit behind one call.
 pub trait Judge: Send + Sync {

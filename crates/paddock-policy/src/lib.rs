@@ -17,9 +17,10 @@ pub mod secrets;
 pub mod settings;
 pub mod shell;
 mod state;
+mod target;
 pub mod text;
 
-pub use action::{Action, MAX_PATH, Operation, PathBufText, Target};
+pub use action::{Action, MAX_PATH};
 pub use decision::{
     DENY, Decision, Fact, Filter, Finding, Phase, Priority, Stance, Substitute, Taint, Verdict,
 };
@@ -30,3 +31,4 @@ pub use host::{Host, HostRule, Origin, Reach};
 pub use judge::{Circumstances, Entry, Facts, GitUse, Judge, OnAnswer, Refusal, Ruling, Ticket};
 pub use settings::Settings;
 pub use state::State;
+pub use target::{Operation, PathBufText, Target};

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::files::Access;
 use super::{Case, services, sockets};
-use crate::action::Operation;
 use crate::decision::{DENY, Fact, Filter, Finding};
 use crate::grant::Grant;
 use crate::host::Origin;
 use crate::shell::{self, Concern, Inspection, Kind, Touch, Unreadable};
+use crate::target::Operation;
 use crate::text::{from_path, quote, wildcard};
 
 /// Variables that make the loader run other code in a program.
