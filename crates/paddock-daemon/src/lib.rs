@@ -5,9 +5,10 @@
 
 mod api;
 mod client;
-mod connections;
 mod dashboard;
 mod error;
+mod line;
+mod listener;
 mod presence;
 mod proxy;
 mod rules;

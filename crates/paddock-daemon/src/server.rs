@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::watch;
 
-use crate::connections::Listener;
+use crate::listener::Listener;
 use crate::presence::{self, Presence};
 use crate::rules::{Current, Rules};
 use crate::{api, dashboard, proxy, upkeep};

@@ -3,6 +3,7 @@
 
 mod audit;
 mod changes;
+mod counts;
 mod evaluate;
 mod events;
 mod guard;
@@ -24,7 +25,7 @@ use axum::routing::get;
 use axum::{Router, middleware};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use self::audit::Tally;
+pub use self::counts::Tally;
 pub use self::evaluate::Conversations;
 pub use self::events::Events;
 pub use self::guard::{Guard, bearer, is_same};
@@ -69,6 +70,7 @@ fn routes() -> Routes {
         events::routes(),
         reviews::routes(),
         audit::routes(),
+        counts::routes(),
         changes::routes(),
         services::routes(),
         server::routes(),

@@ -17,8 +17,8 @@ use super::delegate::Narrowing;
 use super::tenant::Tenant;
 use super::{Exchange, Refused, not_live};
 use crate::api::Shared;
-use crate::connections::Line;
 use crate::error::{Error, Result};
+use crate::line::Line;
 
 pub async fn forward(State(daemon): Shared, mut request: Request) -> Result<Response, Refused> {
     let rules = daemon.rules.get()?;

@@ -22,8 +22,8 @@ use tokio::sync::Notify;
 
 use self::tenant::Tenant;
 use crate::api::{bearer, openapi};
-use crate::connections::Line;
 use crate::error::{Error, Result};
+use crate::line::Line;
 use crate::rules::{Current, Rules};
 use crate::server::Daemon;
 
