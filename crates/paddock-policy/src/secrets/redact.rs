@@ -139,10 +139,7 @@ fn value_after(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     if let Some(quote) = quote {
         rest = &rest[quote.len()..];
     }
-    if is_authorization
-        && let Some((scheme, credential)) = rest.split_once(' ')
-        && is_scheme(scheme)
-    {
+    if is_authorization && let Some(credential) = after_scheme(rest) {
         rest = credential.trim_start_matches(BLANK);
     }
     let len = match quote.and_then(|quote| quoted_len(rest, quote)) {
@@ -154,10 +151,14 @@ fn value_after(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     Some(start..start + len)
 }
 
-fn is_scheme(word: &str) -> bool {
+/// What follows a leading scheme and its space.
+fn after_scheme(text: &str) -> Option<&str> {
     ["basic", "bearer", "token", "bot", "apikey", "api-key", "key", "negotiate", "ntlm", "ssws"]
         .iter()
-        .any(|scheme| word.eq_ignore_ascii_case(scheme))
+        .find_map(|scheme| {
+            let (word, rest) = text.split_at_checked(scheme.len())?;
+            rest.strip_prefix(' ').filter(|_| word.eq_ignore_ascii_case(scheme))
+        })
 }
 
 /// How far it is to the closing quote, if that is on this line.
