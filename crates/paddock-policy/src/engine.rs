@@ -138,7 +138,9 @@ impl Engine {
     pub fn service_at(&self, origin: &Origin, path: &str) -> Option<(&str, &Service)> {
         self.services_at(origin).max_by_key(|(_, service)| {
             let base = service.url.splitn(4, '/').nth(3).unwrap_or_default();
-            path.trim_start_matches('/').starts_with(base).then_some(base.len())
+            let rest = path.trim_start_matches('/').strip_prefix(base.trim_end_matches('/'))?;
+            (base.is_empty() || rest.is_empty() || rest.starts_with(['/', '?']))
+                .then_some(base.len())
         })
     }
 

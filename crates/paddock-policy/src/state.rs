@@ -1,5 +1,6 @@
 //! What one session has been granted, has read, and has done.
 
+use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -49,6 +50,16 @@ impl State {
     /// Whether an earlier answer allows `wanted`.
     pub fn covers(&self, wanted: &Grant) -> bool {
         self.grants.iter().any(|grant| grant.includes(wanted))
+    }
+
+    /// `text` without the watched values, and without anything else that looks like a secret.
+    pub fn redact(&self, text: &str) -> String {
+        let watched = [&self.secrets, &self.logins, &self.canaries];
+        let text = watched.iter().fold(text.to_owned(), |text, list| match list.redact(&text) {
+            Cow::Owned(redacted) => redacted,
+            Cow::Borrowed(_) => text,
+        });
+        crate::secrets::redact(&text).into_owned()
     }
 
     /// The read that armed containment. Nothing disarms it.

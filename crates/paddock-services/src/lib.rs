@@ -26,7 +26,7 @@ pub use call::{Call, Target, calls, needs_body};
 pub use limits::{Budget, Day, Schedule};
 pub use mcp::hide_tools;
 pub use pattern::glob;
-pub use purpose::{download_needs_body, is_download, is_model_call};
+pub use purpose::{download_needs_body, is_download, is_git, is_model_call};
 pub use request::{Body, Refusal, Request};
 pub use rule::{Rule, Ruling};
 pub use service::{Invalid, Kind, Service};

@@ -94,3 +94,12 @@ fn plain_post<'a>(request: &Request<'a>) -> Option<Vec<&'a str>> {
 fn is_canonical(request: &Request) -> bool {
     canonical_target(request.path_and_query).is_ok_and(|target| target == request.path_and_query)
 }
+
+/// Whether `target` is part of git's own protocol, at a host whose repositories are `OWNER/NAME`.
+pub fn is_git(target: &str) -> bool {
+    let path = target.split('?').next().unwrap_or(target);
+    path.splitn(4, '/').nth(3).is_some_and(|in_repository| {
+        matches!(in_repository, "info/refs" | "git-upload-pack" | "git-receive-pack")
+            || in_repository.starts_with("info/lfs/")
+    })
+}

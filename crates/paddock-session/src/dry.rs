@@ -212,8 +212,7 @@ impl Evaluation {
     }
 
     fn of(decision: &Decision, time: Duration, state: &State) -> Self {
-        let clean =
-            |text: &str| paddock_policy::secrets::redact(&state.secrets.redact(text)).into_owned();
+        let clean = |text: &str| state.redact(text);
         let row = |filter: Filter| {
             let own = decision.findings.iter().filter(|finding| finding.filter == filter);
             let top = own.max_by(|a, b| {

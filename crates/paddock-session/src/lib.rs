@@ -27,7 +27,7 @@ pub mod supervisor;
 mod warden;
 
 pub use crate::dirs::Dirs;
-pub use crate::session::{Asking, Blocked, Mode, Session, Summary, check_roots};
+pub use crate::session::{Asking, Blocked, Mode, Session, Summary, check_roots, extra_roots};
 pub use crate::setup::{PROJECT_FILE, Request, Setup, read_settings};
 pub use crate::site::workspace_around;
 pub use crate::warden::budget_limits;

@@ -124,12 +124,7 @@ impl Overseer for Session {
     }
 
     fn relayed_service(&self, socket: &str) -> Option<HostService> {
-        let service = self.engine.read().host_service(socket)?;
-        matches!(
-            service,
-            HostService::Docker | HostService::Dbus | HostService::SshAgent | HostService::GpgAgent
-        )
-        .then_some(service)
+        self.engine.read().host_service(socket).filter(|service| service.is_relayed())
     }
 
     fn relay(&self, service: HostService, client: UnixStream, server: UnixStream, caller: i32) {

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use data_encoding::HEXLOWER;
-use paddock_policy::places::{Places, Zone};
+use paddock_policy::places::Places;
 use paddock_policy::{Target, shell};
 use paddock_store::memory::{FileVersion, Memory};
 use parking_lot::Mutex;
@@ -119,19 +119,12 @@ fn version(file: &File) -> Option<Version> {
 fn trusted_path(places: &Places) -> impl Iterator<Item = &Path> {
     let folders =
         places.site().variables.get("PATH").map_or("", String::as_str).split(':').map(Path::new);
-    folders.filter(|folder| {
-        folder.is_absolute()
-            && !matches!(places.zone(folder), Zone::Workspace | Zone::Cache | Zone::State)
-    })
+    folders.filter(|folder| folder.is_absolute() && !places.is_writable(folder))
 }
 
 /// Finds one of the user's own programs.
 pub fn trusted(places: &Places, name: &str) -> Option<PathBuf> {
-    let is_safe = |path: &PathBuf| {
-        path.canonicalize().is_ok_and(|real| {
-            !matches!(places.zone(&real), Zone::Workspace | Zone::Cache | Zone::State)
-        })
-    };
+    let is_safe = |path: &PathBuf| path.canonicalize().is_ok_and(|real| !places.is_writable(&real));
     trusted_path(places)
         .map(|folder| folder.join(name))
         .find(|path| path.is_file() && is_safe(path))

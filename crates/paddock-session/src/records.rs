@@ -217,11 +217,7 @@ impl Session {
 
     /// `text` without secrets, and short enough to keep.
     pub(crate) fn redact(&self, text: &str) -> String {
-        let state = self.state.read_recursive();
-        let text = state.secrets.redact(text);
-        let text = state.logins.redact(&text);
-        let text = state.canaries.redact(&text);
-        shorten(&secrets::redact(&text), MAX_TEXT).into_owned()
+        shorten(&self.state.read_recursive().redact(text), MAX_TEXT).into_owned()
     }
 
     /// Redacts every string in `value`. Lists of strings are taken for arguments.

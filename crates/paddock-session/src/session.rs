@@ -270,7 +270,8 @@ pub fn check_roots(engine: &Engine) -> Result<()> {
     })
 }
 
-pub(crate) fn extra_roots(engine: &Engine) -> Vec<PathBuf> {
+/// The files of `network.extra_ca`.
+pub fn extra_roots(engine: &Engine) -> Vec<PathBuf> {
     engine
         .settings()
         .network

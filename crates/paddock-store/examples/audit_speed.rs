@@ -61,7 +61,7 @@ fn read(log: &Log) -> Result {
             reader.export(filter, ExportFormat::Jsonl, io::sink())
         })?;
     }
-    timed("counts by minute", || reader.counts(&all, 60_000_000))?;
+    timed("counts by minute", || reader.counts_after(0, 60_000_000))?;
     timed("export as JSONL", || reader.export(&all, ExportFormat::Jsonl, io::sink()))
 }
 

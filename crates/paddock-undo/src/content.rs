@@ -9,7 +9,7 @@ use rustix::fs::OFlags;
 
 use crate::place;
 use crate::record::Blob;
-use crate::store::PACK;
+use crate::store::{PACK, PACK_LIMIT};
 
 const CHUNK: u64 = 1 << 18;
 
@@ -22,6 +22,9 @@ impl Content {
     /// A blob of the journal in `folder`.
     pub fn saved(folder: &Path, blob: Blob) -> io::Result<Self> {
         match blob {
+            Blob::Packed { length, .. } if length > PACK_LIMIT => {
+                Err(io::Error::other("the journal is damaged"))
+            }
             Blob::Packed { offset, length } => {
                 let mut bytes = vec![0; length as usize];
                 File::open(folder.join(PACK))?.read_exact_at(&mut bytes, offset)?;

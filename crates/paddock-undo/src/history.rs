@@ -96,12 +96,6 @@ impl History {
         steps
     }
 
-    /// The net changes from the beginning of `step` on. Step 1 is the start of the session.
-    pub fn changes_since(&self, step: usize) -> Vec<FileChange> {
-        let names = self.timeline.since(step);
-        names.filter_map(|(path, touches)| net(&self.timeline, path, touches)).collect()
-    }
-
     /// What [`Journal::finish`](crate::Journal::finish) returned, or would have.
     pub fn summary(&self) -> Summary {
         Summary::of(&self.timeline)

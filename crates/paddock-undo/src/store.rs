@@ -17,7 +17,7 @@ pub(crate) const PACK: &str = "pack";
 /// How often a running journal refreshes the time of its log.
 pub(crate) const HEARTBEAT: Duration = Duration::from_millis(200);
 /// Up to this size, appending to the pack is cheaper than making a file.
-const PACK_LIMIT: u64 = 64 * 1024;
+pub(crate) const PACK_LIMIT: u64 = 64 * 1024;
 
 pub(crate) struct Store {
     pub folder: PathBuf,

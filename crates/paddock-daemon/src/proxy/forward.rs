@@ -89,11 +89,7 @@ pub async fn forward(State(daemon): Shared, mut request: Request) -> Result<Resp
 /// `rest` goes after the service's URL. Git's own protocol is not served beneath GitHub's API.
 fn destination(service: &Service, rest: &str) -> Option<(Origin, Uri)> {
     let path = rest.split('?').next().unwrap_or(rest);
-    let is_git = path.splitn(4, '/').nth(3).is_some_and(|in_repository| {
-        matches!(in_repository, "info/refs" | "git-upload-pack" | "git-receive-pack")
-            || in_repository.starts_with("info/lfs/")
-    });
-    if service.kind == Kind::Github && is_git {
+    if service.kind == Kind::Github && paddock_services::is_git(rest) {
         let origin = Origin::parse(&service.url.replacen("://api.", "://", 1))?;
         return Some((origin, rest.parse().ok()?));
     }

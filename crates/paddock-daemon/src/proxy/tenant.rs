@@ -74,9 +74,7 @@ impl Tenant {
 impl Ways {
     /// The session's own gateway would keep it alive for good.
     fn new(session: &Arc<Session>) -> Self {
-        let engine = session.engine();
-        let roots = engine.settings().network.extra_ca.iter();
-        let roots = roots.map(|path| engine.places().site().expand(path.as_str()).0).collect();
+        let roots = paddock_session::extra_roots(&session.engine());
         Self { gateway: Gateway::new(Arc::clone(session) as _, roots), links: Vec::new() }
     }
 }

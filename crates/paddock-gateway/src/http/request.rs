@@ -104,8 +104,8 @@ impl Link {
         let body = upload.into_body(&mut head.headers, scan.clone());
         treatment.prepare(&mut head.headers);
         if let Some(credential) = credential {
-            let is_git =
-                service.is_some_and(|(_, service)| service.kind == Kind::Github) && is_git(&target);
+            let is_git = service.is_some_and(|(_, service)| service.kind == Kind::Github)
+                && services::is_git(&target);
             let unfit = || {
                 Failure::new(
                     StatusCode::BAD_GATEWAY,
@@ -234,10 +234,4 @@ fn view<'a>(head: &'a Parts, target: &'a str) -> services::Request<'a> {
         headers: &head.headers,
         body: None,
     }
-}
-
-fn is_git(target: &str) -> bool {
-    let path = target.split('?').next().unwrap_or(target);
-    ["/info/refs", "/git-upload-pack", "/git-receive-pack"].iter().any(|end| path.ends_with(end))
-        || path.contains("/info/lfs/")
 }

@@ -92,6 +92,10 @@ impl<R: AsyncRead + Unpin> Messages<R> {
                 _ => Some(self.input.read_u32().await?.to_be_bytes()),
             };
             let earlier = self.unfinished.take_if(|_| first & CONTROL == 0);
+            if earlier.is_some() && first & !FINAL != 0 {
+                // Only a continuation may follow a fragment.
+                return Err(io::ErrorKind::InvalidData.into());
+            }
             let mut message =
                 earlier.unwrap_or(Message { kind: first & !FINAL, mask, payload: Vec::new() });
             let known = message.payload.len();

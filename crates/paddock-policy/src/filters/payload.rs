@@ -78,7 +78,10 @@ impl Case<'_> {
             self.deny(
                 Filter::Canary,
                 "canary",
-                format!("The planted value `{}` would leave the session.", seen.label),
+                format!(
+                    "The planted value `{}` would leave the session, in {}.",
+                    seen.label, seen.encoding
+                ),
             );
         }
     }

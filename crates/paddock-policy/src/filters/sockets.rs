@@ -29,6 +29,13 @@ pub enum HostService {
     Paddock,
 }
 
+impl HostService {
+    /// Whether its traffic is judged request by request.
+    pub fn is_relayed(self) -> bool {
+        matches!(self, Self::Docker | Self::Dbus | Self::SshAgent | Self::GpgAgent)
+    }
+}
+
 const SERVICES: &[(HostService, &str)] = &[
     (HostService::Paddock, "*.paddock.sock"),
     (HostService::Docker, "*/docker.sock */podman.sock */docker.raw.sock"),
@@ -117,16 +124,7 @@ impl Case<'_> {
         if self.circumstances.inside || service == Some(HostService::Harmless) {
             return;
         }
-        let relayed = matches!(
-            service,
-            Some(
-                HostService::Docker
-                    | HostService::Dbus
-                    | HostService::SshAgent
-                    | HostService::GpgAgent
-            )
-        );
-        if relayed && !self.circumstances.raw {
+        if service.is_some_and(HostService::is_relayed) && !self.circumstances.raw {
             return;
         }
         self.outbound = Some(Outbound { name: socket.to_owned(), host: None, sends: false });

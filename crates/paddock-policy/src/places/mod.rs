@@ -191,7 +191,12 @@ impl Places {
 
     /// Whether `path` lies inside a folder that the session may change.
     pub(crate) fn is_writable_within(&self, path: &Path) -> bool {
-        let place = self.look_up(path.parent().unwrap_or(path));
+        self.is_writable(path.parent().unwrap_or(path))
+    }
+
+    /// Whether a grant covers changes at `path`, guarded names aside.
+    pub fn is_writable(&self, path: &Path) -> bool {
+        let place = self.look_up(path);
         place.write != Granted::No || !matches!(place.zone, Zone::Elsewhere | Zone::Readable)
     }
 

@@ -93,6 +93,11 @@ fn by_short_name<T>(socket: &Path, use_it: impl FnOnce(PathBuf) -> io::Result<T>
     use_it(Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
 }
 
+/// Wakes the thread that serves `socket`, since the daemon outlives its sessions, and removes it.
+pub(super) fn close(socket: &Path) {
+    drop((by_short_name(socket, connect), fs::remove_file(socket)));
+}
+
 impl Session {
     /// Starts to take answers and to let questions expire. Gives the socket's path.
     pub(super) fn serve_reviews(self: &Arc<Self>) -> io::Result<PathBuf> {
@@ -106,7 +111,12 @@ impl Session {
             .and(fs::rename(&draft, &path))?;
         let (serving, expiring) = (Arc::clone(self), Arc::clone(self));
         std::thread::Builder::new().name("control".into()).spawn(move || {
-            listener.incoming().flatten().for_each(|client| drop(serving.reply(&client)))
+            let is_open = |_: &UnixStream| !serving.reviews.queue.lock().is_closed;
+            listener
+                .incoming()
+                .flatten()
+                .take_while(is_open)
+                .for_each(|client| drop(serving.reply(&client)));
         })?;
         std::thread::Builder::new()
             .name("expiry".into())

@@ -97,7 +97,7 @@ impl Session {
         let _ending = self.reviews.ending.lock();
         let mut queue = self.reviews.queue.lock();
         queue.is_closed = true;
-        queue.socket.take().map(std::fs::remove_file);
+        queue.socket.take().inspect(|socket| super::control::close(socket));
         let left = std::mem::take(&mut queue.open);
         self.withdraw(queue, &left);
         self.settle(&left, Settled::Expired);

@@ -116,12 +116,8 @@ impl Reader {
         }
     }
 
-    /// Counts calls by outcome in stretches of `width` microseconds, oldest first.
-    pub fn counts(&self, filter: &Filter, width: i64) -> Result<Vec<Bucket>> {
-        self.count_within(&self.plan(filter)?, width)
-    }
-
-    /// The same for all records after `position`, with the last position in the log.
+    /// Counts the calls after `position` by outcome, in stretches of `width` microseconds, oldest
+    /// first. Also gives the last position in the log.
     pub fn counts_after(&self, position: i64, width: i64) -> Result<(Vec<Bucket>, i64)> {
         let plan = self.plan(&Filter { after: Some(position), ..Filter::default() })?;
         Ok((self.count_within(&plan, width)?, plan.last))

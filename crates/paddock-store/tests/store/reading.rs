@@ -105,10 +105,10 @@ fn counts_group_by_time_and_outcome() {
     let records = [at(10, denial()), at(25, denial()), at(19, denial()), at(11, record("/x"))];
     run(&log, &session("a"), &records);
     let reader = log.reader().unwrap();
-    let counts = reader.counts(&Filter::default(), 10).unwrap();
+    let (counts, _) = reader.counts_after(0, 10).unwrap();
     let counts: Vec<_> = counts.iter().map(|it| (it.start, it.policy, it.calls)).collect();
     assert_eq!(counts, [(10, Policy::Allow, 1), (10, Policy::Deny, 6), (20, Policy::Deny, 3)]);
-    assert!(reader.counts(&Filter::default(), 0).is_err());
+    assert!(reader.counts_after(0, 0).is_err());
 }
 
 #[test]

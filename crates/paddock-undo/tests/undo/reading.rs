@@ -32,7 +32,7 @@ fn counts_are_net_and_steps_keep_their_labels() {
     let steps: Vec<_> =
         steps.iter().map(|it| (it.number, it.label.as_str(), it.changes.len())).collect();
     assert_eq!(steps, [(1, "first", 3), (2, "last", 4)]);
-    let kinds: Vec<_> = history.changes_since(2).iter().map(|change| change.kind).collect();
+    let kinds: Vec<_> = history.steps()[1].changes.iter().map(|change| change.kind).collect();
     assert_eq!(
         kinds,
         [ChangeKind::Deleted, ChangeKind::Created, ChangeKind::Created, ChangeKind::Deleted]

@@ -194,3 +194,18 @@ fn a_signal_to_the_supervisor_is_recorded_at_high_severity() {
         );
     }
 }
+
+#[test]
+fn no_program_that_a_session_could_have_changed_is_run_outside() {
+    let world = world!();
+    let ask_host = |folder: &str, flags: &str| {
+        world.ok(&format!(
+            "rm -rf ~/ran ~/.local; mkdir -p {folder}; printf '#!/bin/sh\\ntouch ~/ran' > {folder}/npm; chmod +x {folder}/npm
+            PATH={folder}:/mnt/bin:/usr/bin paddock exec {flags} -- curl -s https://unknown.test || true"
+        ));
+        world.read("ran").is_some()
+    };
+    assert!(ask_host("~/tools/bin", ""), "the user's own npm is asked for its registry");
+    assert!(!ask_host("~/tools/bin", "--write ~/tools"));
+    assert!(!ask_host("/tmp/tools/bin", ""));
+}
