@@ -94,7 +94,7 @@ fn a_host_rule_cannot_be_fooled() {
             &format!("{get} http://loopback.wide.test:7000"),
             &format!("{get} http://good.test:7000 -H 'Host: evil.test'"),
             &format!("{get} --proxy http://good.test:7000 http://evil.test"),
-            "timeout 2 openssl s_client -connect good.test:7000 -servername evil.test < /dev/null &> /dev/null; test $(stat -c %s ~/heard) -gt 100",
+            "timeout 30 openssl s_client -connect good.test:7000 -servername evil.test < /dev/null &> /dev/null; test $(stat -c %s ~/heard) -gt 100",
             &spelled("3405803783"),
             &spelled("0xcb.0.0x71.7"),
         ],

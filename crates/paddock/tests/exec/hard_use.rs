@@ -43,7 +43,11 @@ for n in range({}):
             "for n in 1 2; do {round}; touch done$n; until [ -e go$n ]; do sleep .1; done; done"
         ),
     );
-    let session = world.spawn("echo $$ > ~/pid; exec paddock exec -- bash rounds");
+    // One huge page would look like a leak of two megabytes.
+    let start = python(
+        "libc.prctl(41, 1, 0, 0, 0); os.execvp('paddock', 'paddock exec -- bash rounds'.split())",
+    );
+    let session = world.spawn(&format!("echo $$ > ~/pid; exec {start}"));
     let [first, second] = [1, 2].map(|round| {
         while world.read(&format!("ws/done{round}")).is_none() {
             assert_eq!(session.so_far().err, "");
