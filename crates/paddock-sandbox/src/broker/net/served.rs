@@ -1,12 +1,12 @@
 //! The ports and Unix sockets that the session itself serves.
 
 use std::collections::HashMap;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use paddock_sys::{Errno, Result};
 use rustix::event::{Timespec, epoll};
-use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
+use rustix::net::{AddressFamily, SocketFlags, SocketType, netlink, sockopt};
 
 use super::address;
 use crate::procfs::Fields;
@@ -90,6 +90,9 @@ impl Served {
         {
             return Server::Nobody;
         }
+        if kind == SocketType::STREAM && has_listener(to) == Ok(true) {
+            return Server::Outsider;
+        }
         match try_bind(kind, to) {
             Ok(()) | Err(Errno::ADDRNOTAVAIL | Errno::AFNOSUPPORT) => Server::Nobody,
             Err(_) => Server::Outsider,
@@ -102,6 +105,36 @@ pub fn any(port: u16) -> SocketAddr {
     (std::net::Ipv6Addr::UNSPECIFIED, port).into()
 }
 
+/// Asks the kernel's socket diagnostics, which may be absent. A trial bind gives the same answer,
+/// but looks at every connection that has lingered on the port in the last minute.
+fn has_listener(at: SocketAddr) -> Result<bool> {
+    const BY_FAMILY: u16 = 20;
+    let (family, address) = match at.ip() {
+        IpAddr::V4(own) => (libc::AF_INET, [&own.octets()[..], &[0; 12]].concat()),
+        IpAddr::V6(own) => (libc::AF_INET6, own.octets().to_vec()),
+    };
+    // `struct nlmsghdr`, and `struct inet_diag_req_v2` with no peer and no cookie.
+    let request = [
+        &72u32.to_ne_bytes()[..],
+        &BY_FAMILY.to_ne_bytes(),
+        &(libc::NLM_F_REQUEST as u16).to_ne_bytes(),
+        &[0; 8],
+        &[family as u8, libc::IPPROTO_TCP as u8, 0, 0],
+        &[0xff; 4],
+        &at.port().to_be_bytes(),
+        &[0; 2],
+        &address,
+        &[0; 20],
+        &[0xff; 8],
+    ];
+    let (flags, protocol) = (SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, netlink::SOCK_DIAG);
+    let socket =
+        rustix::net::socket_with(AddressFamily::NETLINK, SocketType::DGRAM, flags, Some(protocol))?;
+    let mut reply = [0; 6];
+    rustix::io::write(&socket, &request.concat()).and(rustix::io::read(&socket, &mut reply))?;
+    Ok(reply[4..] == BY_FAMILY.to_ne_bytes())
+}
+
 /// Whether a fresh socket could serve `at`. It is not told to share, so it fails if anybody does.
 pub fn try_bind(kind: SocketType, at: SocketAddr) -> Result<()> {
     let family = if at.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
@@ -109,4 +142,23 @@ pub fn try_bind(kind: SocketType, at: SocketAddr) -> Result<()> {
     // For TCP this only looks past connections that linger.
     sockopt::set_socket_reuseaddr(&socket, kind == SocketType::STREAM)?;
     paddock_sys::socket::bind(socket.as_fd(), &address::encode(at, family))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[test]
+    fn a_port_has_a_server_only_while_one_listens() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let at = listener.local_addr().unwrap();
+        let server = || Served::default().server(SocketType::STREAM, at);
+        let client = TcpStream::connect(at).unwrap();
+        assert!(server() == Server::Outsider);
+        // The connection lingers on the port.
+        drop((listener.accept().unwrap(), client, listener));
+        assert!(server() == Server::Nobody);
+    }
 }
