@@ -26,9 +26,10 @@ pub(crate) enum Record {
         modified: Time,
         blob: Option<Blob>,
     },
-    /// What a name was when the step ended. Without a `Before`, the step made it.
+    /// What a name was when the step ended. Without a `Before`, the step made it. For a file that
+    /// stays open, the next step's `Before` serves instead.
     After(OsString, Option<Node>),
-    /// Replaces the latest `After` of a name.
+    /// Replaces the latest `After` of a name, or supplies one that an earlier step left out.
     Again(OsString, Option<Node>),
     /// `complete` is false after a crash or a failed undo.
     End {

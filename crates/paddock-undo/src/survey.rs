@@ -58,16 +58,19 @@ pub(crate) fn recover(
     last_beat: std::time::SystemTime,
 ) -> io::Result<()> {
     let died = time_of(last_beat + HEARTBEAT + HEARTBEAT / 4);
+    // A file that was being written stays open in one step until the next has saved it.
+    let step = timeline.steps.len();
     let open = timeline.names.iter().filter_map(|(path, touches)| {
-        let touch = touches.last().filter(|touch| touch.step == timeline.steps.len())?;
-        touch.after.is_none().then_some((path.as_path(), touch.made))
+        let touch = touches.last().filter(|touch| touch.step + 1 >= step)?;
+        touch.after.is_none().then_some((path.as_path(), touch.made && touch.step == step))
     });
     let mut records = Vec::new();
     survey(&open.collect::<Vec<_>>(), |path, node, _| {
         let ours = predates(node.as_ref(), died);
-        if ours {
-            records.push(Record::After(path.into(), node));
-        }
+        let last = timeline.names.get(path).and_then(|touches| touches.last());
+        let is_carried = last.is_some_and(|touch| touch.step < step && touch.after.is_none());
+        let record = if is_carried { Record::Again } else { Record::After };
+        records.extend(ours.then(|| record(path.into(), node)));
         ours
     });
     store.detach_all()?;

@@ -132,6 +132,10 @@ impl Timeline {
         let step = self.steps.len();
         let touches = self.names.entry(path).or_insert_with(|| Vec::with_capacity(1));
         if touches.last().is_none_or(|touch| touch.step != step) {
+            // A file that stays open leaves one step as it enters the next.
+            if let Some(left) = touches.last_mut().filter(|left| left.step + 1 == step) {
+                left.after.get_or_insert_with(|| before.clone());
+            }
             touches.push(Touch { step, before, after: None, made: false });
         }
         let last = touches.len() - 1;

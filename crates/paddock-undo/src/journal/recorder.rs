@@ -237,9 +237,9 @@ impl Recorder {
         let has_writer = self.has_writer;
         let mut result = self.close_step(|path, node, file| {
             // Its last writer may have written and left since `node` was taken.
-            if has_writer(file.as_fd()) || !is_current(node, file) {
-                held.push(path.to_owned());
-            }
+            let is_held = has_writer(file.as_fd()) || !is_current(node, file);
+            held.extend(is_held.then(|| path.to_owned()));
+            is_held
         });
         label.clone_into(&mut self.label);
         for path in held {
@@ -251,10 +251,6 @@ impl Recorder {
     /// A log or database that stays open is idle in most steps, and then needs no new copy.
     fn save_held(&mut self, path: &Path, earlier: &HashMap<FileId, Blob>) -> Result<(), Error> {
         let Some((node, file)) = Node::open(path).saving(path)? else { return Ok(()) };
-        // The writer has not paused. What it wrote since the step closed must not pass for an edit
-        // by the user, at which an undo would stop.
-        let left = Record::Again(path.into(), Some(node.clone()));
-        self.store().and_then(|store| store.append(&[left])).saving(path)?;
         if let Some(&blob) = earlier.get(&node.id) {
             let store = self.store().saving(path)?;
             let old = Content::saved(&store.folder, blob);
@@ -267,8 +263,12 @@ impl Recorder {
         self.note(path, &node, file, Risk::Overwrite)
     }
 
-    /// Records how the step left each name, and shows each regular file to `visit`.
-    fn close_step(&mut self, mut visit: impl FnMut(&Path, &Node, &File)) -> Result<(), Error> {
+    /// Records how the step left each name, except for the regular files that are `still_open`.
+    /// Their writers do not pause, and nothing that they write may pass for an edit by the user.
+    fn close_step(
+        &mut self,
+        mut still_open: impl FnMut(&Path, &Node, &File) -> bool,
+    ) -> Result<(), Error> {
         self.skipped.forget_all();
         if !std::mem::take(&mut self.begun) {
             return Ok(());
@@ -290,13 +290,18 @@ impl Recorder {
                 if let Err(cause) = self.detach(node.id) {
                     result = Err(cause).saving(path);
                 }
-                if let (Kind::File, Some(file)) = (&node.kind, &file) {
-                    visit(path, node, file);
+                if let (Kind::File, Some(file)) = (&node.kind, &file)
+                    && still_open(path, node, file)
+                {
+                    records.extend(mark.is_none().then(|| Record::Before(path.into(), None)));
+                    return false;
                 }
             }
             records.push(Record::After(path.into(), node));
             true
         });
+        // If the write is cut short, a new folder is still open, and what it holds is found again.
+        records.reverse();
         self.linked.clear();
         self.linked_names.clear();
         match &mut self.store {
@@ -306,7 +311,7 @@ impl Recorder {
     }
 
     pub fn finish(&mut self, complete: bool) -> Result<Summary, Error> {
-        self.close_step(|_, _, _| {})?;
+        self.close_step(|_, _, _| false)?;
         let Some(mut store) = self.store.take() else { return Ok(Summary::default()) };
         let mut timeline = Timeline::read(&store.folder).reading(&store.folder)?;
         let now = time_of(SystemTime::now());

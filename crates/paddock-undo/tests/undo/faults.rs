@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use paddock_undo::{Change, Error, History, Reason, evict, sessions};
+use paddock_undo::{Action, Change, Error, History, Reason, evict, sessions};
 
-use crate::world::{World, entries};
+use crate::world::{HELD, World, entries};
 
 #[test]
 fn a_killed_session_is_undone_without_the_edits_made_since() {
@@ -51,6 +51,35 @@ fn a_log_cut_at_any_byte_opens() {
     assert_eq!(world.text("file"), "old");
     fs::write(&log, b"paddock-undo 9\n").unwrap();
     assert!(History::open(&world.state, "s").err().unwrap().to_string().contains("version"));
+}
+
+#[test]
+fn a_kill_between_two_steps_leaves_no_open_file_to_pass_for_the_users() {
+    let (world, names) = (World::new(), ["one", "two", "new/three"]);
+    names[..2].iter().for_each(|name| world.put(name, "old"));
+    let agent = world.session("s");
+    agent.mkdir("new");
+    for name in names {
+        agent.write(name, "agent");
+        let file = fs::File::options().write(true).open(world.path(name)).unwrap();
+        HELD.with_borrow_mut(|held| held.push(file));
+    }
+    let log = world.state.join("undo/s/log");
+    let start = fs::read(&log).unwrap().len();
+    agent.step();
+    names.iter().for_each(|name| world.put(name, "written meanwhile"));
+    drop(agent);
+
+    let whole = fs::read(&log).unwrap();
+    for length in start..=whole.len() {
+        fs::write(&log, &whole[..length]).unwrap();
+        let history = world.history("s");
+        let items = history.plan(1, &[]).unwrap().items();
+        let kept = items.iter().find(|item| matches!(item.action, Action::Keep(_)));
+        assert_eq!((items.len(), kept.map(|item| &item.path)), (4, None), "cut at {length}");
+    }
+    world.undo("s");
+    assert_eq!(["one", "two"].map(|name| world.text(name)), ["old"; 2]);
 }
 
 #[test]
