@@ -78,7 +78,8 @@ pub struct Broker {
     /// Shared from resolving a path to acting on it, and exclusive while a name moves, so that
     /// what was judged is still what is there.
     names: RwLock<()>,
-    /// Shared while the broker holds a file open for writing, which would make `execve` fail.
+    /// Shared while the broker holds a file open for writing, which would make `execve` fail and
+    /// a stand-in seem unfinished.
     writers: RwLock<()>,
     parking: parking::Parking,
     staged: files::staged::Staged,

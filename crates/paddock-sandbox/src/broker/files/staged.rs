@@ -85,6 +85,8 @@ pub fn settle(broker: &Arc<Broker>) {
     if !broker.staged.any.load(SeqCst) {
         return;
     }
+    // The thread that handed a stand-in over may not have closed its own descriptor yet.
+    drop(broker.writers.write());
     let _names = broker.names.write();
     let mut open = broker.staged.open.lock();
     for stand_in in
