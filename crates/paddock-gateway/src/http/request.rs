@@ -1,6 +1,7 @@
 //! One request, from the client's bytes to the form that is both judged and sent.
 
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use http::request::Parts;
 use http::{Request, Response, StatusCode};
@@ -12,6 +13,8 @@ use super::scan::Scan;
 use super::upload::{Unread, Upload};
 use super::{Body, Failure, Link, head, websocket};
 use crate::credential::{self, Credential};
+
+const FILING_TIME: Duration = Duration::from_secs(1);
 
 impl Link {
     /// Judges a request, and gives the server's reply or a refusal.
@@ -47,8 +50,13 @@ impl Link {
         let owner =
             service.filter(|(_, service)| service.credential.is_some()).map(|(name, _)| name);
         let is_vendor = engine.is_vendor(&self.origin.host, self.origin.port);
-        let (credential, foreign_key) =
-            self.credentials(&action, &bound, owner, &head, &target, is_vendor)?;
+        let carried = || self.credentials(&action, &bound, owner, &head, &target, is_vendor);
+        let ((credential, mut foreign_key), started) = (carried()?, Instant::now());
+        // An agent may use a token that it has just been issued while it is still filing it.
+        while foreign_key.is_some() && started.elapsed() < FILING_TIME {
+            tokio::time::sleep(FILING_TIME / 100).await;
+            foreign_key = carried()?.1;
+        }
 
         let plain = view(&head, &target);
         let is_model_call = services::is_model_call(&plain);

@@ -60,7 +60,12 @@ pub const AIDER: Agent = Agent {
         --edit-format diff --no-show-release-notes --no-analytics",
 };
 
-const HOSTS: [&str; 4] = [
+const HOSTS: [&str; 9] = [
+    "auth.openai.com",
+    "chatgpt.com",
+    "cloudcode-pa.googleapis.com",
+    "oauth2.googleapis.com",
+    "www.googleapis.com",
     "api.anthropic.com",
     "platform.claude.com",
     "api.openai.com",
