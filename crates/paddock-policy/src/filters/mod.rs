@@ -5,6 +5,7 @@ mod changes;
 mod commands;
 mod context;
 mod files;
+pub(crate) mod ids;
 mod network;
 mod payload;
 mod requests;
@@ -168,6 +169,13 @@ impl<'a> Case<'a> {
     }
 
     fn add(&mut self, finding: Finding) {
+        debug_assert!(
+            !finding.counts()
+                || finding.score >= DENY
+                || ids::scoring().any(|id| id == finding.rule),
+            "no meta-rule could name `{}`",
+            finding.rule
+        );
         self.decision.findings.push(finding);
     }
 

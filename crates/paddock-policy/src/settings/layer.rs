@@ -164,7 +164,7 @@ fn with_nearest_key(message: &str) -> String {
     }
 }
 
-fn nearest(wanted: &str, known: impl Iterator<Item = String>) -> String {
+pub(super) fn nearest(wanted: &str, known: impl Iterator<Item = String>) -> String {
     let likeness = |key: &String| strsim::jaro_winkler(wanted, key);
     known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
 }

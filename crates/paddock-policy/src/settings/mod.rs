@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::filters::{Filters, MetaRule};
 pub use self::layer::Layer;
 pub use self::stack::Stack;
+use crate::filters::ids;
 use crate::host::HostRule;
 use crate::pattern::PathPattern;
 
@@ -371,6 +372,13 @@ impl Settings {
         if !proxy.meta_rules.iter().all(MetaRule::is_valid) {
             let needs = "each needs an `id`, a `when` list, and an `adjust` from -10 to 10";
             return Err(("proxy.meta_rules", needs.into()));
+        }
+        let mut awaited = proxy.meta_rules.iter().flat_map(|rule| &rule.when);
+        if let Some(name) = awaited.find(|name| !ids::scoring().any(|id| id == *name)) {
+            let nearest = layer::nearest(name, ids::scoring().map(String::from));
+            let problem =
+                format!("no filter or rule scores as `{name}`; the nearest is `{nearest}`");
+            return Err(("proxy.meta_rules", problem));
         }
         Ok(())
     }

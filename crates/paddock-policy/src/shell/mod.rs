@@ -16,6 +16,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use programs::{delegating_programs, is_interpreter, is_launcher, is_shell};
+pub(crate) use rules::RULES;
 use walk::Walker;
 
 /// The longest line, or sum of arguments, that is read.

@@ -15,6 +15,7 @@ pub struct Rule {
 macro_rules! rules {
     ($($name:ident: $kind:ident, $id:literal, $score:literal, $says:literal;)*) => {
         $(pub const $name: &Rule = &Rule { kind: $kind, id: $id, score: $score, says: $says };)*
+        pub const RULES: &[&Rule] = &[$($name),*];
     };
 }
 

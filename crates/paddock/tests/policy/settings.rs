@@ -117,6 +117,7 @@ fn a_mistake_is_named_with_its_file_and_line_and_nothing_starts() {
         ("[undo]\nmax_size = 'big'", "2 GiB"),
         ("[proxy]\nauto_deny_threshold = nan", "below 10"),
         ("[review]\nwebhook = 'chat'", "URL"),
+        ("[proxy]\nmeta_rules = [{ id = 'a', when = ['forced-push'] }]", "`force-push`"),
         ("\n[files", ""),
     ] {
         for file in [
