@@ -124,7 +124,9 @@ impl Gateway {
             Ipv6Addr::UNSPECIFIED.into()
         };
         let socket = UdpSocket::bind((any, 0)).await?;
-        socket.connect(address).await.map(|()| socket)
+        socket.connect(address).await?;
+        self.warden.reached(host, port);
+        Ok(socket)
     }
 }
 

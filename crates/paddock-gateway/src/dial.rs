@@ -22,7 +22,8 @@ impl Gateway {
         port: u16,
         caller: Option<i32>,
     ) -> io::Result<TcpStream> {
-        self.dial_by(host, port, self.addresses(host, port, caller)).await
+        let dialled = self.dial_by(host, port, self.addresses(host, port, caller)).await;
+        dialled.inspect(|_| self.warden.reached(host, port))
     }
 
     /// `addresses` is awaited only if no company proxy resolves the name instead.

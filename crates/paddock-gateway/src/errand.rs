@@ -16,14 +16,16 @@ const ENOUGH: usize = 32 << 10;
 
 impl Gateway {
     /// Gets `url`, or posts `json` to it. Gives the reply's content type and how its body begins.
+    /// A post fails unless the reply's status says that it was taken.
     ///
     /// It blocks, so it must not be called from the gateway's own threads.
     pub fn errand(&self, url: &str, json: Option<String>) -> io::Result<(String, Vec<u8>)> {
         let origin = Origin::parse(url).ok_or(io::ErrorKind::InvalidInput)?;
         let uri: http::Uri = url.parse().map_err(io::Error::other)?;
         let authority = uri.authority().and_then(|authority| authority.as_str().rsplit('@').next());
+        let posts = json.is_some();
         let request = Request::builder()
-            .method(if json.is_some() { Method::POST } else { Method::GET })
+            .method(if posts { Method::POST } else { Method::GET })
             .uri(uri.path_and_query().map_or("/", |target| target.as_str()))
             .header(header::HOST, authority.unwrap_or_default())
             .header(header::USER_AGENT, "paddock")
@@ -41,6 +43,9 @@ impl Gateway {
             };
             let (head, mut body) =
                 sender.send_request(request).await.map_err(io::Error::other)?.into_parts();
+            if posts && !head.status.is_success() {
+                return Err(io::Error::other(format!("it answered {}", head.status)));
+            }
             let mut start = Vec::new();
             while start.len() < ENOUGH
                 && let Some(Ok(frame)) = body.frame().await

@@ -52,6 +52,8 @@ pub trait Warden: Judge {
     fn learn_download_host(&self, host: &Host, port: u16);
     /// The names that `/etc/hosts` gives `address`.
     fn names_of(&self, address: IpAddr) -> Vec<Host>;
+    /// A connection to `host` has been made.
+    fn reached(&self, host: &Host, port: u16);
     /// A request goes to a model, which begins a step.
     fn model_called(&self);
 }

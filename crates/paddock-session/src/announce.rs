@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use paddock_policy::text::escape;
 use paddock_policy::{Operation, Origin, Target};
@@ -14,6 +15,8 @@ use crate::review::Item;
 use crate::{Session, programs};
 
 const MAX_MUTED: usize = 64;
+/// The seconds before each try at the webhook.
+const WEBHOOK_PAUSES: [u64; 3] = [0, 2, 10];
 
 /// The web link that a launcher script is asked to open.
 pub fn link_in(target: &Target) -> Option<&str> {
@@ -128,7 +131,11 @@ impl Session {
             let mut json = serde_json::to_value(&item).unwrap_or_default();
             // The field that chat services show.
             json["text"] = format!("Paddock {}: {}", item.id, without_markup(&text)).into();
-            if let Err(error) = session.gateway().errand(&url, Some(json.to_string())) {
+            for pause in WEBHOOK_PAUSES.map(Duration::from_secs) {
+                std::thread::sleep(pause);
+                let Err(error) = session.gateway().errand(&url, Some(json.to_string())) else {
+                    return;
+                };
                 let summary = format!("the webhook was not told of {}: {error}", item.id);
                 session.record_event("webhook_failed", Severity::Low, &summary);
             }

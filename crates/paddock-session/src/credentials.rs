@@ -220,7 +220,9 @@ impl Credentials {
                 return Err(format!("the credential of {name} is not sent over {}", origin.scheme));
             }
             let mut cache = self.from_vault.lock();
-            if cache.get(name).is_none_or(|(read, _)| read.elapsed() >= FRESH) {
+            // New settings may give the same service another credential.
+            let key = format!("{name} {entry} {}", service.header);
+            if cache.get(&key).is_none_or(|(read, _)| read.elapsed() >= FRESH) {
                 let secret = self.vault.get(entry).map_err(|error| error.to_string())?;
                 let secret = secret.ok_or_else(|| {
                     format!("the vault has no `{entry}`; add it with `paddock vault set {entry}`")
@@ -232,9 +234,9 @@ impl Credentials {
                     secret,
                     Some((name.into(), service.header.clone())),
                 );
-                cache.insert(name.into(), (Instant::now(), Arc::new(credential)));
+                cache.insert(key.clone(), (Instant::now(), Arc::new(credential)));
             }
-            found.push(Arc::clone(&cache[name].1));
+            found.push(Arc::clone(&cache[&key].1));
         }
         Ok(found)
     }

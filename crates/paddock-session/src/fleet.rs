@@ -25,12 +25,13 @@ pub fn status(dirs: &Dirs) -> Result<Status> {
     Ok(paddock_fleet::status(&dirs.state, &local(dirs)?.0, paddock_store::now())?)
 }
 
-/// Sends the records that the collector does not have yet.
-pub fn export(dirs: &Dirs) -> Result<Exported> {
+/// Sends the records that the collector does not have yet, if there is a collector.
+pub fn export(dirs: &Dirs) -> Result<Option<Exported>> {
     let (config, roots) = local(dirs)?;
     if config.otlp_endpoint.is_none() {
         // Or retention would keep everything for a collector that is gone.
         paddock_fleet::stop_export(&dirs.state)?;
+        return Ok(None);
     }
     let read = |name: &String| {
         Vault::open(&dirs.state).get(name)?.with_context(|| {
@@ -38,12 +39,8 @@ pub fn export(dirs: &Dirs) -> Result<Exported> {
         })
     };
     let header = config.otlp_header_secret.as_ref().map(read).transpose()?;
-    Ok(paddock_fleet::export(
-        &dirs.state,
-        &config,
-        header.as_ref().map(ExposeSecret::expose_secret),
-        &roots,
-    )?)
+    let header = header.as_ref().map(ExposeSecret::expose_secret);
+    Ok(Some(paddock_fleet::export(&dirs.state, &config, header, &roots)?))
 }
 
 /// Whether this version of Paddock can enforce a bundle's rules.

@@ -130,21 +130,18 @@ pub fn trusted(places: &Places, name: &str) -> Option<PathBuf> {
         .find(|path| path.is_file() && is_safe(path))
 }
 
+/// Variables that could lead a program to code in the workspace or in a shared cache.
+const LOADS_CODE: &str = "PYTHONPATH NODE_OPTIONS NODE_PATH RUBYLIB RUBYOPT LD_LIBRARY_PATH
+    LD_PRELOAD JAVA_HOME JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS CLASSPATH MAVEN_OPTS
+    MAVEN_ARGS MAVEN_DEBUG_OPTS MAVEN_BASEDIR";
+
 /// A command that runs outside the session, and so loads nothing from the workspace.
 pub fn outside(program: &Path, places: &Places) -> Command {
     let mut command = Command::new(program);
     command
         .env("PATH", std::env::join_paths(trusted_path(places)).unwrap_or_default())
         .current_dir("/");
-    for name in [
-        "PYTHONPATH",
-        "NODE_OPTIONS",
-        "NODE_PATH",
-        "RUBYLIB",
-        "RUBYOPT",
-        "LD_LIBRARY_PATH",
-        "LD_PRELOAD",
-    ] {
+    for name in LOADS_CODE.split_whitespace() {
         command.env_remove(name);
     }
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

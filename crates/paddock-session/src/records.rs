@@ -1,9 +1,11 @@
 //! What the log and the closing summary say about a decision, and keeping secrets out of both.
 
+use std::collections::BTreeSet;
+
 use paddock_policy::places::Zone;
 use paddock_policy::settings::{Completeness, LogLevel};
 use paddock_policy::text::shorten;
-use paddock_policy::{Action, Engine, Origin, Stance, Target, Verdict, secrets};
+use paddock_policy::{Action, Engine, Host, HostRule, Reach, Stance, Target, Verdict, secrets};
 use paddock_store::audit::{Enforcement, Policy, Record, Severity};
 
 use crate::Session;
@@ -184,8 +186,8 @@ impl Session {
     }
 
     fn tally(&self, judged: &Judged, record: &Record) {
-        let mut summary = self.summary.lock();
         if record.enforcement == Enforcement::Blocked {
+            let mut summary = self.summary.lock();
             let is_new = summary.blocked.iter().all(|known| known.action != record.summary);
             if is_new
                 && summary.blocked.len() < MAX_SUMMARISED
@@ -197,21 +199,22 @@ impl Session {
                     remedy: record.remedy.clone(),
                 });
             }
-            return;
+        } else if let Action::NetConnect { address, port } = judged.action
+            && !judged.decision.findings.is_empty()
+            // The broker has seen a listener there. Of other hosts the gateway tells.
+            && let Some(host) = Host::parse(address).filter(|host| host.reach() == Reach::Loopback)
+        {
+            self.tally_host(&host, *port);
         }
-        let host = match judged.action {
-            Action::HttpRequest { url, .. } => {
-                Origin::parse(url).map(|origin| (origin.host, origin.port))
-            }
-            Action::NetConnect { address, port } if !judged.decision.findings.is_empty() => {
-                paddock_policy::Host::parse(address).map(|host| (host, *port))
-            }
-            _ => None,
-        };
-        if let Some((host, port)) = host.filter(|_| summary.hosts.len() < MAX_SUMMARISED) {
-            summary
-                .hosts
-                .insert(self.redact(&paddock_policy::HostRule::exactly(&host, port).to_string()));
+    }
+
+    pub(crate) fn tally_host(&self, host: &Host, port: u16) {
+        let host = HostRule::exactly(host, port).to_string();
+        let is_wanted =
+            |hosts: &BTreeSet<_>| hosts.len() < MAX_SUMMARISED && !hosts.contains(&host);
+        if is_wanted(&self.summary.lock().hosts) {
+            let host = self.redact(&host);
+            self.summary.lock().hosts.insert(host);
         }
     }
 

@@ -25,6 +25,8 @@ const FILES: &str =
 /// How to make a package manager name its registry without using the network.
 struct Tool {
     programs: &'static [&'static str],
+    /// It is not asked unless this exists.
+    needs: &'static str,
     arguments: &'static str,
     /// The first URL after this text is the answer. If it is empty, every line holds one.
     after: &'static str,
@@ -33,14 +35,16 @@ struct Tool {
 }
 
 #[rustfmt::skip]
-const TOOLS: [Tool; 6] = [
-    Tool { programs: &["npm"], arguments: "config get registry", after: "", probe: None },
-    Tool { programs: &["pip3", "pip"], arguments: "download --help", after: "--index-url <", probe: Some("/pip/") },
-    Tool { programs: &["uv"], arguments: "help pip install", after: "--default-index <", probe: Some("/pip/") },
+const TOOLS: [Tool; 7] = [
+    Tool { programs: &["npm"], needs: "~", arguments: "config get registry", after: "", probe: None },
+    Tool { programs: &["pip3", "pip"], needs: "~", arguments: "download --help", after: "--index-url <", probe: Some("/pip/") },
+    Tool { programs: &["uv"], needs: "~", arguments: "help pip install", after: "--default-index <", probe: Some("/pip/") },
     // Cargo has no such command, but names the URL when it cannot reach it.
-    Tool { programs: &["cargo"], arguments: "fetch --config net.retry=0 --config http.proxy='none://none'", after: "failed to download", probe: Some("") },
-    Tool { programs: &["go"], arguments: "env GOPROXY GOSUMDB", after: "", probe: None },
-    Tool { programs: &["gem"], arguments: "sources", after: "", probe: None },
+    Tool { programs: &["cargo"], needs: "~", arguments: "fetch --config net.retry=0 --config http.proxy='none://none'", after: "failed to download", probe: Some("") },
+    Tool { programs: &["go"], needs: "~", arguments: "env GOPROXY GOSUMDB", after: "", probe: None },
+    // Maven takes seconds to start, so it is asked only where it has been used.
+    Tool { programs: &["mvn"], needs: "~/.m2", arguments: "-B -o -Dmaven.repo.local=none none:none:1:none", after: "Cannot access", probe: None },
+    Tool { programs: &["gem"], needs: "~", arguments: "sources", after: "", probe: None },
 ];
 const MANIFEST: &str =
     "[package]\nname = 'probe'\n[lib]\npath = 'none'\n[dependencies]\nany = '1'\n";
@@ -119,7 +123,7 @@ impl Registries {
         self.is_complete.load(SeqCst)
     }
 
-    /// Asks them, which takes up to a second. With a gateway, each index is asked for its store too.
+    /// Asks them, which takes a second or two. With a gateway, each index is asked for its store too.
     pub fn discover(&self, machine: &Machine, places: &Places, gateway: Option<&Gateway>) {
         let (_one_at_a_time, site) = (self.discovering.lock(), places.site());
         let known = self.known(machine, site);
@@ -200,6 +204,7 @@ fn key(host: &Host, port: u16) -> (String, u16) {
 
 /// Runs a package manager outside the session, in a private folder that no project has a say in.
 fn ask(tool: &Tool, places: &Places, state_dir: &Path) -> Option<Vec<String>> {
+    places.site().expand(tool.needs).0.exists().then_some(())?;
     let program = tool.programs.iter().find_map(|name| programs::trusted(places, name))?;
     let folder =
         crate::dirs::make_private(state_dir).and_then(|()| tempfile::tempdir_in(state_dir)).ok()?;
@@ -228,6 +233,7 @@ fn run(program: &Path, arguments: &str, folder: &Path, places: &Places) -> Optio
     command
         .env("CARGO_HOME", folder.join("cargo"))
         .env("GOTOOLCHAIN", "local")
+        .env("MAVEN_SKIP_RC", "1")
         .env("COLUMNS", "400");
     let (mut child, started) = (command.spawn().ok()?, Instant::now());
     while child.try_wait().ok()?.is_none() {

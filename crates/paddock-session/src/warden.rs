@@ -137,6 +137,10 @@ impl Warden for Session {
         self.machine.under(self.engine().places()).names_of(address)
     }
 
+    fn reached(&self, host: &Host, port: u16) {
+        self.tally_host(host, port);
+    }
+
     fn model_called(&self) {
         self.begin_step("request to the model");
     }

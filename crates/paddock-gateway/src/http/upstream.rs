@@ -206,6 +206,7 @@ impl Upstream {
             (None, Some(proxy)) => crate::proxy::connect(proxy).await?,
             (None, None) => gateway.dial(&link.host, origin.port, link.caller).await?,
         };
+        gateway.warden.reached(&origin.host, origin.port);
         if origin.scheme == "http" {
             return handshake(stream, wants_h2).await;
         }

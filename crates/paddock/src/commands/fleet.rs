@@ -1,6 +1,6 @@
 //! `policy`: signing and fetching a fleet's bundle, and exporting its records.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use paddock_session::{Dirs, fleet};
 use paddock_store::now;
 
@@ -25,7 +25,8 @@ pub fn policy(dirs: Dirs, command: Policy, out: Out) -> Result<i32> {
         Policy::Pull => writeln!(out, "{}", fleet::pull(&dirs)?)?,
         Policy::Status => writeln!(out, "{}", fleet::status(&dirs)?)?,
         Policy::Export => {
-            let exported = fleet::export(&dirs)?;
+            let exported = fleet::export(&dirs)?
+                .context("no collector is set; name one in fleet.otlp_endpoint")?;
             writeln!(
                 out,
                 "Sent {}; the collector dropped {}.",

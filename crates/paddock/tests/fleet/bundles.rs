@@ -152,6 +152,8 @@ fn rules_that_a_machine_could_not_enforce_are_not_signed() {
 #[test]
 fn records_reach_the_collector_once_also_across_an_outage() {
     let world = paddock_testkit::world!();
+    let unset = world.run("paddock policy export");
+    assert!(unset.status == 125 && unset.err.contains("fleet.otlp_endpoint"), "{unset:?}");
     world
         .config("fleet = { otlp_endpoint = 'http://127.0.0.1:4318', otlp_header_secret = 'otel' }");
     world.ok(&format!(

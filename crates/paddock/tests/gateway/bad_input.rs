@@ -2,7 +2,7 @@
 
 use paddock_testkit::quote;
 
-use crate::net::{Net, assert_has, json, printed};
+use crate::net::{Net, assert_has, assert_lacks, json, printed};
 
 #[test]
 fn ambiguous_framing_is_refused() {
@@ -60,4 +60,13 @@ fn an_unusable_extra_root_stops_the_start() {
         assert_eq!((ran.status, net.read("ws/ran")), (125, None));
         assert_has(printed(ran), "network.extra_ca");
     }
+}
+
+#[test]
+fn the_summary_names_only_hosts_that_answered() {
+    let net = Net::new("allow = ['svc.test', 'dead.test', 'dead.test:5432']");
+    let script = "status https://svc.test/ https://dead.test/ http://dead.test:5432/";
+    let ran = net.start("paddock exec", script).wait();
+    assert_has(&ran.err, "reached svc.test\n");
+    assert_lacks(&ran.err, "dead.test");
 }

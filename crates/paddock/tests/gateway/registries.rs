@@ -91,3 +91,16 @@ fn a_registry_is_read_only_and_never_the_projects_choice() {
     assert_eq!(out, "200\n200\n403\n403\n");
     assert_eq!(net.rules(), ["unknown-host", "upload"]);
 }
+
+#[test]
+fn mavens_default_is_known_once_maven_has_been_used() {
+    let world = paddock_testkit::world!();
+    let said = world.run("mvn -B -o -Dmaven.repo.local=/tmp/none a:b:1:c").out;
+    let url = said.split(['(', ')']).find(|part| part.starts_with("http")).unwrap();
+    let asked = format!(
+        r#"paddock proxy test '{{"type": "HttpRequest", "method": "GET", "url": "{url}/a"}}'"#
+    );
+    assert_has(world.run(&asked).out, "unknown-host");
+    world.ok("mkdir ~/.m2; echo 'touch ~/ran' > ~/.mavenrc");
+    world.ok(&format!("{asked}; test ! -e ~/ran"));
+}

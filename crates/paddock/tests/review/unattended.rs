@@ -67,11 +67,23 @@ fn the_webhook_hears_of_every_question_without_secrets() {
 }
 
 #[test]
-fn a_dead_webhook_is_recorded_and_the_question_stays() {
+fn a_webhooks_refusal_is_recorded() {
+    let world = with_notes();
+    world.spawn("exec python3 -m http.server -b 127.0.0.1 9000");
+    world.until("curl -sf 127.0.0.1:9000");
+    world.config("[review]\nwebhook = 'http://127.0.0.1:9000/hook'");
+    let _session = waiting(&world, "cat ~/notes/a");
+    world.until("paddock audit export | grep 'it answered 501'");
+}
+
+#[test]
+fn a_dead_webhook_is_recorded_and_tried_again_and_the_question_stays() {
     let world = with_notes();
     world.config("[review]\nwebhook = 'http://127.0.0.1:9000/hook'");
     let session = waiting(&world, "cat ~/notes/a");
     world.until("paddock audit export | grep webhook_failed");
+    world.spawn("exec python3 $FIXTURES/webhook.py 9000 ~/posted");
+    world.until("grep notes/a ~/posted");
     answer(&world, "notes/a", "approve");
     session.wait().ok();
 }
