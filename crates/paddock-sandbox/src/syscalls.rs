@@ -51,6 +51,17 @@ macro_rules! open_rule {
     };
 }
 
+macro_rules! fcntl_rule {
+    ($($command:expr),*) => {
+        rule!(
+            [Is(1, F_OFD_SETLK as u32)] => Trap,
+            [Is(1, F_OFD_GETLK as u32)] => Trap,
+            $([Is(1, $command as u32)] => Trap,)*
+            _ => Pass
+        )
+    };
+}
+
 const NO_TTY: Outcome = Fail(ENOTTY);
 const FIEMAP: u32 = 0xc020_660b;
 const FSGETXATTR: u32 = 0x801c_581f;
@@ -127,6 +138,7 @@ const SETTLED: &[(i64, Rule)] = &[
 const SERVED: &[(i64, Rule, Handler)] = &[
     (SYS_openat, open_rule!(2), |c| open::open(c, c.int(0), c.arg(1), c.int(2), c.arg(3))),
     (SYS_truncate, TRAP, |c| open::truncate(c, c.arg(0), c.arg(1))),
+    (SYS_flock, rule!([Masked(1, LOCK_NB as u32, 0)] => Pass, _ => Trap), open::try_lock),
     (SYS_mkdirat, TRAP, |c| names::mkdir(c, c.int(0), c.arg(1), c.arg(2))),
     (SYS_mknodat, TRAP, |c| names::mknod(c, c.int(0), c.arg(1), c.arg(2))),
     (SYS_unlinkat, TRAP, |c| names::unlink(c, c.int(0), c.arg(1), c.int(2))),
@@ -243,11 +255,15 @@ const SIGNALS: &[(i64, Rule, Handler)] = &[
     (SYS_rt_tgsigqueueinfo, TRAP, |c| signals::to_thread(c, c.int(1), c.int(2))),
     (SYS_rt_sigqueueinfo, TRAP, signals::kill),
     (SYS_pidfd_send_signal, TRAP, signals::by_pidfd),
-    (SYS_fcntl, rule!([Is(1, F_SETOWN as u32)] => Trap, [Is(1, signals::SET_OWNER_EX)] => Trap, _ => Pass), signals::set_owner),
+    (SYS_fcntl, fcntl_rule!(F_SETOWN, signals::SET_OWNER_EX), |c| match c.int(1) {
+        F_OFD_SETLK | F_OFD_GETLK => open::try_lock(c),
+        _ => signals::set_owner(c),
+    }),
 ];
+const NO_SIGNALS: &[(i64, Rule, Handler)] = &[(SYS_fcntl, fcntl_rule!(), open::try_lock)];
 
 fn served(abi: u32) -> impl Iterator<Item = &'static (i64, Rule, Handler)> {
-    SERVED.iter().chain(LEGACY).chain(if abi < SCOPED_SIGNALS { SIGNALS } else { &[] })
+    SERVED.iter().chain(LEGACY).chain(if abi < SCOPED_SIGNALS { SIGNALS } else { NO_SIGNALS })
 }
 
 /// The filter for a kernel whose Landlock has version `abi`.

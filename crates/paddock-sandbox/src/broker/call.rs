@@ -130,7 +130,9 @@ impl<'a> Call<'a> {
             Ok(Reply::Continue) => listener.resume(id),
             Ok(Reply::Sent) => Ok(()),
             Ok(Reply::File { fd, cloexec, at }) => {
+                let _giver = self.broker.givers.read();
                 let given = listener.give(id, fd.as_fd(), cloexec, at);
+                drop(fd);
                 given.or_else(|errno| listener.reply(id, Err(errno)))
             }
             Err(errno) => listener.reply(id, Err(errno)),

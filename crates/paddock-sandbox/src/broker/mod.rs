@@ -81,6 +81,9 @@ pub struct Broker {
     /// Shared while the broker holds a file open for writing, which would make `execve` fail and
     /// a stand-in seem unfinished.
     writers: RwLock<()>,
+    /// Shared while the broker still holds a file that it has handed over, and with it any lock
+    /// that the caller takes and means to release by closing.
+    givers: RwLock<()>,
     parking: parking::Parking,
     staged: files::staged::Staged,
     terminals: Mutex<files::terminals::Terminals>,
@@ -107,6 +110,7 @@ impl Broker {
             locks: Arc::clone(&tree.locks),
             names: RwLock::default(),
             writers: RwLock::default(),
+            givers: RwLock::default(),
             parking: Default::default(),
             staged: Default::default(),
             terminals: Mutex::new(files::terminals::Terminals::with(terminal)?),

@@ -2,7 +2,7 @@
 
 use paddock_testkit::{World, is_root, quote, world};
 
-use crate::{python, works};
+use crate::{kernels, python, works};
 
 #[test]
 fn git_works_in_a_linked_work_tree_and_in_new_repositories() {
@@ -133,6 +133,15 @@ fn pipes_locks_databases_and_watchers_behave_as_outside() {
         inotifywait -qm --format %f -e create . > /tmp/events & until [ -s /tmp/events ]; do touch new; rm new; done; head -1 /tmp/events; kill $!
         timeout .2 cat pipe || echo interrupted; script -qec 'echo terminal > /dev/tty' /dev/null");
     assert_eq!(out, "fifo\nlate\nstring\nout\nin\nwal\n7\nnew\ninterrupted\nterminal\r\n");
+}
+
+#[test]
+fn a_lock_is_free_as_soon_as_its_file_is_closed() {
+    let world = world!();
+    world.ok("gcc -O2 -pthread $FIXTURES/relock.c -o relock");
+    for kernel in kernels() {
+        assert_eq!(world.ok(&format!("{kernel} paddock exec -- ./relock")), "0 refused\n");
+    }
 }
 
 #[test]

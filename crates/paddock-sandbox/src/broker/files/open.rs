@@ -1,4 +1,4 @@
-//! `open` and `truncate`.
+//! `open`, `truncate`, and the locks that belong to an open file.
 
 use std::fs::File;
 use std::io::Write;
@@ -82,6 +82,12 @@ pub fn truncate(call: &Call, address: u64, length: u64) -> Outcome {
     let file = Opening { call, flags, mode: 0, cloexec: true }.held(held)?;
     rustix::fs::ftruncate(file, length)?;
     Ok(Reply::Value(0))
+}
+
+/// A lock that does not wait must not fail for a file that only the broker has yet to close.
+pub fn try_lock(call: &Call) -> Outcome {
+    drop(call.broker.givers.write());
+    Ok(Reply::Continue)
 }
 
 struct Opening<'a> {
