@@ -106,3 +106,14 @@ pub fn has_writer(fd: BorrowedFd) -> bool {
     let lease = |kind: i32| check(unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_SETLEASE, kind) });
     lease(libc::F_RDLCK).and_then(|_| lease(libc::F_UNLCK)) == Err(Errno::AGAIN)
 }
+
+/// Keeps this thread, and those that it starts, from preempting whoever wakes them. Their share of
+/// the processor stays the same, and so does a policy that the user chose.
+pub fn wake_without_preempting() {
+    // SAFETY: the calls concern only this thread, and read one priority, which outlives them.
+    unsafe {
+        if libc::syscall(libc::SYS_sched_getscheduler, 0) == libc::SCHED_OTHER.into() {
+            libc::syscall(libc::SYS_sched_setscheduler, 0, libc::SCHED_BATCH, &0i32);
+        }
+    }
+}

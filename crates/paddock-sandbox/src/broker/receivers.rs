@@ -1,8 +1,8 @@
 //! The threads that receive trapped calls.
 //!
 //! The kernel wakes every thread that waits for a call, so each further waiter makes all calls
-//! slower. Hence one waits, or two while callers take turns. The others stand by, and step in when
-//! calls queue up or when all who are at work are held up by something slow.
+//! slower. Two wait, so that one is ready while the other hands a descriptor over. The others stand
+//! by, and step in when calls queue up or when all who are at work are held up by something slow.
 
 use std::io;
 use std::sync::Arc;
@@ -20,8 +20,9 @@ use super::Broker;
 const AT_ONCE: Duration = Duration::from_micros(3);
 /// After this many waiting calls in a row, from different threads, another receiver steps in.
 const BACKLOG: u32 = 8;
-/// Callers count as taking turns for this many calls after they last did.
-const TURNS_LAST: u64 = 256;
+const MAX_WAITING: usize = 2;
+/// A session that ends within this many calls is not worth a second thread.
+const FEW_CALLS: u64 = 64;
 /// How long all receivers may be busy with the same calls before another steps in.
 const STALL: Duration = Duration::from_millis(4);
 const MAX_THREADS: usize = 64;
@@ -33,10 +34,6 @@ pub struct Receivers {
     /// How many wait for a call or serve one.
     at_work: AtomicUsize,
     received: AtomicU64,
-    /// The last two threads that called, one in each half.
-    callers: AtomicU64,
-    /// Until this many calls have been received, two receivers may wait.
-    two_until: AtomicU64,
     /// The watch has gone to sleep, because no calls came.
     is_asleep: AtomicBool,
     bench: Mutex<Bench>,
@@ -80,13 +77,11 @@ impl Broker {
 
     fn receive(self: &Arc<Self>) {
         let (all, mut last_caller, mut backlog, mut cores) = (&self.receivers, 0, 0, None);
+        // A caller that has taken its descriptor wakes us only so that we close ours. That can wait.
+        paddock_sys::process::wake_without_preempting();
         loop {
-            let room = 1 + usize::from(all.received.load(Relaxed) < all.two_until.load(Relaxed));
-            if all
-                .waiting
-                .fetch_update(SeqCst, SeqCst, |now| (now < room).then_some(now + 1))
-                .is_err()
-            {
+            let join = |now| (now < MAX_WAITING).then_some(now + 1);
+            if all.waiting.fetch_update(SeqCst, SeqCst, join).is_err() {
                 self.stand_by();
                 continue;
             }
@@ -106,25 +101,18 @@ impl Broker {
                 }
             };
             let count = all.received.fetch_add(1, SeqCst);
-            let (caller, callers) = (u64::from(notification.tid as u32), all.callers.load(Relaxed));
-            let takes_turns = callers >> 32 == caller;
-            if callers & u64::from(u32::MAX) != caller {
-                all.callers.store(callers << 32 | caller, Relaxed);
-            }
-            if takes_turns {
-                all.two_until.store(count + TURNS_LAST, Relaxed);
-            }
             if all.is_asleep.load(SeqCst) && all.is_asleep.swap(false, SeqCst) {
                 all.bench.lock().watch.as_ref().inspect(|watch| watch.unpark());
             }
             let was_queued = notification.tid != last_caller && since.elapsed() < AT_ONCE;
             (last_caller, backlog) = (notification.tid, if was_queued { backlog + 1 } else { 0 });
-            if backlog >= BACKLOG || takes_turns && all.at_work.load(Relaxed) < 2 {
+            if backlog >= BACKLOG || count == FEW_CALLS {
                 backlog = 0;
                 let cores = *cores.get_or_insert_with(|| {
                     std::thread::available_parallelism().map_or(1, usize::from)
                 });
-                if all.at_work.load(Relaxed) < cores {
+                // One who hands a descriptor over waits for the caller, and needs no core meanwhile.
+                if all.at_work.load(Relaxed) < 2 * cores {
                     // With fewer threads it is only slower.
                     let _ = self.call_up();
                 }
