@@ -2,7 +2,8 @@
  *
  * It traps the everyday calls that Paddock traps, copies each path, and performs each open, as any
  * broker must that is not to be raced. It lets all other calls continue, which is cheaper than
- * performing them. It resolves, judges, records and saves nothing, and it is no sandbox.
+ * performing them. Its threads wait as Paddock's do. It resolves, judges, records and saves nothing,
+ * and it is no sandbox.
  *
  *   bare -- COMMAND...
  */
@@ -12,6 +13,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,6 +56,7 @@ static int open_for(const struct seccomp_notif *call) {
 }
 
 static void *serve(void *unused) {
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     for (;;) {
         struct seccomp_notif call = {0};
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call)) continue;
@@ -87,7 +90,8 @@ int main(int count, char **arguments) {
     listener = syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, child, 0), listener, 0);
     ioctl(listener, SET_FLAGS, SYNC_WAKE_UP);
     pthread_t receiver;
-    if (listener < 0 || pthread_create(&receiver, NULL, serve, NULL)) return perror("bare"), 125;
+    for (int n = 0; n < 2; n++)
+        if (listener < 0 || pthread_create(&receiver, NULL, serve, NULL)) return perror("bare"), 125;
     waitpid(child, &status, 0);
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 125);
 }

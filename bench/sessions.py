@@ -42,7 +42,7 @@ def wrappers(home: Path, job: Job) -> dict[str, list[str]]:
         "bare": [],
         "sandlock": ["run", *each("-r", read), *each("-w", [*write, "/dev"]), "--fs-deny", denied]
         + each("--net-allow", [f"127.0.0.1:{port}" for port in ports]),
-        "nono": ["run", "--silent", "--capability-elevation", "--allow-cwd"]
+        "nono": ["run", "--silent", "--capability-elevation", "--allow-cwd", "--allow-command", "npm"]
         + [*each("--read", ["/usr", "/etc", read[-1]]), *each("--allow", write)],
         "srt": ["--settings", str(settings)],
         "bwrap": ["--ro-bind", "/", "/", "--dev", "/dev"]

@@ -39,8 +39,8 @@ struct Index {
 }
 
 impl<T: Copy> Needles<T> {
-    /// Searching a longer text needle by needle takes more time than building the index.
-    const WORTH_AN_INDEX: usize = 1024;
+    /// Bytes times needles: the most work that a search may take without the index.
+    const WORTH_AN_INDEX: usize = 8192;
 
     pub(super) fn new(needles: Vec<(Vec<u8>, T)>) -> Self {
         Needles { needles, index: OnceLock::new() }
@@ -48,7 +48,7 @@ impl<T: Copy> Needles<T> {
 
     /// Every occurrence as start, end and tag, overlapping ones included, in no given order.
     pub(super) fn find_all(&self, text: &[u8]) -> Vec<(usize, usize, T)> {
-        if text.len() >= Self::WORTH_AN_INDEX {
+        if text.len().saturating_mul(self.needles.len()) >= Self::WORTH_AN_INDEX {
             self.index.get_or_init(|| Index::new(self.needles.iter().map(|(bytes, _)| &bytes[..])));
         }
         let (index, mut hits) = (self.index.get(), Vec::new());
