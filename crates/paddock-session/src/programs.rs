@@ -133,7 +133,7 @@ pub fn trusted(places: &Places, name: &str) -> Option<PathBuf> {
 /// Variables that could lead a program to code in the workspace or in a shared cache.
 const LOADS_CODE: &str = "PYTHONPATH NODE_OPTIONS NODE_PATH RUBYLIB RUBYOPT LD_LIBRARY_PATH
     LD_PRELOAD JAVA_HOME JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS CLASSPATH MAVEN_OPTS
-    MAVEN_ARGS MAVEN_DEBUG_OPTS MAVEN_BASEDIR";
+    MAVEN_ARGS MAVEN_DEBUG_OPTS MAVEN_BASEDIR NODE_COMPILE_CACHE";
 
 /// A command that runs outside the session, and so loads nothing from the workspace.
 pub fn outside(program: &Path, places: &Places) -> Command {

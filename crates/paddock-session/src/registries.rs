@@ -35,8 +35,9 @@ struct Tool {
 }
 
 #[rustfmt::skip]
-const TOOLS: [Tool; 7] = [
+const TOOLS: [Tool; 8] = [
     Tool { programs: &["npm"], needs: "~", arguments: "config get registry", after: "", probe: None },
+    Tool { programs: &["yarn"], needs: "~", arguments: "config get registry", after: "", probe: None },
     Tool { programs: &["pip3", "pip"], needs: "~", arguments: "download --help", after: "--index-url <", probe: Some("/pip/") },
     Tool { programs: &["uv"], needs: "~", arguments: "help pip install", after: "--default-index <", probe: Some("/pip/") },
     // Cargo has no such command, but names the URL when it cannot reach it.
@@ -209,7 +210,7 @@ fn ask(tool: &Tool, places: &Places, state_dir: &Path) -> Option<Vec<String>> {
     let folder =
         crate::dirs::make_private(state_dir).and_then(|()| tempfile::tempdir_in(state_dir)).ok()?;
     std::fs::write(folder.path().join("Cargo.toml"), MANIFEST).ok()?;
-    let output = run(&program, tool.arguments, folder.path(), places)?;
+    let output = run(&program, tool, folder.path(), places)?;
     let (_, answer) = output.split_once(tool.after)?;
     let words = answer.split(|c: char| c.is_whitespace() || "`'\"()<>[],|".contains(c));
     let urls = words.filter_map(|word| match word.contains("://") {
@@ -221,17 +222,22 @@ fn ask(tool: &Tool, places: &Places, state_dir: &Path) -> Option<Vec<String>> {
     Some(urls.take(if tool.after.is_empty() { 8 } else { 1 }).collect())
 }
 
-fn run(program: &Path, arguments: &str, folder: &Path, places: &Places) -> Option<String> {
+fn run(program: &Path, tool: &Tool, folder: &Path, places: &Places) -> Option<String> {
     let mut output = tempfile::tempfile_in(folder).ok()?;
     let mut command = programs::outside(program, places);
-    command
-        .args(arguments.split(' '))
-        .current_dir(folder)
-        .stdout(output.try_clone().ok()?)
-        .stderr(output.try_clone().ok()?);
-    // With an empty home of its own, cargo has nothing cached and reads nothing that a session wrote.
+    command.args(tool.arguments.split(' ')).current_dir(folder).stdout(output.try_clone().ok()?);
+    // Where every URL counts, one in a warning must not.
+    if !tool.after.is_empty() {
+        command.stderr(output.try_clone().ok()?);
+    }
+    // With empty folders of their own, the tools load nothing that a session wrote. Corepack keeps
+    // whole programs in its cache, and Node keeps compiled code in the temp folder.
     command
         .env("CARGO_HOME", folder.join("cargo"))
+        .env("COREPACK_HOME", folder.join("corepack"))
+        .env("COREPACK_ENABLE_NETWORK", "0")
+        .env("TMPDIR", folder)
+        .env("YARN_IGNORE_PATH", "1")
         .env("GOTOOLCHAIN", "local")
         .env("MAVEN_SKIP_RC", "1")
         .env("COLUMNS", "400");

@@ -92,14 +92,40 @@ fn a_registry_is_read_only_and_never_the_projects_choice() {
     assert_eq!(net.rules(), ["unknown-host", "upload"]);
 }
 
+/// A command that succeeds if a download from `url` is routine.
+fn download(url: &str) -> String {
+    format!(r#"paddock proxy test '{{"type": "HttpRequest", "method": "GET", "url": "{url}/a"}}'"#)
+}
+
+#[test]
+fn yarns_default_is_known() {
+    let world = paddock_testkit::world!();
+    let path = "PATH=/mnt/tools/yarn/node_modules/.bin:$PATH";
+    let asked = download(world.ok(&format!("{path} yarn config get registry")).trim());
+    assert_has(world.run(&asked).out, "unknown-host");
+    world.ok(&format!("{path} {asked}"));
+}
+
+#[test]
+fn asking_a_package_manager_takes_no_link_from_a_warning_and_no_code_from_a_cache() {
+    let world = paddock_testkit::world!();
+    world.write(
+        "own/npm",
+        "#!/bin/sh\necho https://registry.test; echo 'see https://help.test' >&2
+        echo \"${COREPACK_HOME%/*}\" \"$TMPDIR\" \"$PWD\" > ~/folders",
+    );
+    world
+        .ok(&format!("chmod +x ~/own/npm; PATH=~/own:$PATH {}", download("https://registry.test")));
+    let linked = world.run(&format!("PATH=~/own:$PATH {}", download("https://help.test")));
+    assert_has(linked.out, "unknown-host");
+    world.ok("read cache temp own < ~/folders; test $cache = $own -a $temp = $own");
+}
+
 #[test]
 fn mavens_default_is_known_once_maven_has_been_used() {
     let world = paddock_testkit::world!();
     let said = world.run("mvn -B -o -Dmaven.repo.local=/tmp/none a:b:1:c").out;
-    let url = said.split(['(', ')']).find(|part| part.starts_with("http")).unwrap();
-    let asked = format!(
-        r#"paddock proxy test '{{"type": "HttpRequest", "method": "GET", "url": "{url}/a"}}'"#
-    );
+    let asked = download(said.split(['(', ')']).find(|part| part.starts_with("http")).unwrap());
     assert_has(world.run(&asked).out, "unknown-host");
     world.ok("mkdir ~/.m2; echo 'touch ~/ran' > ~/.mavenrc");
     world.ok(&format!("{asked}; test ! -e ~/ran"));
