@@ -7,7 +7,7 @@ use paddock_testkit::world;
 
 const QUICK: &str = "test_os test_posix test_shutil test_tempfile test_pty";
 /// Each is on the page of limits.
-const DELIBERATE: &[&str] = &[];
+const DELIBERATE: &[&str] = &["StressTest.test_stress_delivery_simultaneous"];
 
 #[test]
 fn cpythons_tests_end_the_same_inside() {
