@@ -131,6 +131,8 @@ pub struct Finding {
     pub stance: Stance,
     /// What would allow it.
     pub grant: Option<Grant>,
+    /// The change of settings that would allow it, where `grant` has none.
+    pub setting: Option<String>,
     /// Would also allow it, and is granted along with `grant`.
     pub related: Option<Grant>,
     /// Granted along with `grant`, because the action will need it next.
@@ -168,6 +170,7 @@ impl Finding {
             message: message.into(),
             stance: Stance::Scored,
             hint: None,
+            setting: None,
             grant: None,
             related: None,
             also: None,
@@ -310,8 +313,11 @@ impl Decision {
 
     /// The flag or setting that would allow it. What it quotes of the action passes `redact`.
     pub fn remedy(&self, redact: &dyn Fn(&str) -> String) -> Option<String> {
-        let mut remedies: Vec<_> =
-            self.objections().iter().filter_map(|f| f.grant.as_ref()?.remedy(redact)).collect();
+        let remedy = |finding: &&Finding| match &finding.setting {
+            Some(setting) => Some(format!("{} in config.toml", redact(setting))),
+            None => finding.grant.as_ref()?.remedy(redact),
+        };
+        let mut remedies: Vec<_> = self.objections().iter().filter_map(remedy).collect();
         remedies.dedup();
         (!remedies.is_empty()).then(|| remedies.join("  and  "))
     }

@@ -67,7 +67,7 @@ impl Rule {
     }
 
     /// Whether the call could be one that this rule means.
-    pub(crate) fn catches(&self, call: &Call) -> bool {
+    pub fn catches(&self, call: &Call) -> bool {
         could_be(&self.action, &call.action)
             && match &call.target {
                 _ if self.targets.is_empty() => true,

@@ -92,7 +92,7 @@ impl Case<'_> {
             }
             Ruling::Allow => return,
         };
-        finding.hint = hint;
+        (finding.hint, finding.setting) = (hint, setting_for(name, service, call));
         self.add(finding);
     }
 
@@ -144,4 +144,23 @@ impl Case<'_> {
         self.outbound = Some(Outbound { name: "Docker".into(), host: None, sends: false });
         self.add(finding.governed_if(self.settings.supervisor.enforce_control_socket_connect));
     }
+}
+
+/// The change to a service's rules that a call which they do not allow needs first.
+fn setting_for(name: &str, service: &Service, call: &Call) -> Option<String> {
+    let text = |text: &str| toml::Value::from(text);
+    let [deny, ask] = [&service.deny, &service.ask]
+        .map(|rules| rules.iter().find(|rule| rule.catches(call)).map(|rule| text(&rule.action)));
+    let rule = match (deny, ask, &call.target) {
+        (Some(rule), ..) => return Some(format!("remove {rule} from services.{name}.deny")),
+        (_, Some(rule), _) => {
+            return Some(format!("move {rule} from services.{name}.ask to allow"));
+        }
+        (.., Target::Named(target)) if service.kind == paddock_services::Kind::Github => {
+            format!("{{ action = {}, targets = [{}] }}", text(&call.action), text(target))
+        }
+        _ => text(&call.action).to_string(),
+    };
+    // The agent chose these words, and a rule cannot spell a literal star.
+    (!rule.contains('*')).then(|| format!("add {rule} to services.{name}.allow"))
 }

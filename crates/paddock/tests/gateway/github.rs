@@ -49,6 +49,7 @@ fn git_pushes_only_where_the_rules_say() {
     let login = net.ok(&format!("printf 'Basic '; printf x-access-token:{KEY} | base64 -w0"));
     net.seen().iter().for_each(|seen| assert_eq!(seen["headers"]["authorization"], login));
     assert_eq!(net.rules(), ["service-deny"]);
+    assert_has(net.ok("paddock why"), r#"add { action = "repo:push", targets = ["rival/app"] }"#);
 }
 
 #[test]

@@ -25,6 +25,20 @@ fn deny_beats_ask_beats_allow_and_no_match_denies() {
 }
 
 #[test]
+fn why_names_the_change_of_rules_that_would_allow_a_call() {
+    let net = Net::with_service(RULES);
+    net.inside(
+        "status https://api.test/v2/issues https://api.test/v1/admin 'https://api.test/v3/*'
+        status -d one https://api.test/v1/issues",
+    );
+    let why = net.ok("paddock why");
+    assert_has(&why, r#"add "GET /v2/issues" to services.tracker.allow in config.toml"#);
+    assert_has(&why, r#"remove "* /v1/admin*" from services.tracker.deny"#);
+    assert_has(&why, r#"move "POST /v1/issues" from services.tracker.ask to allow"#);
+    assert_eq!(why.matches("in config.toml").count(), 3, "{why}");
+}
+
+#[test]
 fn no_spelling_gets_past_a_rule() {
     let net = Net::with_service(RULES);
     let script = r#"for path in v1//admin v1/%61dmin v1/ADMIN v1/x/../admin v1/x/%2e%2e/admin \
