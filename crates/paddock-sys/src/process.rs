@@ -110,10 +110,9 @@ pub fn has_writer(fd: BorrowedFd) -> bool {
 /// Keeps this thread, and those that it starts, from preempting whoever wakes them. Their share of
 /// the processor stays the same, and so does a policy that the user chose.
 pub fn wake_without_preempting() {
-    // SAFETY: the calls concern only this thread, and read one priority, which outlives them.
-    unsafe {
-        if libc::syscall(libc::SYS_sched_getscheduler, 0) == libc::SCHED_OTHER.into() {
-            libc::syscall(libc::SYS_sched_setscheduler, 0, libc::SCHED_BATCH, &0i32);
-        }
+    // SAFETY: the call takes no pointer.
+    if unsafe { libc::syscall(libc::SYS_sched_getscheduler, 0) } == libc::SCHED_OTHER.into() {
+        // SAFETY: the call reads one priority, which outlives it.
+        unsafe { libc::syscall(libc::SYS_sched_setscheduler, 0, libc::SCHED_BATCH, &0i32) };
     }
 }
