@@ -14,7 +14,7 @@ COLOURS = {
     "srt": "#0969da",
     "bwrap": "#6e7781",
 }
-LEFT, WIDTH, BAR, MOST = 200, 520, 9, 64
+LEFT, WIDTH, BAR, MOST = 230, 520, 9, 64
 
 
 def length(ratio: float) -> float:
@@ -30,7 +30,7 @@ def main() -> None:
     tools, top = head[2:], 56
     height = top + len(rows) * (BAR + 2) * (len(tools) + 1)
     parts = [text(8, 18, "Time as a multiple of native; shorter is better")]
-    parts += [text(LEFT + 120 + 75 * n, 18, f"■ {tool}", f'fill="{COLOURS[tool]}"') for n, tool in enumerate(tools)]
+    parts += [text(LEFT + 90 + 80 * n, 18, f"■ {tool}", f'fill="{COLOURS[tool]}"') for n, tool in enumerate(tools)]
     for tick in [1, 2, 4, 8, 16, 32, 64]:
         x = LEFT + WIDTH * math.log(tick, MOST)
         parts += [f'<path d="M{x:.0f} {top - 6}V{height}" stroke="#d0d7de"/>', text(x - 6, top - 12, f"{tick}x")]
