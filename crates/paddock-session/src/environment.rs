@@ -51,6 +51,10 @@ impl Environment {
         {
             path.extend([":".as_ref(), folder.as_os_str()]);
         }
+        // Chromium keeps its crash reports in the browser's profile, which is barred. Without a
+        // folder for them it does not start where Yama is on.
+        let crashes = std::env::temp_dir().join(format!("paddock-crashes-{session}"));
+        own.default_to("BREAKPAD_DUMP_LOCATION", crashes);
         own.set("BROWSER", dirs.opener());
         own.set("PADDOCK_SESSION", session);
         own

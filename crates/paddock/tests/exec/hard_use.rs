@@ -89,7 +89,7 @@ fn sixty_four_sessions_run_at_once() {
     let world = world!();
     let out = world.ok("exec 9> gate; flock 9
         for n in $(seq 64); do paddock exec -q -- sh -c \"touch up$n; exec flock -s gate true\" 9>&- & done
-        until [ $(ls | wc -l) = 65 ]; do sleep .1; done
+        until [ $(ls | wc -l) = 65 ]; do test $(jobs -r | wc -l) = 64; sleep .1; done
         paddock exec -- true 2>&1 || true; flock -u 9; wait; paddock audit verify");
     assert!(out.contains("session_limit_reached") && out.contains("in 64 sessions"), "{out}");
 }
