@@ -136,6 +136,19 @@ fn pipes_locks_databases_and_watchers_behave_as_outside() {
 }
 
 #[test]
+fn hard_links_work_on_an_overlay_whose_files_report_another_device() {
+    let mut world = world!();
+    world.admin(&format!(
+        "cd /mnt; mkdir lower layer; mount -t tmpfs tmpfs layer; mkdir -m 777 layer/upper layer/work
+        mount -t overlay -o lowerdir=lower,upperdir=layer/upper,workdir=layer/work,xino=off overlay {}/ws",
+        World::HOME
+    ));
+    world.ok("echo old > a; test $(stat -c %d a) != $(stat -c %d .)");
+    assert_eq!(works(&world, "", "ln a b; echo new > b; cat a"), "new\n");
+    assert_eq!(world.ok("paddock undo --yes >&2; ls; cat a"), "a\nold\n");
+}
+
+#[test]
 fn a_lock_is_free_as_soon_as_its_file_is_closed() {
     let world = world!();
     world.ok("gcc -O2 -pthread $FIXTURES/relock.c -o relock");

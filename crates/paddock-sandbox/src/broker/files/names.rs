@@ -1,6 +1,7 @@
 //! Calls that make, move and remove names.
 
 use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -86,6 +87,11 @@ pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
     call.alter(&action, Circumstances::default(), Change::Remove(&entry.path), remove).and(DONE)
 }
 
+/// The device would not do: on an overlay, a file may report another one than its folder.
+fn mount_of(fd: &OwnedFd) -> Result<u64> {
+    Ok(rustix::fs::statx(fd, "", AtFlags::EMPTY_PATH, rustix::fs::StatxFlags::MNT_ID)?.stx_mnt_id)
+}
+
 pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
     if flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) != 0 {
         return Err(Errno::INVAL.into());
@@ -115,8 +121,7 @@ pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
             return Err(Errno::PERM.into());
         }
         // Tools that link out of a read-only store copy instead when told this.
-        if old.stat.st_dev != rustix::fs::fstat(&new.folder)?.st_dev
-            || call.broker.overseer.is_read_only(target)
+        if mount_of(&old.fd)? != mount_of(&new.folder)? || call.broker.overseer.is_read_only(target)
         {
             return Err(Errno::XDEV.into());
         }
