@@ -75,7 +75,8 @@ impl<'a> Lock<'a> {
                 return Err(io::Error::new(ErrorKind::TimedOut, message));
             }
             std::thread::sleep(pause);
-            pause = (pause * 2).min(Duration::from_millis(2));
+            // On a slow machine, many who ask often would leave the holder no time to finish.
+            pause = (pause * 2).min(Duration::from_millis(2).max(start.elapsed() / 16));
         }
         Ok(Self(file))
     }
