@@ -147,5 +147,7 @@ impl Warden for Closed {
         Vec::new()
     }
 
+    fn reached(&self, _: &Host, _: u16) {}
+
     fn model_called(&self) {}
 }
