@@ -36,11 +36,15 @@ pub enum Ruling {
     Allow,
     /// A person decides.
     Ask {
+        /// The action of the rule that asks.
+        rule: String,
         /// The rule's advice.
         hint: Option<String>,
     },
     /// It is refused.
     Deny {
+        /// The action of the rule that refuses it, unless it is only that none allows it.
+        rule: Option<String>,
         /// The rule's advice.
         hint: Option<String>,
         /// Which rule refused it, or that none allows it.
@@ -67,7 +71,7 @@ impl Rule {
     }
 
     /// Whether the call could be one that this rule means.
-    pub fn catches(&self, call: &Call) -> bool {
+    pub(crate) fn catches(&self, call: &Call) -> bool {
         could_be(&self.action, &call.action)
             && match &call.target {
                 _ if self.targets.is_empty() => true,

@@ -93,16 +93,21 @@ impl Service {
     pub fn rule(&self, call: &Call) -> Ruling {
         if let Some(rule) = self.deny.iter().find(|rule| rule.catches(call)) {
             let reason = format!("{call} is denied by the rule `{}`", rule.action);
-            return Ruling::Deny { hint: rule.hint.clone(), reason };
+            return Ruling::Deny {
+                rule: Some(rule.action.clone()),
+                hint: rule.hint.clone(),
+                reason,
+            };
         }
         if let Some(rule) = self.ask.iter().find(|rule| rule.catches(call)) {
-            return Ruling::Ask { hint: rule.hint.clone() };
+            return Ruling::Ask { rule: rule.action.clone(), hint: rule.hint.clone() };
         }
         if self.allow.iter().any(|rule| rule.grants(self.kind, call)) {
             return Ruling::Allow;
         }
         let missed_target = self.allow.iter().find(|rule| glob(&rule.action, &call.action));
         Ruling::Deny {
+            rule: None,
             hint: missed_target.and_then(|rule| rule.hint.clone()),
             reason: format!("no rule allows {call}"),
         }

@@ -63,8 +63,10 @@ impl Case<'_> {
         let host = Origin::parse(&service.url).map(|origin| origin.host);
         self.outbound = Some(Outbound { name: name.to_owned(), host, sends: false });
         let now = jiff::Timestamp::from_second(self.now.as_secs() as i64);
-        let (mut finding, hint) = match service.rule(call) {
-            Ruling::Deny { reason, hint } => (
+        let ruling = service.rule(call);
+        let setting = setting_for(name, service, call, &ruling);
+        let (mut finding, hint) = match ruling {
+            Ruling::Deny { reason, hint, .. } => (
                 Finding::new(
                     Filter::Capability,
                     "service-deny",
@@ -80,7 +82,7 @@ impl Case<'_> {
                     format!("{name} is outside its schedule."),
                 );
             }
-            Ruling::Ask { hint } => {
+            Ruling::Ask { hint, .. } => {
                 let message = format!("The rules of {name} leave this to you.");
                 let grant = Grant::rule("service-ask", format!("call {call} at {name}"));
                 (
@@ -92,7 +94,7 @@ impl Case<'_> {
             }
             Ruling::Allow => return,
         };
-        (finding.hint, finding.setting) = (hint, setting_for(name, service, call));
+        (finding.hint, finding.setting) = (hint, setting);
         self.add(finding);
     }
 
@@ -147,16 +149,17 @@ impl Case<'_> {
 }
 
 /// The change to a service's rules that a call which they do not allow needs first.
-fn setting_for(name: &str, service: &Service, call: &Call) -> Option<String> {
+fn setting_for(name: &str, service: &Service, call: &Call, ruling: &Ruling) -> Option<String> {
     let text = |text: &str| toml::Value::from(text);
-    let [deny, ask] = [&service.deny, &service.ask]
-        .map(|rules| rules.iter().find(|rule| rule.catches(call)).map(|rule| text(&rule.action)));
-    let rule = match (deny, ask, &call.target) {
-        (Some(rule), ..) => return Some(format!("remove {rule} from services.{name}.deny")),
-        (_, Some(rule), _) => {
-            return Some(format!("move {rule} from services.{name}.ask to allow"));
+    let rule = match (ruling, &call.target) {
+        (Ruling::Allow, _) => return None,
+        (Ruling::Deny { rule: Some(rule), .. }, _) => {
+            return Some(format!("remove {} from services.{name}.deny", text(rule)));
         }
-        (.., Target::Named(target)) if service.kind == paddock_services::Kind::Github => {
+        (Ruling::Ask { rule, .. }, _) => {
+            return Some(format!("move {} from services.{name}.ask to allow", text(rule)));
+        }
+        (_, Target::Named(target)) if service.kind == paddock_services::Kind::Github => {
             format!("{{ action = {}, targets = [{}] }}", text(&call.action), text(target))
         }
         _ => text(&call.action).to_string(),
