@@ -84,7 +84,7 @@ fn many_short_processes_neither_hang_nor_repeat_a_call() {
 fn chromium_renders_a_page_and_why_names_its_switch() {
     let world = world!();
     world.write("ws/page.html", "<script>document.write(6 * 7)</script>");
-    let chromium = "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+    let chromium = "timeout 100 chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
         --disable-component-update --disable-sync --user-data-dir=$(mktemp -d) --dump-dom page.html";
     let ran = world.exec("", &format!("{chromium} --no-sandbox"));
     // It calls home whatever it is told, and those hosts are rightly asked about.
