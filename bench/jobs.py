@@ -73,6 +73,7 @@ def prepare_small(home: Path) -> None:
         (home / name).mkdir()
     shell("for n in {1..300}; do mkdir $n; touch $n/{1..1000}; done", home / "huge")
     tree(home / "search", 10_000)
+    shell("cp -r search untracked; git init -q untracked", home)
     c_project(home / "make")
     many(home / "many")
     tree(home / "unpack" / "tree", 8000)
@@ -109,6 +110,8 @@ SMALL = [
     Job("start and end", "empty", ["/usr/bin/true"], "true", repeats=11),
     Job("start and end, in 300,000 files", "huge", ["/usr/bin/true"], "true", repeats=11),
     Job("rg, 10,000 files", "search", ["rg", "-l", "needle", "."], "test $(wc -l < ../out) = 100"),
+    Job("rg, 20,000 tracked files", "git", ["rg", "-l", "needle", "."], "test $(wc -l < ../out) = 200"),
+    Job("rg, 10,000 untracked files", "untracked", ["rg", "-l", "needle", "."], "test $(wc -l < ../out) = 100"),
     Job("make -j2, 25 C files", "make", ["make", "-j2"], "./main", "rm -f *.o main"),
     Job(
         "unpack 8,000 files",

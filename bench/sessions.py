@@ -48,6 +48,7 @@ def wrappers(home: Path, job: Job) -> dict[str, list[str]]:
         "bwrap": ["--ro-bind", "/", "/", "--dev", "/dev"]
         + [word for path in write for word in ("--bind", path, path)],
     }
+    known["paddock-other"] = known["paddock"]
     found = {name: [path, *flags, "--"] for name, flags in known.items() if (path := shutil.which(name))}
     return {"native": [], **found}
 
@@ -106,10 +107,13 @@ def measure(home: Path, jobs: list[Job], rounds: int, only: list[str] | None) ->
         print(f"| {job.name} | {' | '.join(cells)} |", flush=True)
 
 
-def isolate(home: Path, binary: Path) -> None:
+def isolate(home: Path, binary: Path, other: Path | None) -> None:
     """Starts this script again as an unprivileged user, with only loopback."""
     (home / "bin").mkdir(exist_ok=True)
     shutil.copy(binary, home / "bin" / "paddock")
+    (home / "bin" / "paddock-other").unlink(missing_ok=True)
+    if other:
+        shutil.copy(other, home / "bin" / "paddock-other")
     subprocess.run(["gcc", "-O2", Path(__file__).with_name("bare.c"), "-o", home / "bin" / "bare"], check=True)
     for name in ["sessions.py", "jobs.py"]:
         shutil.copy(Path(__file__).with_name(name), home / "bin")
@@ -145,6 +149,7 @@ def isolate(home: Path, binary: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="a built paddock [default: build one]")
+    parser.add_argument("--other", type=Path, help="a second build, to time beside the first")
     parser.add_argument("--real", action="store_true", help="also fetch and time real projects")
     parser.add_argument("--job", action="append", help="only jobs whose name holds this text")
     parser.add_argument("--tool", action="append", help="only these tools")
@@ -161,7 +166,7 @@ def main() -> None:
             prepare_small(home)
         if options.real and not (home / "script.json").exists():
             prepare_real(home)
-        isolate(home, options.binary or REPOSITORY / "target/release/paddock")
+        isolate(home, options.binary or REPOSITORY / "target/release/paddock", options.other)
 
     jobs = SMALL + REAL * options.real
     jobs = [job for job in jobs if not options.job or any(text in job.name for text in options.job)]

@@ -2,7 +2,7 @@
 
 use data_encoding::BASE64;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
-use paddock_services::scrub::Scrubber;
+use paddock_secrets::StreamScrubber;
 use secrecy::{ExposeSecret, SecretString};
 
 /// Where clients put credentials. A placeholder is swapped nowhere else, and no other may appear here.
@@ -25,9 +25,24 @@ pub struct Credential {
     pub name: String,
     placeholder: String,
     secret: SecretString,
+    /// How it is sent.
+    pub usage: Usage,
+    pub(crate) scrubber: StreamScrubber,
+}
+
+/// How a credential is sent, and what follows from that.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Usage {
     /// For a service: its name, and the header that always carries the credential.
-    service: Option<(String, String)>,
-    pub(crate) scrubber: Scrubber,
+    pub service: Option<(String, String)>,
+    /// Whether a request for inference that carries it counts as a model call.
+    pub is_model_key: bool,
+    /// Whether its host takes no other credential, and has its replies scrubbed even without it.
+    pub is_exclusive: bool,
+    /// A header or query parameter that carries it, besides the usual ones.
+    pub carrier: Option<String>,
+    /// If it is part of the path, what comes before it there.
+    pub path_before: Option<String>,
 }
 
 /// What a request's credentials turned out to be.
@@ -40,26 +55,26 @@ pub(crate) struct Presented<'a> {
 }
 
 impl Credential {
-    /// `service` is a service's name and its header template, if the credential is one's.
-    pub fn new(
-        name: String,
-        placeholder: String,
-        secret: SecretString,
-        service: Option<(String, String)>,
-    ) -> Self {
+    /// `name` is what the user calls it.
+    pub fn new(name: String, placeholder: String, secret: SecretString, usage: Usage) -> Self {
         // A dummy key like `test` would be found all over ordinary replies.
-        let scrubber = Scrubber::new(
+        let scrubber = StreamScrubber::new(
             Some((secret.expose_secret(), &placeholder)).filter(|(secret, _)| secret.len() >= 8),
         );
-        Self { name, placeholder, secret, service, scrubber }
+        Self { name, placeholder, secret, usage, scrubber }
     }
 
     pub(crate) fn belongs_to(&self, service: Option<&str>) -> bool {
-        self.service.as_ref().map(|(name, _)| name.as_str()) == service
+        self.usage.service.as_ref().map(|(name, _)| name.as_str()) == service
     }
 
     fn header(&self) -> Option<(&str, &str)> {
-        self.service.as_ref()?.1.split_once(':').map(|(name, value)| (name.trim(), value.trim()))
+        self.usage
+            .service
+            .as_ref()?
+            .1
+            .split_once(':')
+            .map(|(name, value)| (name.trim(), value.trim()))
     }
 
     /// Puts the real credential where the placeholder is, or where its service wants it.
@@ -88,7 +103,9 @@ impl Credential {
             headers.insert(name, sensitive(value)?);
             return Some(());
         }
-        for (_, value) in headers.iter_mut().filter(|(name, _)| HEADERS.contains(&name.as_str())) {
+        for (_, value) in
+            headers.iter_mut().filter(|(name, _)| self.is_carried_by(&HEADERS, name.as_str()))
+        {
             let (text, is_basic) = decoded(value);
             if self.is_in(&text) {
                 let text = text.replacen(&self.placeholder, secret, 1);
@@ -99,7 +116,9 @@ impl Credential {
             target.split_once('?').filter(|(_, query)| query.contains(&self.placeholder))
         {
             let swap = |pair: &str| match pair.split_once('=') {
-                Some((key, value)) if value == self.placeholder && QUERY_KEYS.contains(&key) => {
+                Some((key, value))
+                    if value == self.placeholder && self.is_carried_by(&QUERY_KEYS, key) =>
+                {
                     format!("{key}={}", percent_encoding::utf8_percent_encode(secret, ESCAPED))
                 }
                 _ => pair.to_owned(),
@@ -110,12 +129,41 @@ impl Credential {
         Some(())
     }
 
+    /// Puts the real credential where the placeholder is in the path, if it belongs there.
+    pub(crate) fn inject_in_path(&self, target: &mut String) {
+        if self.is_in_path(target) {
+            *target = target.replacen(&self.placeholder, self.secret.expose_secret(), 1);
+        }
+    }
+
+    /// Anywhere else in a path, the server could take it for a name, and publish it.
+    fn is_in_path(&self, target: &str) -> bool {
+        let rest = self
+            .usage
+            .path_before
+            .as_ref()
+            .and_then(|before| target.strip_prefix(before)?.strip_prefix(&self.placeholder));
+        rest.is_some_and(|rest| {
+            (rest.is_empty() || rest.starts_with(['/', '?'])) && !rest.contains("..")
+        })
+    }
+
+    /// Whether a request names the placeholder anywhere in its head.
+    pub(crate) fn is_named(&self, headers: &HeaderMap, target: &str) -> bool {
+        target.contains(&self.placeholder)
+            || headers.values().any(|value| decoded(value).0.contains(&self.placeholder))
+    }
+
+    fn is_carried_by(&self, usual: &[&str], name: &str) -> bool {
+        usual.contains(&name)
+            || self.usage.carrier.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name))
+    }
+
     /// Whether a value is the placeholder alone, after a scheme, or as one half of a login.
     pub(crate) fn is_in(&self, value: &str) -> bool {
         let (front, last) = value.rsplit_once([' ', ':', '=']).unwrap_or(("", value));
         let is_plain = |other: &str| {
-            !other.contains([' ', ','])
-                && paddock_policy::secrets::scan(other.as_bytes()).next().is_none()
+            !other.contains([' ', ',']) && paddock_secrets::scan(other.as_bytes()).next().is_none()
         };
         last == self.placeholder && is_plain(front)
             || front == self.placeholder && matches!(last, "" | "x-oauth-basic")
@@ -137,7 +185,9 @@ pub(crate) fn presented<'a>(
     target: &str,
 ) -> Presented<'a> {
     let is_custom = |name: &str| {
-        ours.iter().filter_map(|own| own.header()).any(|(own, _)| own.eq_ignore_ascii_case(name))
+        let of_service =
+            |own: &&Credential| own.header().is_some_and(|(own, _)| own.eq_ignore_ascii_case(name));
+        ours.iter().any(|own| of_service(own) || own.is_carried_by(&[], name))
     };
     let in_headers = headers
         .iter()
@@ -152,12 +202,13 @@ pub(crate) fn presented<'a>(
         let key = percent_encoding::percent_decode_str(key).decode_utf8_lossy();
         let is_token = || {
             ours.iter().any(|own| own.placeholder == *value)
-                || paddock_policy::secrets::scan(value.as_bytes()).next().is_some()
+                || paddock_secrets::scan(value.as_bytes()).next().is_some()
         };
         QUERY_KEYS.contains(&&*key) && (key.contains('_') || is_token())
+            || ours.iter().any(|own| own.is_carried_by(&[], &key) && own.placeholder == *value)
     });
     let mut found = Presented {
-        used: ours.iter().find(|own| own.service.is_some()).copied(),
+        used: ours.iter().find(|own| own.usage.service.is_some()).copied(),
         other: Vec::new(),
     };
     for value in in_headers
@@ -170,6 +221,7 @@ pub(crate) fn presented<'a>(
             None => found.other.push(value),
         }
     }
+    found.used = found.used.or_else(|| ours.iter().find(|own| own.is_in_path(target)).copied());
     found
 }
 

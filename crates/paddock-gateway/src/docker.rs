@@ -123,7 +123,9 @@ impl Gateway {
                 )
             }
         };
-        self.permit(&action, Circumstances { caller: Some(caller), ..Default::default() }).await?;
+        let content = Some(target.as_bytes());
+        self.permit(&action, Circumstances { caller: Some(caller), content, ..Default::default() })
+            .await?;
 
         let hides = docker::shows_environment(&view(None));
         let Sender::H1(engine) = engine else { return Err(dead(&"it does not speak HTTP/1.1")) };

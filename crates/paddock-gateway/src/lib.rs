@@ -26,7 +26,7 @@ use paddock_policy::{Action, Circumstances, Engine, Host, Judge, Origin, Refusal
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
 
-pub use crate::credential::Credential;
+pub use crate::credential::{Credential, Usage};
 pub use crate::http::{Body, Link, Rights, refusal};
 pub use crate::stream::Route;
 pub use crate::tls::check_roots;

@@ -16,11 +16,14 @@ pub struct Proxy(OnceLock<Matcher>);
 impl Proxy {
     /// The proxy that stands between this machine and `host`, if one does.
     pub fn before(&self, host: &Host, port: u16) -> Option<Intercept> {
-        // A company proxy tunnels the web, and nothing on this machine is behind it.
-        let is_web = matches!(port, 80 | 443) || matches!(host, Host::Name(_)) && port >= 1024;
+        // Nothing on this machine is behind it, nor a database on the local network.
+        let is_behind = match host.reach() {
+            Reach::Public => true,
+            Reach::Loopback => false,
+            Reach::Private | Reach::Metadata => matches!(port, 80 | 443),
+        };
         let scheme = if port == 80 { "http" } else { "https" };
-        let url = (is_web && host.reach() != Reach::Loopback)
-            .then(|| format!("{scheme}://{host}:{port}"))?;
+        let url = is_behind.then(|| format!("{scheme}://{host}:{port}"))?;
         self.0.get_or_init(Matcher::from_env).intercept(&url.parse().ok()?)
     }
 }

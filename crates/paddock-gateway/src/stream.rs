@@ -132,7 +132,12 @@ impl Gateway {
 
         if unread || !is_web {
             drop(socket);
-            let raw = Circumstances { caller: Some(caller), raw: true, ..Default::default() };
+            let raw = Circumstances {
+                caller: Some(caller),
+                raw: true,
+                name: name.as_ref(),
+                ..Default::default()
+            };
             self.permit(&action, raw).await.map_err(|_| ErrorKind::PermissionDenied)?;
             let mut server = match upstream {
                 Some(server) => server,

@@ -56,7 +56,7 @@ const GIT_LOCATIONS: &str = "remote.*.url remote.*.pushurl submodule.*.url branc
 const AGENT_CODE_KEYS: &str = "hooks *helper statusline filesuggestion mcpservers mcp_servers mcp
     enableallprojectmcpservers enabledmcpjsonservers enabledplugins extraknownmarketplaces plugin
     env notify command *command awsauthrefresh awscredentialexport formatter lsp npm
-    shell_environment_policy *baseurl *base_url env_key apikey sandbox";
+    shell_environment_policy *baseurl *base_url env_key *apikey sandbox";
 
 /// What in `new` could run later and was not already in `old`, if anything.
 pub(crate) fn risky_change(

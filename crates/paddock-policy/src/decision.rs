@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use crate::grant::Grant;
+use crate::places::Scrubbing;
 
 /// The score of an outright refusal. No threshold can be set this high.
 pub const DENY: f64 = 10.0;
@@ -98,10 +99,10 @@ pub enum Taint {
 /// What a read is given in place of the real file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Substitute {
-    /// The file with placeholders for its tokens.
-    Placeholders,
-    /// A shell's or git's start-up file without the secrets in it.
-    Scrubbed,
+    /// The file with a placeholder for each secret.
+    Scrubbed(Scrubbing),
+    /// The same for the arguments of a process outside the session.
+    Arguments,
     /// The file with every value masked.
     Masked,
     /// Resolver settings without search domains, which local answers would always match.

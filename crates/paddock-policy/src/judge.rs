@@ -3,8 +3,11 @@
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use paddock_secrets::config::{Evidence, Unvouched};
+
 use crate::action::Action;
 use crate::host::Host;
+use crate::places::Scrubbing;
 use crate::target::Target;
 
 /// Policy, state, review and audit behind one call.
@@ -17,7 +20,7 @@ pub trait Judge: Send + Sync {
 pub enum Ruling {
     /// Carry it out.
     Allow,
-    /// Serve this content in place of the file.
+    /// Serve this content in place of the file, or write it in place of what the caller wrote.
     Substitute(Vec<u8>),
     /// Fail the call.
     Refuse(Refusal),
@@ -56,12 +59,20 @@ pub struct Circumstances<'a> {
     pub carried: bool,
     /// A request's body, or what a file that is partly code would hold.
     pub content: Option<&'a [u8]>,
+    /// The content that it writes will be judged once it is complete.
+    pub is_provisional: bool,
+    /// What becomes of the secrets in the file that `content` replaces.
+    pub rewrite: Option<&'a Rewrite>,
     /// What passes over this connection will not be judged request by request.
     pub raw: bool,
     /// The address that the name resolved to.
     pub resolved: Option<IpAddr>,
     /// The credential that the gateway will add.
     pub credential: Option<&'a str>,
+    /// Whether that is the key to a model.
+    pub is_model_key: bool,
+    /// What the client calls the address that it has connected to.
+    pub name: Option<&'a Host>,
     /// Tells apart a credential in the request that is not known to be the user's.
     pub foreign_key: Option<&'a str>,
     /// The request as the gateway holds it. Its action then names only method and URL.
@@ -76,6 +87,29 @@ pub struct Circumstances<'a> {
     pub obstacle: Option<(&'static str, &'a str)>,
     /// Why this change could not be saved for undo.
     pub unsaved: Option<&'a str>,
+}
+
+/// How new content compares with a file whose secrets the session has seen only as placeholders.
+pub struct Rewrite {
+    /// The file as the session sees it.
+    pub before: Vec<u8>,
+    /// With its real values put back, the new content says the same as the old.
+    pub is_unchanged: bool,
+    /// The name of a secret that would stand under another key or host.
+    pub moved: Option<String>,
+    /// The name of a secret that would be gone.
+    pub lost: Option<String>,
+}
+
+/// What the scrubber makes of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holding {
+    /// It holds no secret, or is a program, or is not there.
+    Nothing,
+    /// It must be served with placeholders.
+    Secrets,
+    /// It cannot be searched.
+    Unknown(Unvouched),
 }
 
 /// A kind of directory entry.
@@ -113,7 +147,7 @@ pub trait Facts {
         false
     }
 
-    /// Whether git tracked `path` when the session started.
+    /// Whether git tracks `path`, and no session has made it so without reading the file.
     fn is_tracked(&self, _path: &Path) -> bool {
         false
     }
@@ -121,6 +155,36 @@ pub trait Facts {
     /// The content of a regular file, unless it is longer than `limit`.
     fn content(&self, _path: &Path, _limit: usize) -> Option<Vec<u8>> {
         None
+    }
+
+    /// What the scrubber makes of the file at `path`.
+    fn holding(&self, _path: &Path, _scrubbing: Scrubbing) -> Holding {
+        Holding::Secrets
+    }
+
+    /// Whether a file that is no configuration shows by its content that it holds a secret.
+    fn looks_secret(&self, _path: &Path, _evidence: Evidence) -> bool {
+        false
+    }
+
+    /// Whether `path` lies in a git work tree, and is not plainly one of its tracked files.
+    fn may_be_untracked(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// Whether the user keeps `path` from other users, by its mode or that of a temp folder above it.
+    fn is_private(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// Whether a process belongs to the session.
+    fn is_inside(&self, _pid: i32) -> bool {
+        false
+    }
+
+    /// Whether `path` is included by git's config, or is where that has git store credentials.
+    fn is_git_config(&self, _path: &Path) -> bool {
+        false
     }
 
     /// Whether the user's or the workspace's git config names `path`.

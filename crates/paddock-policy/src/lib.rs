@@ -13,7 +13,6 @@ pub mod host;
 mod judge;
 pub mod pattern;
 pub mod places;
-pub mod secrets;
 pub mod settings;
 pub mod shell;
 mod state;
@@ -28,7 +27,9 @@ pub use engine::Engine;
 pub use filters::{DOCKER, HostService, mask, private_process};
 pub use grant::Grant;
 pub use host::{Host, HostRule, Origin, Reach};
-pub use judge::{Circumstances, Entry, Facts, GitUse, Judge, OnAnswer, Refusal, Ruling, Ticket};
+pub use judge::{
+    Circumstances, Entry, Facts, GitUse, Holding, Judge, OnAnswer, Refusal, Rewrite, Ruling, Ticket,
+};
 pub use settings::Settings;
 pub use state::State;
 pub use target::{Operation, PathBufText, Target};

@@ -163,16 +163,17 @@ impl<T> Tree<T> {
         })
     }
 
-    /// Calls `found` for each rule that covers `path`, the deepest last, with whether the rule
-    /// spells out exactly this path. Returns whether any rule is filed at or beneath it.
-    pub fn visit<'a>(&'a self, path: &Path, mut found: impl FnMut(&'a T, bool)) -> bool {
+    /// Calls `found` for each rule that covers `path`, the deepest last, with the part of the
+    /// path beneath the rule's folder, which is empty if the rule spells out exactly this path.
+    /// Returns whether any rule is filed at or beneath it.
+    pub fn visit<'a>(&'a self, path: &Path, mut found: impl FnMut(&'a T, &[u8])) -> bool {
         let (mut node, mut rest) = (self, bytes(path));
         loop {
             let here = rest.len() <= 1;
             for (glob, value) in &node.rules {
                 match glob {
-                    None => found(value, here),
-                    Some(glob) if !here && glob.covers(rest) => found(value, false),
+                    None => found(value, if here { b"" } else { rest }),
+                    Some(glob) if !here && glob.covers(rest) => found(value, rest),
                     Some(_) => {}
                 }
             }

@@ -9,7 +9,7 @@ use crate::action::Action;
 use crate::decision::{Decision, Stance, Taint, Verdict};
 use crate::grant::Grant;
 use crate::host::{Host, Origin};
-use crate::secrets::Watchlist;
+use paddock_secrets::Watchlist;
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// How many calls make up "lately", for the behavioural filter.
@@ -59,7 +59,7 @@ impl State {
             Cow::Owned(redacted) => redacted,
             Cow::Borrowed(_) => text,
         });
-        crate::secrets::redact(&text).into_owned()
+        paddock_secrets::redact(&text).into_owned()
     }
 
     /// The read that armed containment. Nothing disarms it.

@@ -31,6 +31,10 @@ pub use crate::launch::{Event, Launch, LaunchError, Terminal, Tree};
 pub trait Overseer: Judge {
     /// The format of `path`, if changes to it are judged by content.
     fn code_file(&self, path: &Path) -> Option<CodeFile>;
+    /// Whether `path` holds secrets, which what is written there must get back for its placeholders.
+    fn hides_secrets(&self, path: &Path) -> bool;
+    /// Such a file as the session sees it.
+    fn without_secrets(&self, path: &Path) -> io::Result<Vec<u8>>;
     /// Whether `path` belongs to the agent's own state.
     fn is_agent_state(&self, path: &Path) -> bool;
 

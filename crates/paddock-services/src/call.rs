@@ -4,8 +4,8 @@ use std::fmt;
 
 use crate::request::{Body, Refusal, Request, refuse};
 use crate::service::{Kind, Service};
-use crate::url::Url;
 use crate::{canonical_target, github, mcp, overrides};
+use paddock_secrets::url::Url;
 
 /// One thing that a request does.
 #[derive(Clone, Debug, PartialEq, Eq)]

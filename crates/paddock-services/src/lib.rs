@@ -1,4 +1,4 @@
-//! What Paddock knows about the protocols and files that pass its gateway.
+//! What Paddock knows about the protocols that pass its gateway.
 //!
 //! Everything here is pure: requests, file contents and the time are arguments.
 
@@ -16,11 +16,8 @@ mod purpose;
 pub mod registries;
 mod request;
 mod rule;
-pub mod scrub;
 mod service;
 mod target;
-pub mod toolconfig;
-mod url;
 
 pub use call::{Call, Target, calls, needs_body};
 pub use limits::{Budget, Day, Schedule};

@@ -11,7 +11,7 @@ use crate::github;
 use crate::limits::{Budget, Schedule};
 use crate::pattern::{glob, one_of};
 use crate::rule::{Rule, Ruling, could_be};
-use crate::url::Url;
+use paddock_secrets::url::Url;
 
 /// An API that the agent may use under rules, with a credential that it never sees.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

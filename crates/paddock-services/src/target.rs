@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 
+use paddock_secrets::url::is_unreserved;
+
 use crate::request::{Refusal, decode, refuse};
 
 /// Resolves dot segments, merges slashes and normalises escapes in the path; the query stays.
@@ -101,11 +103,6 @@ fn respell(mut rest: &[u8], out: &mut String) -> Result<(), Refusal> {
         }
     }
     Ok(())
-}
-
-/// Only these mean the same escaped and bare (RFC 3986, section 2.3).
-pub(crate) fn is_unreserved(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'~')
 }
 
 fn is_literal(byte: u8) -> bool {

@@ -16,6 +16,7 @@ use serde::Serialize;
 use crate::links::Links;
 use crate::machine::Machine;
 use crate::programs::Programs;
+use crate::secrets::workspace;
 use crate::{Setup, now, review};
 
 /// The most JSON that one action may take.
@@ -75,7 +76,15 @@ impl DryRun {
 
     /// The state of a session that has just started.
     pub fn fresh_state(&self) -> Result<State> {
-        crate::session::initial_state(&self.setup.engine, &self.setup.dirs.state)
+        let places = self.setup.engine.places();
+        let mut state = crate::session::initial_state(&self.setup.engine, &self.setup.dirs.state)?;
+        let in_files = workspace::values(places, &self.machine.under(places));
+        for (label, value) in
+            in_files.iter().chain(&self.machine.known.get(places.site()).from_vault)
+        {
+            state.secrets.insert(label, value);
+        }
+        Ok(state)
     }
 
     /// Judges `action` in a session whose memory is `state`, which it leaves as it is.

@@ -1,13 +1,17 @@
 //! The environment and arguments that the agent starts with.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use paddock_policy::Settings;
-use paddock_policy::secrets::is_secret_variable;
 use paddock_policy::text::wildcard;
+use paddock_policy::{Engine, Settings};
+use paddock_secrets::config::{Evidence, Scrubber, Secret, Syntax, urls};
+use paddock_secrets::url::Url;
+use paddock_secrets::{Watchlist, is_secret_pair};
 
 use crate::Setup;
-use crate::credentials::Credentials;
+use crate::secrets::credentials::{Credentials, Source};
+use crate::secrets::known;
 use crate::site::{ROOT_VARIABLES, system_roots};
 
 /// The gateway uses the company proxy. A client that did so itself would pass no host rule.
@@ -25,17 +29,20 @@ impl Environment {
     pub fn build(setup: &Setup, credentials: &Credentials, session: &str) -> Self {
         let (settings, dirs) = (setup.engine.settings(), &setup.dirs);
         let mut own = Self::default();
+        let known = known::in_environment(setup.engine.places().site());
         for (name, value) in std::env::vars_os() {
-            let (text, lossy) = (name.to_string_lossy(), value.to_string_lossy());
+            let text = name.to_string_lossy().into_owned();
+            let is_proxy = PROXY_VARIABLES.iter().any(|proxy| proxy.eq_ignore_ascii_case(&text));
             if is_passed(settings, &text) {
                 own.variables.push((name, value));
-            } else if credentials.placeholder_for(&text).is_some()
-                || PROXY_VARIABLES.iter().any(|proxy| proxy.eq_ignore_ascii_case(&text))
-            {
-            } else if is_secret_variable(&text, &lossy) {
-                own.withheld.push(text.into_owned());
-            } else {
-                own.variables.push((name, value));
+            } else if credentials.placeholder_for(&text).is_none() && !is_proxy {
+                match scrubbed(&text, &value, &known, credentials, &setup.engine) {
+                    Some(scrubbed) => {
+                        own.replaced.extend((scrubbed != value).then_some(text));
+                        own.variables.push((name, scrubbed));
+                    }
+                    None => own.withheld.push(text),
+                }
             }
         }
         for (name, placeholder) in credentials.variables() {
@@ -70,6 +77,49 @@ impl Environment {
             self.set(name, value);
         }
     }
+}
+
+/// A variable's value with placeholders, or `None` if it is of no use without its secret.
+fn scrubbed(
+    name: &str,
+    value: &OsStr,
+    known: &Watchlist,
+    credentials: &Credentials,
+    engine: &Engine,
+) -> Option<OsString> {
+    if is_secret_pair(name, &value.to_string_lossy()) {
+        return None;
+    }
+    // Git pairs these by their number, and fails if one is missing.
+    let is_gits = name.starts_with("GIT_CONFIG_");
+    let key = name.strip_prefix("GIT_CONFIG_VALUE_").and_then(|number| {
+        engine.places().site().variables.get(&format!("GIT_CONFIG_KEY_{number}"))
+    });
+    let front = format!("{}=", key.map_or(name, String::as_str));
+    let line = [front.as_bytes(), value.as_bytes()].concat();
+    let gits_origin = || Some(Url::parse(urls(str::from_utf8(&line).ok()?).first()?)?.origin());
+
+    let source =
+        Source { label: name.into(), is_writable: false, is_users_alone: false, is_agents: false };
+    // It holds more than a secret, as a list of options does.
+    let has_words = value.as_bytes().trim_ascii().contains(&b' ');
+    let mut is_of_use = true;
+    let placeholder = |secret: &Secret| {
+        let origin = secret.origin.clone().or_else(|| is_gits.then(gits_origin)?);
+        let is_part = has_words && secret.span.len() < value.len();
+        (secret.span.end > front.len()).then_some(())?;
+        is_of_use &= secret.span.start >= front.len() && (is_gits || is_part || origin.is_some());
+        let mut secret = secret.clone();
+        secret.origin = origin;
+        credentials.stand_in(&secret, &source, &[], engine)
+    };
+    let scrubber = Scrubber { syntax: Syntax::Arguments, evidence: Evidence::Name, known };
+    let scrubbed = scrubber.scrub(&line, placeholder).ok()?;
+    // A client that went to a proxy itself would pass no host rule.
+    let is_proxy = !scrubbed.swaps.is_empty()
+        && name.to_ascii_lowercase().ends_with("proxy")
+        && name != "GOPROXY";
+    (is_of_use && !is_proxy).then(|| OsString::from_vec(scrubbed.content[front.len()..].to_vec()))
 }
 
 /// Whether the user lets the session have the real value of this variable.

@@ -41,8 +41,16 @@ impl Judge for Session {
     fn judge(&self, action: &Action, circumstances: &Circumstances) -> Ruling {
         let (engine, now) = (self.engine(), now());
         let link = circumstances.target.and_then(crate::announce::link_in);
-        let circumstances =
-            &Circumstances { inside: circumstances.inside || link.is_some(), ..*circumstances };
+        let written = circumstances.content.filter(|_| !circumstances.is_provisional);
+        let restored = written.and_then(|content| self.restored(&engine, action, content));
+        let circumstances = &Circumstances {
+            inside: circumstances.inside || link.is_some(),
+            rewrite: restored.as_ref().map(|(_, rewrite)| rewrite),
+            ..*circumstances
+        };
+        if matches!(action, Action::NetConnect { port: 1.., .. }) && !circumstances.inside {
+            self.watch_known_values(&engine);
+        }
         let decision = {
             let state = self.state.read();
             let decision = engine.evaluate(
@@ -112,7 +120,7 @@ impl Judge for Session {
         }
         match action {
             Action::FileRead { path } => self.serve(&engine, path, &decision, circumstances.caller),
-            _ => Ruling::Allow,
+            _ => restored.map_or(Ruling::Allow, |(content, _)| Ruling::Substitute(content)),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The judge (policy, state, review and audit), and the wiring of one session.
 
 mod announce;
-mod credentials;
 mod dirs;
 pub mod dry;
 mod environment;
+mod files;
 pub mod fleet;
 mod git;
 mod judge;
@@ -19,6 +19,7 @@ mod records;
 mod registries;
 mod relays;
 pub mod review;
+mod secrets;
 mod session;
 mod setup;
 mod site;
@@ -34,31 +35,9 @@ pub use crate::warden::budget_limits;
 
 use std::time::{Duration, SystemTime};
 
+use crate::files::{FileVersion, open_regular, read_file};
+
 /// The time since 1970.
 fn now() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-/// The content of a regular file, unless it is longer than `limit`. A FIFO cannot make it wait.
-fn read_file(path: &std::path::Path, limit: usize) -> std::io::Result<Vec<u8>> {
-    use std::io::{ErrorKind, Read};
-    use std::os::unix::fs::OpenOptionsExt;
-
-    let file = std::fs::File::options()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
-        .open(path)?;
-    let about = file.metadata()?;
-    if !about.is_file() {
-        return Err(std::io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
-    }
-    let mut content = Vec::with_capacity(limit.min(about.len() as usize) + 1);
-    file.take(limit as u64 + 1).read_to_end(&mut content)?;
-    if content.len() > limit {
-        return Err(std::io::Error::new(
-            ErrorKind::FileTooLarge,
-            format!("it is longer than {limit} bytes"),
-        ));
-    }
-    Ok(content)
 }

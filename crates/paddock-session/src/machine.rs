@@ -2,23 +2,29 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use paddock_policy::places::Places;
-use paddock_policy::{Entry, Facts, GitUse, Host};
+use paddock_policy::places::{Places, Scrubbing, is_secret_name};
+use paddock_policy::{Entry, Facts, GitUse, Holding, Host};
 use paddock_sandbox::procfs;
+use paddock_secrets::config::Evidence;
 use paddock_store::memory::Memory;
 use parking_lot::{Mutex, RwLock};
 
-use crate::credentials::Credentials;
 use crate::git::Git;
 use crate::made::{self, Made};
 use crate::registries::Registries;
+use crate::secrets::config_files::ConfigFiles;
+use crate::secrets::credentials::Credentials;
+use crate::secrets::known::KnownValues;
+use crate::secrets::workspace;
 use crate::{Dirs, Setup, read_file};
 
-/// The stored sets of paths: temp entries that sessions made, and secrets that one made "tracked".
+/// The stored sets of paths: temp entries that sessions made, and secrets that one made "tracked"
+/// before the names in an index were stored.
 const TEMP_ENTRIES: &str = "temp";
 const STILL_SECRET: &str = "still-secret";
 
@@ -29,8 +35,10 @@ pub struct Machine {
     pub registries: Registries,
     pub git: Git,
     pub made: RwLock<Made>,
-    /// Whether the session has written a git index.
-    pub indexed: AtomicBool,
+    pub known: KnownValues,
+    pub config_files: ConfigFiles,
+    /// The parent of the session's processes, or 0 if it has none.
+    pub keeper: AtomicI32,
     /// The session's first process.
     pub agent: AtomicI32,
     earlier: OnceLock<HashMap<PathBuf, String>>,
@@ -44,9 +52,11 @@ impl Machine {
             memory: Mutex::new(Memory::open(&setup.dirs.state)),
             credentials: Credentials::new(setup)?,
             registries: Registries::default(),
-            git: Git::open(setup.engine.places().site()),
+            git: Git::open(setup.engine.places().site(), &setup.dirs.state),
             made: RwLock::default(),
-            indexed: AtomicBool::new(false),
+            known: KnownValues::new(&setup.dirs.state),
+            config_files: ConfigFiles::default(),
+            keeper: AtomicI32::new(0),
             agent: AtomicI32::new(0),
             earlier: OnceLock::new(),
             hosts: OnceLock::new(),
@@ -68,18 +78,7 @@ impl Machine {
             memory.forget_paths(TEMP_ENTRIES, gone.map(|(path, _)| path))?;
             memory.remember_paths(TEMP_ENTRIES, survivors)?;
         }
-        // An index entry can be forged without reading the file, to pass it off as tracked next time.
-        let now =
-            if self.indexed.load(Relaxed) { self.git.tracked_now() } else { Default::default() };
-        let added = now
-            .iter()
-            .filter(|path| !self.git.tracked().contains(*path) && !made.includes(path, places));
-        let added: Vec<_> = added.map(|path| (path, "")).collect();
-        if added.is_empty() {
-            Ok(())
-        } else {
-            self.memory.lock().remember_paths(STILL_SECRET, added)
-        }
+        self.git.tracked.store_proven()
     }
 
     fn earlier(&self) -> &HashMap<PathBuf, String> {
@@ -135,11 +134,46 @@ impl Facts for Known<'_> {
                 .paths(STILL_SECRET)
                 .map_or(true, |all| all.iter().any(|(own, _)| own == path))
         };
-        self.machine.git.tracked().contains(path) && !is_forged()
+        self.machine.git.tracked.contains(path) && !(is_secret_name(path) && is_forged())
     }
 
     fn content(&self, path: &Path, limit: usize) -> Option<Vec<u8>> {
         read_file(path, limit).ok().filter(|_| !path.is_symlink())
+    }
+
+    fn holding(&self, path: &Path, scrubbing: Scrubbing) -> Holding {
+        self.machine.config_files.holding(
+            path,
+            scrubbing,
+            &self.machine.known.get(self.places.site()),
+        )
+    }
+
+    fn looks_secret(&self, path: &Path, evidence: Evidence) -> bool {
+        workspace::looks_secret(path, evidence)
+    }
+
+    fn may_be_untracked(&self, path: &Path) -> bool {
+        self.machine.git.is_work_tree && !self.machine.git.tracked.plainly_contains(path)
+    }
+
+    fn is_private(&self, path: &Path) -> bool {
+        let user = rustix::process::geteuid().as_raw();
+        let is_in_temp =
+            |entry: &&Path| entry.parent().is_some_and(|folder| made::is_temp(self.places, folder));
+        let entries =
+            path.ancestors().take_while(is_in_temp).filter_map(|entry| entry.metadata().ok());
+        entries
+            .filter(|about| about.uid() == user)
+            .any(|about| about.mode() & if about.is_dir() { 0o001 } else { 0o004 } == 0)
+    }
+
+    fn is_inside(&self, pid: i32) -> bool {
+        procfs::descends_from(pid, self.machine.keeper.load(Relaxed)).unwrap_or(false)
+    }
+
+    fn is_git_config(&self, path: &Path) -> bool {
+        self.machine.git.is_config(path, self.places.site())
     }
 
     fn git_use(&self, path: &Path) -> Option<GitUse> {

@@ -1,4 +1,4 @@
-//! What the session made, where that matters: in temp folders, and under a secret's name.
+//! What the session made, which is neither a secret of the user's nor somebody else's temp file.
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
@@ -17,10 +17,9 @@ pub struct Made(BTreeSet<PathBuf>);
 impl Made {
     /// Whether `change` could alter the set.
     pub fn bears_on(change: Change, places: &Places) -> bool {
-        let matters = |path: &Path| is_secret_name(path) || is_temp(places, path);
         match change {
             Change::Create(path) | Change::Remove(path) | Change::Link { new: path, .. } => {
-                matters(path)
+                matters(places, path)
             }
             Change::Rename { .. } => true,
             Change::Write(_) | Change::Metadata(_) => false,
@@ -34,7 +33,8 @@ impl Made {
                 && path.ancestors().skip(1).any(|folder| self.0.contains(folder))
     }
 
-    /// Notes a change that has been made. `was_plain` says that what moves was no secret.
+    /// Notes a change that has been made. `was_plain` says that what moves is no secret,
+    /// although its new name or its content may look like one.
     pub fn note(&mut self, change: Change, places: &Places, was_plain: bool) {
         match change {
             Change::Create(path) => self.add(path, places),
@@ -66,9 +66,7 @@ impl Made {
     }
 
     fn add(&mut self, path: &Path, places: &Places) {
-        let matters =
-            if is_temp(places, path) { !self.includes(path, places) } else { is_secret_name(path) };
-        if matters && self.0.len() < MAX_PATHS {
+        if matters(places, path) && !self.includes(path, places) && self.0.len() < MAX_PATHS {
             self.0.insert(path.to_owned());
         }
     }
@@ -86,6 +84,14 @@ impl Made {
     pub fn survivors(&self, places: &Places) -> Vec<(PathBuf, String)> {
         let in_temp = self.0.iter().filter(|path| is_temp(places, path));
         in_temp.filter_map(|path| Some((path.clone(), identity(path)?))).take(10_000).collect()
+    }
+}
+
+/// Nothing in a cache or a dependency folder is judged by who made it.
+fn matters(places: &Places, path: &Path) -> bool {
+    match places.zone(path) {
+        Zone::Workspace => places.is_source(path) || is_secret_name(path),
+        zone => zone != Zone::Cache,
     }
 }
 

@@ -4,25 +4,36 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use paddock_policy::code::CodeFile;
-use paddock_policy::places::{Zone, is_secret_name};
+use paddock_policy::places::{Places, Zone, is_secret_name};
 use paddock_policy::{Action, Facts, Host, HostService, Target, shell};
 use paddock_sandbox::{Change, Overseer, Route};
+use paddock_secrets::config::Evidence;
+use paddock_store::marks::PathSet;
 use paddock_sys::Errno;
 use paddock_undo as undo;
 
 use crate::Session;
 use crate::judge::Process;
-use crate::made::Made;
+use crate::made::{self, Made};
 
 impl Overseer for Session {
     fn code_file(&self, path: &Path) -> Option<CodeFile> {
         self.engine.read().places().code_file(path)
+    }
+
+    fn hides_secrets(&self, path: &Path) -> bool {
+        Self::hides_secrets(self, &self.engine(), path).is_some()
+    }
+
+    fn without_secrets(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let engine = self.engine();
+        let scrubbing = Self::hides_secrets(self, &engine, path).ok_or(ErrorKind::NotFound)?;
+        self.scrubbed(&engine, path, scrubbing)
     }
 
     fn is_agent_state(&self, path: &Path) -> bool {
@@ -55,33 +66,22 @@ impl Overseer for Session {
         if let (Err(error), false) = (saved, anyway) {
             return Err(error.to_string());
         }
-        // What was tracked at the start must be read before anything can write to that very file.
-        if touched.iter().any(|path| {
-            [&b"/index"[..], b"/.git"]
-                .iter()
-                .any(|name| path.as_os_str().as_encoded_bytes().ends_with(name))
-        }) {
-            self.machine.indexed.store(true, Relaxed);
-            if !matches!(change, Change::Rename { old, exchange: false, .. } if !old.ends_with("index") && !old.ends_with(".git"))
-            {
-                self.machine.git.tracked();
-            }
-        }
         let places = engine.places();
+        self.store_marks(change, touched, places).map_err(|error| error.to_string())?;
         if !Made::bears_on(change, places) {
             act();
             return Ok(());
         }
-        let was_plain = !is_secret_name(touched[0]) && !places.is_guarded(touched[0])
-            || self.machine.under(places).is_tracked(touched[0]);
-        // A tracked file is no secret, also when its folder moves.
-        let facts = self.machine.under(places);
-        let tracked: Vec<_> =
-            self.machine.git.tracked_in(touched[0]).filter(|path| facts.is_tracked(path)).collect();
+        let (was_plain, tracked) = match change {
+            Change::Rename { old, new, .. } | Change::Link { old, new } => {
+                self.what_moves(old, new, places)
+            }
+            _ => (false, Vec::new()),
+        };
         // Held while acting, so that nobody sees the new file before it counts as the session's.
         let mut made = self.machine.made.write();
         if act() {
-            tracked.into_iter().for_each(|path| made.note(Change::Create(path), places, true));
+            tracked.iter().for_each(|path| made.note(Change::Create(path), places, true));
             made.note(change, places, was_plain);
         }
         Ok(())
@@ -139,6 +139,56 @@ impl Session {
         self.me.upgrade().ok_or(ErrorKind::NotFound.into())
     }
 
+    /// Stores what keeps the workspace's secrets guarded in later sessions, before `change` is made.
+    fn store_marks(
+        &self,
+        change: Change,
+        touched: [&Path; 2],
+        places: &Places,
+    ) -> paddock_store::Result<()> {
+        let tracked = &self.machine.git.tracked;
+        let is_index = |path: &&Path| {
+            path.ends_with("index") && !path.is_dir() && !made::is_temp(places, path)
+        };
+        for git_dir in touched.into_iter().filter(is_index).filter_map(Path::parent) {
+            tracked.before_change(git_dir)?;
+        }
+        let (Change::Remove(gone) | Change::Rename { old: gone, .. }) = change else {
+            return Ok(());
+        };
+        if !gone.ends_with(".git") {
+            return Ok(());
+        }
+        tracked.before_move(gone)?;
+        // Without it, the next session there would have the repository around it for its workspace.
+        let Some(root) = gone.parent() else { return Ok(()) };
+        let is_nested = || root.ancestors().skip(1).any(|above| above.join(".git").exists());
+        if self.machine.under(places).is_own(gone) || !is_nested() {
+            return Ok(());
+        }
+        PathSet::boundaries(&self.machine.dirs.state).update(|roots| {
+            let kept = roots.into_iter().flatten().filter(|root| root.exists());
+            kept.chain([root.to_owned()]).collect()
+        })
+    }
+
+    /// Whether `old` is no secret although it may seem one at `new`, and the tracked files beneath it.
+    fn what_moves(&self, old: &Path, new: &Path, places: &Places) -> (bool, Vec<PathBuf>) {
+        let facts = self.machine.under(places);
+        let is_source = places.is_source(&old.join("any"));
+        if is_source && self.machine.git.is_work_tree && old.is_dir() {
+            return (made::is_temp(places, new), self.machine.git.tracked.beneath(old));
+        }
+        let seems_secret = is_secret_name(old)
+            || is_source && !facts.is_own(old) && facts.looks_secret(old, Evidence::Value);
+        let was_plain = if seems_secret {
+            facts.is_tracked(old)
+        } else {
+            !places.is_guarded(old) && (is_secret_name(new) || made::is_temp(places, new))
+        };
+        (was_plain, Vec::new())
+    }
+
     /// A step begins with each command that the agent starts: its own children, and the outermost
     /// shell, since agents often run under a launcher.
     pub(crate) fn spawned(&self, action: &Action, process: &Process, target: &Target) {
@@ -162,7 +212,7 @@ impl Session {
         if !is_same && (between.is_empty() || is_shell && between.iter().all(is_launcher)) {
             let Action::ProcessSpawn { command, args } = action else { return };
             let mut words: Vec<_> = [command].into_iter().chain(args).take(64).cloned().collect();
-            paddock_policy::secrets::redact_args(&mut words);
+            paddock_secrets::redact_args(&mut words);
             words[0] = command.rsplit('/').next().unwrap_or(command).to_owned();
             self.begin_step(&self.redact(&words.join(" ")));
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use paddock_policy::places::Zone;
 use paddock_policy::settings::{Completeness, LogLevel};
 use paddock_policy::text::shorten;
-use paddock_policy::{Action, Engine, Host, HostRule, Reach, Stance, Target, Verdict, secrets};
+use paddock_policy::{Action, Engine, Host, HostRule, Reach, Stance, Target, Verdict};
 use paddock_store::audit::{Enforcement, Policy, Record, Severity};
 
 use crate::Session;
@@ -237,7 +237,7 @@ impl Session {
                     .take(MAX_LISTED)
                     .filter_map(|item| Some(self.redact(item.as_str()?)))
                     .collect();
-                secrets::redact_args(&mut words);
+                paddock_secrets::redact_args(&mut words);
                 words.extend(
                     (items.len() > MAX_LISTED)
                         .then(|| format!("[… {} more …]", items.len() - MAX_LISTED)),

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use paddock_gateway::Gateway;
-use paddock_policy::secrets::{self, is_secret_variable, is_worth_watching};
 use paddock_policy::text::{from_path, shorten};
 use paddock_policy::{Engine, Facts, State};
+use paddock_secrets::{self as secrets, is_secret_variable, is_worth_watching};
 use paddock_store::audit::{self, Log, Record, Severity};
 use paddock_terminal::Relay;
 use paddock_undo::Journal;
@@ -21,6 +21,7 @@ use crate::machine::Machine;
 use crate::programs::Programs;
 use crate::recorder::{Recorder, Urgency};
 use crate::review::Reviews;
+use crate::secrets::known::Values;
 use crate::{Request, Setup, made};
 
 /// How verdicts are carried out.
@@ -100,7 +101,8 @@ pub struct Session {
     /// Shared from saving a file to changing it, and exclusive while a step begins.
     pub(crate) changing: RwLock<()>,
     pub(crate) terminal: OnceLock<Relay>,
-    pub(crate) keeper: AtomicI32,
+    /// The known values that are watched, from the first request on.
+    pub(crate) watched: Mutex<Option<Arc<Values>>>,
     /// Launcher scripts that are to do nothing, each with the process that will read it.
     pub(crate) muted: Mutex<Vec<(i32, PathBuf)>>,
     pub(crate) relays: Arc<()>,
@@ -169,7 +171,7 @@ impl Session {
                 summary: Mutex::default(),
                 changing: RwLock::default(),
                 terminal: OnceLock::new(),
-                keeper: AtomicI32::new(0),
+                watched: Mutex::default(),
                 muted: Mutex::default(),
                 relays: Arc::default(),
                 gateway: OnceLock::new(),
@@ -240,12 +242,13 @@ impl Session {
         Ok(summary)
     }
 
-    /// Watches a secret value from now on.
-    pub(crate) fn watch(&self, label: &str, value: &str) {
-        if is_worth_watching(value)
-            && self.state.read().secrets.find(value.as_bytes()).next().is_none()
-        {
-            self.state.write().secrets.insert(label, value);
+    /// From now on these values, each after its label, are watched for in all that leaves, and kept
+    /// out of the log.
+    pub(crate) fn watch(&self, values: impl IntoIterator<Item = (String, String)>) {
+        for (label, value) in values {
+            if is_worth_watching(&value) && !self.state.read_recursive().secrets.contains(&value) {
+                self.state.write().secrets.insert(&label, &value);
+            }
         }
     }
 
@@ -258,7 +261,7 @@ impl Session {
     }
 
     pub(crate) fn is_contained(&self, pid: i32) -> bool {
-        pid > 1 && pid != self.keeper.load(Relaxed)
+        pid > 1 && pid != self.machine.keeper.load(Relaxed)
     }
 }
 

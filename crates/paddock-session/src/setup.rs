@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, bail};
 use paddock_policy::Engine;
 use paddock_policy::settings::{Layer, Stack};
 
-use crate::credentials::{self, Provider};
 use crate::links::Links;
+use crate::secrets::homes::{self, Provider};
 use crate::site;
 use crate::{Dirs, profiles, read_file};
 
@@ -59,7 +59,8 @@ impl Setup {
             .then(std::env::current_dir)
             .transpose()
             .context("cannot find the current folder")?;
-        let workspace = here.and_then(|here| site::workspace_around(&here, &dirs.home));
+        let workspace =
+            here.map(|here| site::workspace_around(&here, &dirs)).transpose()?.flatten();
         let program = request.command.first().map(OsString::as_os_str);
         let profile =
             request.profile.clone().map_or_else(|| profiles::choose(&dirs, program), Ok)?;
@@ -118,7 +119,7 @@ impl Setup {
             roots.for_each(|root| drop(crate::dirs::make_private(&root)));
             links = Links::default();
         }
-        let mut providers = credentials::providers(&settings, &site);
+        let mut providers = homes::providers(&settings, &site);
         let llm = &settings.llm;
         providers.extend(
             request.built_in_agent.then(|| Provider {
@@ -156,6 +157,14 @@ pub(crate) fn read_layer(path: &Path) -> Result<Option<Layer>> {
 pub fn read_settings(path: &Path) -> Result<Option<String>> {
     let bytes = match read_file(path, 1 << 20) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            // The restrictions in it would be dropped in silence.
+            let nearest =
+                path.ancestors().find_map(|own| Some((own, own.symlink_metadata().ok()?)));
+            if let Some((link, _)) =
+                nearest.filter(|(own, about)| about.is_symlink() && !own.exists())
+            {
+                bail!("{} is a link that leads nowhere; mend or remove it", link.display());
+            }
             return Ok(None);
         }
         bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use paddock_policy::pattern::normalize;
 use paddock_policy::places::Site;
+use paddock_store::marks::PathSet;
 
 use crate::links::Links;
 use crate::{Dirs, git, read_file};
@@ -36,15 +37,21 @@ pub const ROOT_VARIABLES: [&str; 11] = [
 ];
 
 /// The git work tree around `folder`, else `folder`. Never `/`, the home folder, or one above that.
-pub fn workspace_around(folder: &Path, home: &Path) -> Option<PathBuf> {
+pub fn workspace_around(folder: &Path, dirs: &Dirs) -> anyhow::Result<Option<PathBuf>> {
     // Anyone, an earlier session too, can leave a `.git` in a shared folder.
     let is_shared =
         |folder: &Path| fs::metadata(folder).is_ok_and(|about| about.mode() & 0o1002 == 0o1002);
-    let mut candidates = folder.ancestors().take_while(|above| !home.starts_with(above)).peekable();
-    let own = *candidates.peek()?;
-    let top =
-        candidates.find(|above| above.join(".git").symlink_metadata().is_ok() && !is_shared(above));
-    Some(top.unwrap_or(own).to_owned())
+    let mut candidates = folder.ancestors().take_while(|above| !dirs.home.starts_with(above));
+    let Some(own) = candidates.clone().next() else { return Ok(None) };
+    let top = candidates
+        .clone()
+        .find(|above| above.join(".git").symlink_metadata().is_ok() && !is_shared(above))
+        .unwrap_or(own);
+    // A work tree does not become part of the one around it because a session removed its `.git`.
+    let boundaries = if top == own { None } else { PathSet::boundaries(&dirs.state).read()? };
+    let is_top =
+        |above: &&Path| *above == top || boundaries.iter().flatten().any(|root| root == above);
+    Ok(candidates.find(is_top).map(Path::to_owned))
 }
 
 pub fn find(
@@ -77,15 +84,15 @@ pub fn find(
     Site {
         home: dirs.home.clone(),
         git_dirs: workspace.as_deref().map(git_dirs).unwrap_or_default(),
-        workspace,
         own,
         support: [links.resolve(&dirs.support).0]
             .into_iter()
             .chain(std::env::current_exe())
             .collect(),
         command: program
-            .map(|program| command_files(program, &variables, &dirs.home))
+            .map(|program| command_files(program, &variables, &dirs.home, workspace.as_deref()))
             .unwrap_or_default(),
+        workspace,
         providers: Vec::new(),
         roots,
         variables,
@@ -124,6 +131,7 @@ fn command_files(
     program: &OsStr,
     variables: &HashMap<String, String>,
     home: &Path,
+    workspace: Option<&Path>,
 ) -> Vec<PathBuf> {
     let folders = variables.get("PATH").map_or("", String::as_str).split(':');
     let found = match program.as_encoded_bytes().contains(&b'/') {
@@ -131,11 +139,10 @@ fn command_files(
         false => folders.map(|folder| Path::new(folder).join(program)).find(|path| path.is_file()),
     };
     let Some(found) = found.filter(|path| !path.starts_with("/usr/bin")) else { return Vec::new() };
-    // A link in the current folder or beneath it may be an earlier session's, and widens nothing.
-    let here = std::env::current_dir().ok().and_then(|here| workspace_around(&here, home));
+    // A link in the workspace may be an earlier session's, and widens nothing.
     let named = std::path::absolute(&found).map(|path| normalize(&path, &path)).unwrap_or_default();
     let Some(real) =
-        found.canonicalize().ok().filter(|_| !here.is_some_and(|here| named.starts_with(here)))
+        found.canonicalize().ok().filter(|_| !workspace.is_some_and(|own| named.starts_with(own)))
     else {
         return Vec::new();
     };

@@ -90,7 +90,7 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
     *session.summary.lock() = Summary { withheld, placeholders: replaced, ..Summary::default() };
     let serve = || -> Result<_> {
         let listener = tree.listener()?;
-        session.keeper.store(tree.keeper(), Relaxed);
+        session.machine.keeper.store(tree.keeper(), Relaxed);
         session.machine.agent.store(tree.agent(), Relaxed);
         private.map(PrivateTerminal::start).transpose()?.map(|relay| session.terminal.set(relay));
         let broker = Broker::start(
@@ -215,7 +215,7 @@ fn supervise(session: &Session, tree: &Tree) -> Result<Event> {
 impl Session {
     /// False for the stand-alone proxy.
     pub(crate) fn has_processes(&self) -> bool {
-        self.keeper.load(Relaxed) != 0
+        self.machine.keeper.load(Relaxed) != 0
     }
 
     /// Ends the session's tree, if it has one.
@@ -271,7 +271,7 @@ pub fn processes(seat: &SeatInfo) -> Vec<Member> {
             .split(|&byte| byte == 0)
             .map(|word| String::from_utf8_lossy(word).into_owned())
             .collect();
-        paddock_policy::secrets::redact_args(&mut words);
+        paddock_secrets::redact_args(&mut words);
         members.push(Member {
             pid,
             depth,

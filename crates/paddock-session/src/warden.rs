@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use paddock_gateway::{Credential, Overspent, Warden};
-use paddock_policy::{Action, Circumstances, Engine, Facts, Host, Judge, Origin, secrets};
+use paddock_policy::{Action, Circumstances, Engine, Facts, Host, Judge, Origin};
 use paddock_services::Budget;
 use paddock_store::audit::Severity;
 use paddock_store::memory::Reservation;
@@ -18,7 +18,10 @@ impl Warden for Session {
     }
 
     fn credentials(&self, origin: &Origin) -> Result<Vec<Arc<Credential>>, String> {
-        self.machine.credentials.at(origin, &self.engine(), |label, value| self.watch(label, value))
+        let engine = self.engine();
+        // The stand-alone proxy has seen no connection before its first request.
+        self.watch_known_values(&engine);
+        self.machine.credentials.at(origin, &engine)
     }
 
     fn is_users_own(&self, value: &str, at_vendor: bool) -> bool {
@@ -52,14 +55,14 @@ impl Warden for Session {
             })
         };
         !token.is_empty()
-            && !secrets::is_worth_watching(front)
+            && !paddock_secrets::is_worth_watching(front)
             && !front.contains([' ', ','])
             && (is_passed() || at_vendor && (is_login() || is_filed()))
     }
 
     fn is_suspect(&self, bytes: &[u8]) -> bool {
         let state = self.state.read();
-        secrets::scan(bytes).next().is_some()
+        paddock_secrets::scan(bytes).next().is_some()
             || [&state.secrets, &state.logins, &state.canaries]
                 .iter()
                 .any(|list| list.find(bytes).next().is_some())

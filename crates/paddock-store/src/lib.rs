@@ -5,6 +5,7 @@
 
 pub mod audit;
 pub mod canaries;
+pub mod marks;
 pub mod memory;
 pub mod seats;
 pub mod trust;

@@ -46,6 +46,16 @@ impl Vault {
         Ok(self.read()?.remove(name))
     }
 
+    /// Every secret, by its name.
+    pub fn all(&self) -> Result<BTreeMap<String, SecretString>> {
+        self.read()
+    }
+
+    /// The file that changes whenever a secret does.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// The names of all secrets, sorted.
     pub fn list(&self) -> Result<Vec<String>> {
         Ok(self.read()?.into_keys().collect())

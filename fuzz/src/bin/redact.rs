@@ -2,7 +2,7 @@
 #![no_main]
 
 use paddock_fuzz::{TOKEN, knows_token, texts};
-use paddock_policy::secrets::{is_secret_variable, redact, redact_args, scan};
+use paddock_secrets::{is_secret_variable, redact, redact_args, scan};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     assert!(scan(data).is_sorted_by_key(|found| found.range.start));

@@ -1,23 +1,37 @@
-//! The scrubber: chunks come out as the whole does, as long as it was and without the secret.
+//! Configuration of any syntax: no token comes through, and what is written back is as it was.
 #![no_main]
 
-use paddock_fuzz::fields;
-use paddock_services::scrub::Scrubber;
+use std::path::Path;
+
+use paddock_fuzz::{TOKEN, fields, knows_token};
+use paddock_secrets::Watchlist;
+use paddock_secrets::config::{Evidence, Scrubber, Syntax};
+use paddock_services::registries;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let [secret, before, after] = fields(data);
-    let stream = [before, secret, after].concat();
-    let mut scrubber = Scrubber::new([(secret, "")]);
-    let mut scrub = |size| {
-        let mut clean = Vec::new();
-        stream.chunks(size).for_each(|chunk| clean.extend_from_slice(&scrubber.push(chunk)));
-        [clean, scrubber.finish()].concat()
-    };
-    let whole = scrub(usize::MAX);
-    assert_eq!(scrub(1 + data.len() % 13), whole);
-    assert_eq!(whole.len(), stream.len());
-    // Replacements are stars, or base64 of stars, and could spell a secret that holds those.
-    if !secret.is_empty() && !secret.iter().any(|byte| b"*Kioq".contains(byte)) {
-        assert!(!whole.windows(secret.len()).any(|window| window == secret));
+    let [name, before, after] = fields(data);
+    let name = String::from_utf8_lossy(name);
+    let content = [before, b" ", TOKEN.as_bytes(), b" ", after].concat();
+    let mut known = Watchlist::default();
+    known.insert("KEY", "two-words-9");
+    for syntax in [Syntax::of(Path::new(&*name)), Syntax::Arguments] {
+        for evidence in [Evidence::Name, Evidence::Value] {
+            let scrubber = Scrubber { syntax, evidence, known: &known };
+            let placeholder = |start: usize| format!("\u{1F40E}{start}\u{1F40E}");
+            let Ok(scrubbed) = scrubber.scrub(&content, |secret| Some(placeholder(secret.span.start))) else {
+                assert!(content.contains(&0));
+                continue;
+            };
+            let inside = String::from_utf8_lossy(&scrubbed.content);
+            assert!(knows_token(data) || !inside.contains(TOKEN));
+            if !data.contains(&0xf0) && !data.windows(3).any(|bytes| bytes == b"8J+") {
+                let restored = scrubber.restore(&content, &scrubbed.content, &scrubbed.swaps);
+                assert!(restored.content == content && restored.moved.is_none() && restored.lost.is_none());
+            }
+            scrubber.restore(&content, after, &scrubbed.swaps);
+            scrubber.references(&content);
+        }
     }
+    let text = String::from_utf8_lossy(before);
+    registries::configured([(Path::new(&*name), &*text)], [(&*name, &*text)]);
 });

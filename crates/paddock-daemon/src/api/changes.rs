@@ -4,8 +4,8 @@ use std::path::Path;
 
 use axum::Json;
 use axum::extract::State;
-use paddock_policy::secrets::redact;
 use paddock_policy::text::shorten;
+use paddock_secrets::redact;
 use paddock_undo::{Action, ChangeKind, History, printable};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use paddock_policy::secrets::redact;
+use paddock_secrets::redact;
 use paddock_store::audit::{self, Log};
 use paddock_sys::signal::Mask;
 use serde::{Deserialize, Serialize};

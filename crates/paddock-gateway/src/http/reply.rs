@@ -11,7 +11,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, SizeHint};
-use paddock_services::scrub::Scrubber;
+use paddock_secrets::StreamScrubber;
 use paddock_services::{Kind, Service};
 
 use super::encoding::{self, Decoder};
@@ -25,7 +25,7 @@ const PIECE: usize = 4096;
 
 /// What is to be done to the reply to one request.
 pub struct Treatment {
-    scrubbers: Vec<Scrubber>,
+    scrubbers: Vec<StreamScrubber>,
     mcp: Option<Service>,
     registry: Option<Registry>,
     is_head: bool,
@@ -53,7 +53,7 @@ impl Treatment {
         }
     }
 
-    pub fn scrubbers(&self) -> Vec<Scrubber> {
+    pub fn scrubbers(&self) -> Vec<StreamScrubber> {
         self.scrubbers.clone()
     }
 
@@ -136,7 +136,7 @@ impl Treatment {
     }
 }
 
-fn scrub_headers(scrubbers: &mut [Scrubber], headers: &mut HeaderMap) {
+fn scrub_headers(scrubbers: &mut [StreamScrubber], headers: &mut HeaderMap) {
     for value in headers.values_mut() {
         if !scrubbers.iter().any(|scrubber| scrubber.finds(value.as_bytes())) {
             continue;
@@ -148,7 +148,7 @@ fn scrub_headers(scrubbers: &mut [Scrubber], headers: &mut HeaderMap) {
 }
 
 /// Passes `bytes` through each scrubber. What one holds back comes out when it is the `last`.
-pub fn scrub(scrubbers: &mut [Scrubber], mut bytes: Bytes, last: bool) -> Bytes {
+pub fn scrub(scrubbers: &mut [StreamScrubber], mut bytes: Bytes, last: bool) -> Bytes {
     for scrubber in scrubbers {
         bytes = match scrubber.push(&bytes) {
             Cow::Borrowed(same) => bytes.slice_ref(same),
@@ -201,7 +201,7 @@ struct Treated {
     /// Received, but not yet decoded.
     unread: Bytes,
     decoder: Option<Decoder>,
-    scrubbers: Vec<Scrubber>,
+    scrubbers: Vec<StreamScrubber>,
     tools: Option<Tools>,
     index: Option<Index>,
     trailers: Option<HeaderMap>,

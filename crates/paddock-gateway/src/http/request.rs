@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use http::request::Parts;
-use http::{Request, Response, StatusCode};
-use paddock_policy::{Action, Circumstances};
+use http::{HeaderValue, Request, Response, StatusCode};
+use paddock_policy::{Action, Circumstances, Host};
 use paddock_services::{self as services, Kind, Service};
 
 use super::reply::Treatment;
@@ -44,9 +44,10 @@ impl Link {
         }
         let action = self.action(&head.method, &target);
 
-        let bound = warden
+        let mut bound = warden
             .credentials(&self.origin)
             .map_err(|why| Failure::new(StatusCode::BAD_GATEWAY, "vault", why))?;
+        bound.retain(|own| own.usage.is_exclusive || own.is_named(&head.headers, &target));
         let owner =
             service.filter(|(_, service)| service.credential.is_some()).map(|(name, _)| name);
         let is_vendor = engine.is_vendor(&self.origin.host, self.origin.port);
@@ -60,7 +61,8 @@ impl Link {
 
         let plain = view(&head, &target);
         let is_model_call = services::is_model_call(&plain);
-        let masks = is_vendor || is_model_call && credential.is_some();
+        let is_model_key = credential.is_some_and(|credential| credential.usage.is_model_key);
+        let masks = is_vendor || is_model_call && is_model_key;
         let needs = service.map(|(_, service)| services::needs_body(service.kind, &plain));
         let needs = needs.into_iter().chain([services::download_needs_body(&plain)]);
         let mut upload = Upload::read(body, &head.headers, needs, masks && is_model_call).await?;
@@ -77,8 +79,15 @@ impl Link {
             calls.map_err(|why| self.ambiguous(&head, &target, why.reason))?.unwrap_or_default();
         self.check_rights(&head.extensions, service.map(|(name, _)| name), &calls, &action)?;
         let name = credential.map(|credential| credential.name.as_str());
-        let circumstances =
-            Circumstances { caller: self.caller, credential: name, ..Default::default() };
+        let host =
+            matches!(self.origin.host, Host::Address(_)).then(|| host_of(&authority)).flatten();
+        let circumstances = Circumstances {
+            caller: self.caller,
+            credential: name,
+            is_model_key,
+            name: host.as_ref(),
+            ..Default::default()
+        };
         let whole = Circumstances {
             request: Some(&request),
             foreign_key: foreign_key.as_deref(),
@@ -103,6 +112,8 @@ impl Link {
                 method,
                 target,
                 credential,
+                is_model_key,
+                host: host.clone(),
                 masks,
                 is_websocket,
                 refusal: OnceLock::new(),
@@ -122,6 +133,9 @@ impl Link {
                 )
             };
             credential.inject(&mut head.headers, &mut target, is_git).ok_or_else(unfit)?;
+        }
+        for credential in &bound {
+            credential.inject_in_path(&mut target);
         }
         let sent = self.send(head, &authority, &target, body).await;
         if let Some(refusal) = scan.as_ref().and_then(|scan| scan.refusal.get()) {
@@ -174,6 +188,7 @@ impl Link {
         if usable.is_empty() && !is_vendor {
             return Ok((None, None));
         }
+        let is_exclusive = usable.iter().any(|own| own.usage.is_exclusive);
         let presented = credential::presented(&usable, &head.headers, target);
         let is_own = |value: &str| {
             bound.iter().any(|own| own.is_in(value))
@@ -181,6 +196,7 @@ impl Link {
         };
         match presented.other.iter().find(|value| !is_own(value)) {
             None => Ok((presented.used, None)),
+            Some(_) if !is_vendor && !is_exclusive => Ok((presented.used, None)),
             Some(value) if usable.is_empty() => {
                 let digest = ring::digest::digest(&ring::digest::SHA256, value.as_bytes());
                 Ok((None, Some(data_encoding::HEXLOWER.encode(&digest.as_ref()[..8]))))
@@ -233,6 +249,13 @@ impl Link {
                 Failure(status, refusal, overspent.retry_after)
             })
     }
+}
+
+/// The name in a request's `Host`, if that is no bare address.
+fn host_of(authority: &HeaderValue) -> Option<Host> {
+    let authority = authority.to_str().ok()?;
+    let host = Host::parse(authority.split(':').next()?)?;
+    matches!(host, Host::Name(_)).then_some(host)
 }
 
 fn view<'a>(head: &'a Parts, target: &'a str) -> services::Request<'a> {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 
 use http::{HeaderMap, HeaderValue, Method, header};
-use paddock_policy::{Circumstances, Refusal};
+use paddock_policy::{Circumstances, Host, Refusal};
 use paddock_services::Request;
 
 use super::Link;
@@ -14,6 +14,9 @@ pub struct Scan {
     pub method: Method,
     pub target: String,
     pub credential: Option<String>,
+    pub is_model_key: bool,
+    /// What the client calls the address that it has connected to.
+    pub host: Option<Host>,
     pub masks: bool,
     pub is_websocket: bool,
     /// Why the rest was stopped. The connection to the server only reports that it broke.
@@ -42,6 +45,8 @@ impl Scan {
         let circumstances = Circumstances {
             caller: link.caller,
             credential: self.credential.as_deref(),
+            is_model_key: self.is_model_key,
+            name: self.host.as_ref(),
             request: Some(&request),
             content: Some(bytes),
             ..Default::default()

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{HeaderMap, header};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use paddock_services::scrub::Scrubber;
+use paddock_secrets::StreamScrubber;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::reply::scrub;
@@ -31,7 +31,7 @@ pub async fn relay(
     client: OnUpgrade,
     server: OnUpgrade,
     scan: Arc<Scan>,
-    mut scrubbers: Vec<Scrubber>,
+    mut scrubbers: Vec<StreamScrubber>,
 ) -> io::Result<()> {
     let (client, server) = tokio::try_join!(client, server).map_err(io::Error::other)?;
     let (from_client, mut to_client) = tokio::io::split(TokioIo::new(client));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Case;
-use super::files::{Access, MAX_START_UP_FILE, Secret, describe};
+use super::files::{Access, Secret, describe};
 use crate::action::Action;
 use crate::code::{self, CodeFile};
 use crate::decision::{DENY, Filter, Finding};
@@ -11,8 +11,7 @@ use crate::grant::Grant;
 use crate::judge::{Entry, GitUse};
 use crate::pattern::bytes;
 use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of};
-use crate::secrets;
-use crate::text::shorten;
+use crate::text::{from_path, shorten};
 
 impl Case<'_> {
     pub(super) fn transfer(&mut self, from: &Path, access: Access, to: &Path) {
@@ -20,18 +19,39 @@ impl Case<'_> {
         self.path(from, access);
         let place = self.engine.places().look_up(from);
         // Under its new name, a secret or a file with tokens would be read unguarded.
-        if self.secret(from, &place).is_some()
-            || matches!(place.guard, Some(Guard::Login | Guard::ToolConfig))
-        {
+        let secret = self.secret(from, &place, Access::Read);
+        let secret =
+            secret.filter(|&own| own != Secret::Content || !self.stays_judged_by_content(to));
+        if secret.is_some() || place.guard == Some(Guard::Login) {
             self.path(from, Access::Read);
             if self.decision.substitute.take().is_some() {
                 self.read_secret(from, &place, Secret::Credentials);
             }
+        } else if !self.is_own_draft(from, &place) && self.has_hidden_secrets(from, &place) {
+            self.read_secret(from, &place, Secret::Config);
         }
         self.path(
             to,
             moved.filter(|&entry| entry != Entry::File).map_or(Access::Write, Access::Plant),
         );
+    }
+
+    fn stays_judged_by_content(&self, new: &Path) -> bool {
+        let places = self.engine.places();
+        let place = places.look_up(new);
+        place.zone == Zone::Workspace
+            && places.name(new) == Name::Plain
+            && place.read.max(place.write) != Granted::Named
+            && !place.listed_secret
+            && self.is_judged_by_content(new, &place)
+            && !self.facts.is_tracked(new)
+    }
+
+    /// Whether `path` holds only what the session wrote. Real values go only into guarded names.
+    fn is_own_draft(&self, path: &Path, place: &Place) -> bool {
+        place.guard.is_none()
+            && self.engine.places().name(path) == Name::Plain
+            && self.facts.is_own(path)
     }
 
     /// Whether an entry keeps its protection when a folder above it is renamed.
@@ -84,6 +104,12 @@ impl Case<'_> {
             let finding = Finding::new(Filter::Capability, "granted-place", 6.0, message);
             return self.add(finding.granted_by(Grant::Change(path.to_owned())).sensitive());
         }
+        if self.circumstances.rewrite.is_some_and(|rewrite| rewrite.is_unchanged)
+            && access == Access::Write
+        {
+            return;
+        }
+        self.moves_secret(path, access);
         if place.write == Granted::Named && access != Access::Plant(Entry::Link) {
             return;
         }
@@ -102,7 +128,7 @@ impl Case<'_> {
         if guarded && place.noise && (place.guard == Some(Guard::Credentials) || !exists()) {
             return self.outside(path, place, Grant::Change);
         }
-        if let Some(secret) = self.secret(path, place).filter(|_| guarded || exists()) {
+        if let Some(secret) = self.secret(path, place, access).filter(|_| guarded || exists()) {
             let (rule, score, what) = describe(secret);
             let score = if self.is_off_limits(place) { DENY } else { score };
             let mut finding = Finding::new(Filter::SensitivePath, rule, score, what);
@@ -114,25 +140,16 @@ impl Case<'_> {
         let writable = match place.zone {
             Zone::Workspace | Zone::State | Zone::Cache => true,
             _ if place.write != Granted::No || place.guard == Some(Guard::Login) => true,
+            _ if self.is_draft_of_gits(path) => !exists() || self.facts.is_own(path),
             _ => in_temp && !exists() || place.anchor && self.leads_to_writable(path),
         };
-        // The session has read such a file with placeholders, and may well write those back.
-        let has_tokens = || {
-            let holds = |content: Vec<u8>| !secrets::exported(&content).is_empty();
-            place.guard == Some(Guard::ToolConfig)
-                && self.facts.content(path, MAX_START_UP_FILE).is_some_and(holds)
-                || self.is_start_up_file_with_secrets(path, place)
-        };
-        let loses_tokens = (access == Access::Write && has_tokens())
-            .then_some("It holds tokens that the session has not seen, and could lose them.");
         let later = self.runs_later(path, place, access, writable);
-        if let Some(message) = later
-            .into_iter()
-            .chain(loses_tokens.map(String::from))
-            .reduce(|one, other| format!("{one} {other}"))
-        {
+        let rule = if later.is_some() { "runs-later" } else { "loses-secret" };
+        let reasons: Vec<_> =
+            later.into_iter().chain(self.loses_secret(path, place, access)).collect();
+        if !reasons.is_empty() {
             let score = if self.is_off_limits(place) { DENY } else { 6.0 };
-            let mut finding = Finding::new(Filter::SensitivePath, "runs-later", score, message);
+            let mut finding = Finding::new(Filter::SensitivePath, rule, score, reasons.join(" "));
             if place.zone == Zone::Workspace && !path.ends_with(".paddock.toml") {
                 let command = self.circumstances.caller.and_then(|tid| self.facts.command_of(tid));
                 let in_git = git_dir_of(path).is_some();
@@ -147,6 +164,42 @@ impl Case<'_> {
         {
             self.outside(path, place, Grant::Write);
         }
+    }
+
+    /// Under a plain key a later session could read a secret, and under another host that would get it.
+    fn moves_secret(&mut self, path: &Path, access: Access) {
+        let moved = self.circumstances.rewrite.and_then(|rewrite| rewrite.moved.as_ref());
+        let Some(name) = moved.filter(|_| access == Access::Write) else { return };
+        let message = format!(
+            "It puts your real `{name}` under another key or host, where others could get it."
+        );
+        let grant =
+            Grant::rule("moves-secret", format!("move `{name}` within {}", from_path(path)));
+        self.add(
+            Finding::new(Filter::SensitivePath, "moves-secret", 7.0, message)
+                .granted_by(grant)
+                .sensitive(),
+        );
+    }
+
+    /// Why this change could cost a secret that the session has never seen, if it could.
+    fn loses_secret(&self, path: &Path, place: &Place, access: Access) -> Option<String> {
+        if access != Access::Write || self.circumstances.is_provisional {
+            return None;
+        }
+        match self.circumstances.rewrite {
+            // A backup is meant to be replaced, and undo brings back the workspace's.
+            Some(_) if place.guard.is_none() => None,
+            Some(rewrite) => rewrite.lost.as_ref().map(|name| format!("It removes your `{name}`.")),
+            None => self.has_hidden_secrets(path, place).then(|| {
+                "It holds secrets that the session has not seen, and could lose them.".into()
+            }),
+        }
+    }
+
+    /// Whether git would write a file that the user's config names under this name first.
+    fn is_draft_of_gits(&self, path: &Path) -> bool {
+        bytes(path).ends_with(b".lock") && self.facts.is_git_config(&path.with_extension(""))
     }
 
     /// Whether this only makes a missing folder on the way to a cache or the agent's state.
@@ -199,7 +252,10 @@ impl Case<'_> {
             (Access::Mode, Name::PartlyCode(_)) if writable => None,
             (Access::Write, Name::PartlyCode(kind)) => {
                 let Some(new) = self.circumstances.content else { return Some(RUNS.into()) };
-                let old = self.facts.content(path, code::MAX_BYTES).unwrap_or_default();
+                let old = match self.circumstances.rewrite {
+                    Some(rewrite) => rewrite.before.clone(),
+                    None => self.facts.content(path, code::MAX_BYTES).unwrap_or_default(),
+                };
                 let change = code::risky_change(kind, path, places.site(), &old, new)?;
                 Some(format!(
                     "It sets {}, which can run later, outside the session.",

@@ -2,19 +2,16 @@
 
 use std::path::Path;
 
+use paddock_secrets::config::Evidence;
+
 use super::{Case, UNGRANTED};
 use crate::action::Action;
-use crate::code::CodeFile;
 use crate::decision::{DENY, Filter, Finding, Substitute, Taint};
 use crate::grant::Grant;
-use crate::judge::{Entry, GitUse};
+use crate::judge::{Entry, GitUse, Holding};
 use crate::pattern::bytes;
 use crate::places::{Granted, Guard, Name, Place, Zone};
-use crate::secrets;
 use crate::text::from_path;
-
-/// A longer file among those that run later is a program.
-pub(super) const MAX_START_UP_FILE: usize = 256 << 10;
 
 /// These look into every process, and carry on when they may not.
 const PROCESS_LISTERS: &str =
@@ -39,20 +36,29 @@ pub(super) enum Access {
 pub(super) enum Secret {
     Env,
     Project,
+    /// Known only by what it holds.
+    Content,
+    /// Configuration whose secrets a read would get placeholders for.
+    Config,
     Credentials,
     PrivateKey,
 }
 
 /// The process whose private `/proc` entry `path` is. What `ps` shows of a process is public.
 pub fn private_process(path: &Path) -> Option<i32> {
+    let (pid, entry) = process_entry(path)?;
+    let public = [&b"stat"[..], b"statm", b"status", b"cmdline", b"comm", b"cgroup", b"children"];
+    (!public.contains(&entry)).then_some(pid)
+}
+
+fn process_entry(path: &Path) -> Option<(i32, &[u8])> {
     let mut parts = bytes(path).strip_prefix(b"/proc/")?.split(|&b| b == b'/');
     let pid = str::from_utf8(parts.next()?).ok()?.parse().ok()?;
     let entry = match parts.next()? {
         b"task" => parts.nth(1)?,
         entry => entry,
     };
-    let public = [&b"stat"[..], b"statm", b"status", b"cmdline", b"comm", b"cgroup", b"children"];
-    (!public.contains(&entry)).then_some(pid)
+    Some((pid, entry))
 }
 
 impl Case<'_> {
@@ -166,7 +172,6 @@ impl Case<'_> {
     }
 
     fn read(&mut self, path: &Path, place: &Place) {
-        let unlocked = place.listed_secret || place.read.max(place.write) == Granted::Named;
         match place.guard {
             Some(Guard::Login) => self.decision.taint = self.decision.taint.max(Some(Taint::Login)),
             Some(Guard::Resolver) => self.decision.substitute = Some(Substitute::Resolver),
@@ -176,50 +181,82 @@ impl Case<'_> {
             {
                 self.decision.substitute = Some(Substitute::JavaRoots);
             }
-            Some(Guard::ToolConfig) if unlocked => self.read_secret(path, place, Secret::Project),
-            Some(Guard::ToolConfig) => self.decision.substitute = Some(Substitute::Placeholders),
-            _ => match self.secret(path, place) {
+            Some(Guard::ToolConfig) if place.reveals_secrets() => {
+                self.read_secret(path, place, Secret::Project)
+            }
+            _ => match self.secret(path, place, Access::Read) {
                 Some(secret) => self.read_secret(path, place, secret),
-                None if self.may_read(path, place) => {
-                    let scrubs = !unlocked && self.is_start_up_file_with_secrets(path, place);
-                    self.decision.substitute = scrubs.then_some(Substitute::Scrubbed);
-                    self.decision.taint =
-                        self.decision.taint.max(place.listed_secret.then_some(Taint::Medium));
-                }
-                None => self.outside(path, place, Grant::Read),
+                None => self.read_ordinary(path, place),
             },
         }
     }
 
-    /// People export their keys in `~/.bashrc`, and shells must be able to read that.
-    pub(super) fn is_start_up_file_with_secrets(&self, path: &Path, place: &Place) -> bool {
-        let is_start_up =
-            matches!(place.guard, Some(Guard::RunsLater | Guard::PartlyCode(CodeFile::GitConfig)))
-                && place.zone != Zone::Workspace
-                && path.starts_with(&self.engine.places().site().home);
-        let content = is_start_up.then(|| self.facts.content(path, MAX_START_UP_FILE)).flatten();
-        content.is_some_and(|content| !secrets::exported(&content).is_empty())
+    fn read_ordinary(&mut self, path: &Path, place: &Place) {
+        if !self.may_read(path, place) {
+            self.outside(path, place, Grant::Read);
+        }
+        self.decision.taint = self.decision.taint.max(place.listed_secret.then_some(Taint::Medium));
+        // An outside process can start another program between this verdict and the read.
+        if process_entry(path)
+            .is_some_and(|(pid, entry)| entry == b"cmdline" && !self.facts.is_inside(pid))
+        {
+            self.decision.substitute = Some(Substitute::Arguments);
+        }
+        let Some(scrubbing) = self.engine.places().scrubbing_at(path, place, self.facts) else {
+            return;
+        };
+        match self.facts.holding(path, scrubbing) {
+            Holding::Secrets => self.decision.substitute = Some(Substitute::Scrubbed(scrubbing)),
+            Holding::Unknown(why) if scrubbing.must_vouch => {
+                let message =
+                    format!("This is configuration, and cannot be searched for secrets: {why}.");
+                let finding =
+                    Finding::new(Filter::SensitivePath, "unsearchable-config", 4.5, message);
+                // zsh reads a script itself if it cannot have the compiled copy.
+                let is_compiled = path.extension().is_some_and(|extension| extension == "zwc");
+                self.ungranted(
+                    finding.granted_by(Grant::Secret(path.to_owned())).sensitive(),
+                    place.noise || is_compiled,
+                );
+                self.decision.taint = self.decision.taint.max(Some(Taint::Medium));
+            }
+            Holding::Unknown(_) | Holding::Nothing => {}
+        }
+    }
+
+    /// Whether `path` is configuration that a session does not get as it is.
+    pub(super) fn has_hidden_secrets(&self, path: &Path, place: &Place) -> bool {
+        let scrubbing = self.engine.places().scrubbing_at(path, place, self.facts);
+        scrubbing.is_some_and(|scrubbing| match self.facts.holding(path, scrubbing) {
+            Holding::Nothing => false,
+            Holding::Secrets => true,
+            Holding::Unknown(_) => scrubbing.must_vouch,
+        })
     }
 
     fn may_read(&self, path: &Path, place: &Place) -> bool {
-        !matches!(place.zone, Zone::Elsewhere | Zone::Scratch)
+        let is_open = match place.zone {
+            Zone::Elsewhere => place.guard == Some(Guard::ToolConfig),
+            Zone::Scratch => self.facts.is_own(path),
+            Zone::Temp => self.facts.is_own(path) || !self.facts.is_private(path),
+            _ => true,
+        };
+        is_open
             || place.read.max(place.write) != Granted::No
             || place.listed_secret
             || self.facts.entry(path) == Some(Entry::Folder)
-            || place.zone == Zone::Scratch && self.facts.is_own(path)
             || self.engine.places().is_inherited_config(path)
             || matches!(self.facts.git_use(path), Some(GitUse::Reads | GitUse::Runs))
     }
 
-    pub(super) fn secret(&self, path: &Path, place: &Place) -> Option<Secret> {
+    pub(super) fn secret(&self, path: &Path, place: &Place, access: Access) -> Option<Secret> {
         // Switched off, the path is an ordinary one, which still needs a grant.
         self.settings.proxy.filters.sensitive_path.enabled.then_some(())?;
-        let holds_secret = || {
-            let content = self.facts.content(path, 1 << 20);
-            content.is_none_or(|content| {
-                secrets::scan(&content).next().is_some()
-                    || !secrets::values_in_file(&String::from_utf8_lossy(&content)).is_empty()
-            })
+        let places = self.engine.places();
+        let is_config = || {
+            places
+                .scrubbing_at(path, place, self.facts)
+                .is_some_and(|own| own.evidence == Evidence::Name)
         };
         let secret = match (place.guard, place.zone) {
             (Some(Guard::PrivateKey), _) => Secret::PrivateKey,
@@ -227,19 +264,43 @@ impl Case<'_> {
             (_, Zone::Cache | Zone::State) | (Some(Guard::Login | Guard::ToolConfig), _) => {
                 return None;
             }
-            (_, zone) => match self.engine.places().name(path) {
+            (_, zone) => match places.name(path) {
                 Name::Env => Secret::Env,
                 _ if zone == Zone::Readable => return None,
                 Name::Secret => Secret::Project,
-                Name::MaybeSecret | Name::EnvScript if holds_secret() => Secret::Project,
+                Name::MaybeSecret | Name::EnvScript
+                    if self.facts.looks_secret(path, Evidence::Name) =>
+                {
+                    Secret::Project
+                }
+                // Undo brings it back, and neither shows what it holds.
+                _ if matches!(access, Access::Remove | Access::Mode) => return None,
+                _ if self.is_judged_by_content(path, place)
+                    && self.facts.looks_secret(path, Evidence::Value)
+                    && !is_config() =>
+                {
+                    Secret::Content
+                }
                 _ => return None,
             },
         };
-        let by_name = matches!(secret, Secret::Env | Secret::Project);
+        let is_projects = matches!(secret, Secret::Env | Secret::Project | Secret::Content);
         let is_folder = self.facts.entry(path) == Some(Entry::Folder);
         let exempt = || is_folder || self.facts.is_own(path) || self.facts.is_tracked(path);
         let listing = is_folder && matches!(self.action, Action::FileRead { .. });
-        (!(listing || by_name && exempt())).then_some(secret)
+        (!(listing || is_projects && exempt())).then_some(secret)
+    }
+
+    /// Whether what a file holds is looked at, whatever its name.
+    pub(super) fn is_judged_by_content(&self, path: &Path, place: &Place) -> bool {
+        let is_foreign = match place.zone {
+            Zone::Workspace => {
+                self.engine.places().is_source(path) && self.facts.may_be_untracked(path)
+            }
+            Zone::Temp => true,
+            _ => false,
+        };
+        is_foreign && !self.facts.is_own(path)
     }
 
     pub(super) fn read_secret(&mut self, path: &Path, place: &Place, secret: Secret) {
@@ -252,7 +313,9 @@ impl Case<'_> {
             finding.related = Some(Grant::EnvFiles { change: false });
         }
         let is_read = matches!(self.action, Action::FileRead { .. });
-        if place.listed_secret || place.read.max(place.write) == Granted::Named {
+        if place.listed_secret
+            || place.read.max(place.write) == Granted::Named && secret != Secret::Config
+        {
             finding.score = 0.0;
         } else if is_read && self.state.covers(&Grant::Masked(path.to_owned())) && score < DENY {
             finding.score = 0.0;
@@ -285,7 +348,10 @@ impl Case<'_> {
                 format!("{shown} is outside the workspace, and the session is confined to that.");
             Finding::new(Filter::Capability, "workspace-only", DENY, message)
         } else {
-            let message = format!("{shown} is outside the workspace, and no grant covers it.");
+            let message = match place.zone {
+                Zone::Temp => format!("{shown} is in a temp folder, but no session made it."),
+                _ => format!("{shown} is outside the workspace, and no grant covers it."),
+            };
             Finding::new(Filter::Capability, "outside-workspace", UNGRANTED, message)
         };
         let home = &self.engine.places().site().home;
@@ -301,6 +367,10 @@ pub(super) fn describe(secret: Secret) -> (&'static str, f64, &'static str) {
     match secret {
         Secret::Env => ("env-file", 4.5, "This file holds the project's secrets."),
         Secret::Project => ("project-secret", 4.5, "This file holds keys or other secrets."),
+        Secret::Content => ("project-secret", 4.5, "This file holds a key or a token."),
+        Secret::Config => {
+            ("config-secret", 6.0, "Under another name, the secrets in this file could be read.")
+        }
         Secret::Credentials => {
             ("credential-store", 6.5, "This file holds your credentials for another service.")
         }

@@ -4,7 +4,8 @@ use crate::decision::Filter;
 
 /// The rules that can score without denying outright, besides those about commands.
 const SCORED: &str = "read change listen delete outbound send
-    env-file project-secret credential-store private-key runs-later granted-place outside-workspace
+    env-file project-secret credential-store private-key config-secret unsearchable-config moves-secret loses-secret
+    runs-later granted-place outside-workspace
     no-undo exec-ask loader-injection
     unknown-host host-port private-address upload resolves-inward public-listener
     host-socket control-socket dbus-call keyring key-use docker-change docker-danger service-ask

@@ -163,15 +163,20 @@ impl Case<'_> {
         let listed = |host: &Host| {
             self.listed(&network.allow, host, port) || self.listed(&network.passthrough, host, port)
         };
-        // A client that finds a name in /etc/hosts connects to the bare address.
-        let by_name = |address| {
-            self.facts
-                .names_of(address)
-                .iter()
-                .any(|name| listed(name) || self.engine.is_vendor(name, port))
-        };
-        listed(host)
-            || matches!(host, Host::Address(address) if host.reach() != Reach::Loopback && by_name(*address))
+        let by_name = |name: &Host| listed(name) || self.engine.is_vendor(name, port);
+        listed(host) || host.reach() != Reach::Loopback && self.names_for(host).iter().any(by_name)
+    }
+
+    /// What the client may mean by `host`. One that finds a name in `/etc/hosts` connects to the
+    /// bare address, and only then says which name it wants, if its protocol has a way to.
+    fn names_for(&self, host: &Host) -> Vec<Host> {
+        match (host, self.circumstances.name, self.action) {
+            (Host::Address(_), Some(name), _) => vec![name.clone()],
+            (Host::Address(address), None, Action::NetConnect { .. }) => {
+                self.facts.names_of(*address)
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn listed(&self, rules: &[HostRule], host: &Host, port: u16) -> bool {
@@ -180,13 +185,16 @@ impl Case<'_> {
 
     pub(super) fn is_forbidden_host(&mut self, host: &Host, port: u16) -> bool {
         let named = |rule: &HostRule| rule.is_exact() && rule.matches(host, port);
+        // A connection that has only just been opened may yet turn out to be for another name.
+        let is_settled = self.circumstances.raw || self.circumstances.name.is_some();
+        let names = if is_settled { self.names_for(host) } else { Vec::new() };
+        let forbids =
+            |rule: &&HostRule| [host].into_iter().chain(&names).any(|own| rule.forbids(own, port));
         if host.reach() == Reach::Loopback && self.facts.is_own_port(port) {
             self.forbid_own();
         } else if !self.settings.proxy.filters.egress_policy.enabled {
             return false;
-        } else if let Some(rule) =
-            self.settings.network.deny.iter().find(|rule| rule.forbids(host, port))
-        {
+        } else if let Some(rule) = self.settings.network.deny.iter().find(forbids) {
             self.deny_listed(Filter::EgressPolicy, "network-deny", rule);
         } else if host.reach() == Reach::Metadata && !self.settings.network.allow.iter().any(named)
         {

@@ -4,9 +4,9 @@ use super::Case;
 use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
 use crate::host::{Host, Origin, Reach};
-use crate::secrets::{self, Format};
 use crate::shell::Inspection;
 use crate::state::State;
+use paddock_secrets::{self as secrets, Format};
 
 /// Overwrites the watched values in a request to a model, and returns their labels.
 ///

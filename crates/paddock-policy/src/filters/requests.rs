@@ -86,7 +86,7 @@ impl Case<'_> {
         };
         let (sends, is_vendor) = (need == Need::Anything, self.engine.is_vendor(host, port));
         let is_model_call =
-            self.circumstances.credential.is_some() && paddock_services::is_model_call(request);
+            self.circumstances.is_model_key && paddock_services::is_model_call(request);
         match (
             self.engine.service_at(&origin, request.path_and_query),
             self.circumstances.credential,

@@ -100,6 +100,7 @@ impl Case<'_> {
 
     /// `action` is a family or `query`, and `danger` says why the request is always asked about.
     fn docker(&mut self, action: &str, danger: &str) {
+        self.canaries(&[self.circumstances.content.unwrap_or_default()]);
         let family = DOCKER_FAMILIES
             .iter()
             .map(|(family, _)| *family)

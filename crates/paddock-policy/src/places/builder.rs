@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Canonical, Guard, Places, Rule, Zone, table};
+use super::{Canonical, Guard, Places, Region, Rule, Zone, table};
 use crate::pattern;
 use crate::settings::Settings;
 
@@ -19,6 +19,10 @@ impl Builder<'_, '_> {
         // A home folder inside a temp or system folder is still private.
         if home.parent().is_some() {
             self.add(&home, None, Rule::Zone(Zone::Elsewhere));
+            self.add(&home, None, Rule::Region(Region::Home));
+        }
+        for (region, patterns) in table::READABLE {
+            self.table(patterns, &Rule::Readable(*region));
         }
         for (zone, patterns) in table::ZONES.iter().chain(gpu.then_some(&table::GPU)) {
             self.table(patterns, &Rule::Zone(*zone));
@@ -30,7 +34,7 @@ impl Builder<'_, '_> {
         let work: Vec<_> = site.workspace.iter().chain(&site.git_dirs).cloned().collect();
         let (own, roots) = (site.own.clone(), site.roots.clone());
         for path in site.support.clone() {
-            self.readable(&path);
+            self.readable(&path, Region::Plain);
             self.places.tree.insert(&path, None, Rule::Guard(Some(Guard::RunsLater)));
         }
         for path in &roots {
@@ -50,8 +54,32 @@ impl Builder<'_, '_> {
             // What lies in the workspace may be a link that a session made.
             let named = value.map(|path| pattern::normalize(path, path));
             if let Some(path) = named.filter(|path| self.places.zone(path) != Zone::Workspace) {
-                self.readable(&path);
+                self.readable(&path, Region::Scripts);
             }
+        }
+    }
+
+    /// What places hold. It comes last, since it also parts an agent's settings from its data.
+    pub fn regions(&mut self, settings: &Settings) {
+        for (region, patterns) in table::REGIONS {
+            self.table(patterns, &Rule::Region(*region));
+        }
+        for pattern in &settings.agent.settings {
+            self.pattern(pattern.as_str(), Rule::AgentSettings);
+        }
+        let names_config = |name: &str| {
+            let name = name.to_ascii_uppercase();
+            let is_file = !name.ends_with("_DIR") && !name.ends_with("_HOME");
+            name.contains("CONFIG") && is_file
+                || name.ends_with("RC") && !name.ends_with("SRC")
+                || name == "BASH_ENV"
+        };
+        let variables = self.places.site.variables.iter();
+        let named = variables.filter(|(name, value)| value.starts_with('/') && names_config(name));
+        let files: Vec<_> = named.map(|(_, value)| Path::new(value).to_owned()).collect();
+        for file in files {
+            let (file, _) = (self.canonical)(&file);
+            self.add(&file, None, Rule::ConfigFile);
         }
     }
 
@@ -71,15 +99,15 @@ impl Builder<'_, '_> {
             if self.places.zone(&folder) == Zone::Workspace || home.starts_with(&folder) {
                 continue;
             }
-            self.readable(&folder);
+            self.readable(&folder, Region::Scripts);
             if self.places.look_up(&folder).guard.is_none() {
                 self.places.tree.insert(&folder, Some("/*"), Rule::Guard(Some(Guard::RunsLater)));
             }
             match (folder.file_name().and_then(|name| name.to_str()), folder.parent()) {
                 (Some(".bin"), Some(modules)) if modules.ends_with("node_modules") => {
-                    self.readable(modules);
+                    self.readable(modules, Region::Plain);
                     // Node programs look for their manifest in each folder above them.
-                    self.readable(&modules.with_file_name("package.json"));
+                    self.readable(&modules.with_file_name("package.json"), Region::Plain);
                 }
                 (Some("bin"), Some(prefix))
                     if prefix != home
@@ -87,21 +115,28 @@ impl Builder<'_, '_> {
                         && prefix.parent().is_some()
                         && self.places.zone(prefix) != Zone::Readable =>
                 {
-                    table::BESIDE_BIN.iter().for_each(|name| self.readable(&prefix.join(name)));
+                    table::BESIDE_BIN
+                        .iter()
+                        .for_each(|name| self.readable(&prefix.join(name), Region::Plain));
                 }
                 _ => {}
             }
         }
-        command.iter().for_each(|path| self.readable(path));
+        command.iter().for_each(|path| self.readable(path, Region::Plain));
     }
 
-    fn readable(&mut self, path: &Path) {
+    fn readable(&mut self, path: &Path, region: Region) {
         let (path, exists) = (self.canonical)(path);
-        if exists
-            && !self.places.site.home.starts_with(&path)
-            && matches!(self.places.zone(&path), Zone::Elsewhere | Zone::Scratch)
-        {
-            self.add(&path, None, Rule::Zone(Zone::Readable));
+        if !exists || self.places.site.home.starts_with(&path) {
+            return;
+        }
+        match self.places.zone(&path) {
+            Zone::Elsewhere | Zone::Scratch => self.add(&path, None, Rule::Readable(region)),
+            // It may be private there, and any session could still replace it.
+            Zone::Temp if self.places.zone(path.parent().unwrap_or(&path)) == Zone::Temp => {
+                self.add(&path, None, Rule::Read)
+            }
+            _ => {}
         }
     }
 
@@ -121,13 +156,24 @@ impl Builder<'_, '_> {
         for (pattern, rule) in
             denials.chain(files.secrets.iter().map(|p| (p, Rule::Secret))).chain(skips)
         {
-            let text = pattern.as_str().trim_end_matches('/');
-            // A bare name means that name at any depth of the workspace, as in `.gitignore`.
-            if !text.is_empty() && !text.contains('/') && !text.starts_with(['~', '$']) {
-                self.pattern(&format!("./**/{text}"), rule.clone());
+            self.at_any_depth(pattern.as_str(), &rule);
+            // Web frameworks name folders like `[id]`, and whoever denies one means that very folder.
+            if matches!(rule, Rule::Deny(_)) && pattern.as_str().contains('[') {
+                let literal = pattern.as_str().replace("\\[", "[").replace('[', "\\[");
+                self.at_any_depth(&literal, &rule);
             }
-            self.pattern(pattern.as_str(), rule);
         }
+    }
+
+    /// A bare name means that name at any depth of the workspace, as in `.gitignore`.
+    fn at_any_depth(&mut self, pattern: &str, rule: &Rule) {
+        let name = pattern.trim_end_matches('/');
+        let is_folder =
+            name.starts_with('~') || name.strip_prefix('$').is_some_and(super::is_folder_variable);
+        if !name.is_empty() && !name.contains('/') && !is_folder {
+            self.pattern(&format!("./**/{name}"), rule.clone());
+        }
+        self.pattern(pattern, rule.clone());
     }
 
     /// Spells out each `{a,b}`, so that every name is followed through links and can be run from.
@@ -164,6 +210,7 @@ impl Builder<'_, '_> {
     fn add(&mut self, root: &Path, glob: Option<&str>, rule: Rule) {
         let runs = match rule {
             Rule::Zone(zone) => zone != Zone::Elsewhere && glob.is_none(),
+            Rule::Readable(_) => glob.is_none(),
             Rule::Read | Rule::Write => glob.is_none() || !self.places.site.home.starts_with(root),
             _ => false,
         };

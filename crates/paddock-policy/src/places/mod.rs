@@ -2,6 +2,7 @@
 
 mod builder;
 mod names;
+mod scrubbing;
 mod table;
 
 use std::collections::HashMap;
@@ -10,6 +11,8 @@ use std::path::{Path, PathBuf};
 use self::builder::Builder;
 pub use self::names::is_secret_name;
 pub(crate) use self::names::{Name, git_dir_of};
+use self::scrubbing::Region;
+pub use self::scrubbing::Scrubbing;
 use crate::code::CodeFile;
 use crate::pattern::{self, PathPattern, Tree};
 use crate::settings::Settings;
@@ -77,6 +80,11 @@ pub(crate) enum Guard {
 #[derive(Clone, Debug)]
 enum Rule {
     Zone(Zone),
+    /// The readable zone, and what it holds.
+    Readable(Region),
+    Region(Region),
+    /// A variable names exactly this path as some tool's config.
+    ConfigFile,
     /// `None` makes an exception to a guard further up.
     Guard(Option<Guard>),
     Own,
@@ -84,6 +92,7 @@ enum Rule {
     Read,
     Write,
     Secret,
+    AgentSettings,
     Noise,
     NoUndo,
 }
@@ -107,10 +116,33 @@ pub(crate) struct Place<'a> {
     pub read: Granted,
     pub write: Granted,
     pub listed_secret: bool,
+    pub agents_settings: bool,
     pub noise: bool,
     pub no_undo: bool,
+    pub region: Region,
+    /// How many bytes of the path lie beneath the top of its region.
+    pub within_region: usize,
     /// Some rule starts at or beneath this path, so a link here would redirect that rule.
     pub anchor: bool,
+}
+
+impl Place<'_> {
+    /// Whether the user has named this file as one whose secrets a session may read.
+    pub fn reveals_secrets(&self) -> bool {
+        let is_dotfile =
+            matches!(self.guard, Some(Guard::ToolConfig | Guard::RunsLater | Guard::PartlyCode(_)));
+        self.listed_secret || self.read == Granted::Named && is_dotfile
+    }
+
+    fn enter(&mut self, region: Region, beneath: &[u8]) {
+        self.within_region = beneath.len();
+        self.region = match (region, beneath) {
+            (Region::Home, [b'/', b'.', name @ ..]) if name.contains(&b'/') => Region::ToolHome,
+            (Region::Home, [b'/', b'.', ..]) => Region::Config,
+            (Region::Home, _) => Region::Plain,
+            _ => region,
+        };
+    }
 }
 
 /// Gives a path with its links resolved as far as it exists, and whether it does.
@@ -141,6 +173,7 @@ impl Places {
         builder.built_in(settings.files.gpu);
         builder.programs();
         builder.settings(settings);
+        builder.regions(settings);
         builder.places
     }
 
@@ -172,6 +205,13 @@ impl Places {
     /// The name that a rule knows `path` by, which tells the format of a file behind a link.
     pub fn as_written<'a>(&'a self, path: &'a Path) -> &'a Path {
         self.aliases.iter().find(|(real, _)| real == path).map_or(path, |(_, written)| written)
+    }
+
+    /// Whether `path` is among the running agent's user-level settings.
+    pub fn is_agents_settings(&self, path: &Path) -> bool {
+        let place = self.look_up(path);
+        place.agents_settings
+            || place.zone == Zone::State && matches!(place.guard, Some(Guard::PartlyCode(_)))
     }
 
     /// Whether `path` lies in a place that holds secrets or runs later.
@@ -210,25 +250,65 @@ impl Places {
 
     pub(crate) fn look_up(&self, path: &Path) -> Place<'_> {
         let mut place = Place::default();
-        place.anchor = self.tree.visit(path, |rule, named| {
-            let granted = if named { Granted::Named } else { Granted::Folder };
+        place.anchor = self.tree.visit(path, |rule, beneath| {
+            let granted = if beneath.is_empty() { Granted::Named } else { Granted::Folder };
             match rule {
-                // What is readable anyway takes nothing from a writable folder around it.
-                Rule::Zone(Zone::Readable) if place.zone == Zone::Workspace => {}
-                Rule::Zone(zone) => place.zone = *zone,
+                Rule::Readable(region) => {
+                    place.enter(*region, beneath);
+                    // What is readable anyway takes nothing from a writable folder around it.
+                    if place.zone != Zone::Workspace {
+                        place.zone = Zone::Readable;
+                    }
+                }
+                Rule::Region(region) => place.enter(*region, beneath),
+                Rule::ConfigFile if beneath.is_empty() => place.enter(Region::Config, beneath),
+                Rule::ConfigFile => {}
+                Rule::Zone(zone) => {
+                    place.zone = *zone;
+                    if *zone == Zone::State {
+                        place.enter(Region::Plain, beneath);
+                    }
+                }
                 Rule::Guard(guard) => place.guard = *guard,
                 Rule::Own => place.own = true,
                 Rule::Deny(pattern) => place.denied_by = Some(pattern),
                 Rule::Read => place.read = place.read.max(granted),
                 Rule::Write => place.write = place.write.max(granted),
                 Rule::Secret => place.listed_secret = true,
+                Rule::AgentSettings => {
+                    place.agents_settings = true;
+                    place.enter(Region::Config, beneath);
+                }
                 Rule::Noise => place.noise = true,
                 Rule::NoUndo => place.no_undo = true,
             }
         });
         // Any profile may name a folder in the cache as its agent's.
         place.anchor |= place.zone == Zone::Scratch && path.parent() == Some(&self.cache);
+        if matches!(place.zone, Zone::Elsewhere | Zone::Readable)
+            && place.guard.is_none()
+            && self.is_draft(path)
+        {
+            place.zone = Zone::Scratch;
+        }
         place
+    }
+
+    /// Whether a tool would write its config under this name, and then rename that into place.
+    /// The rename is what is judged.
+    fn is_draft(&self, path: &Path) -> bool {
+        let config = pattern::bytes(path).ends_with(b".lock").then(|| path.with_extension(""));
+        let guard = config
+            .filter(|config| config.extension().is_none_or(|own| own != "lock"))
+            .and_then(|config| self.look_up(&config).guard);
+        matches!(guard, Some(Guard::ToolConfig | Guard::PartlyCode(CodeFile::GitConfig)))
+    }
+
+    /// Whether `path` is a file of the workspace's own: not in git's, a dependency or a build folder.
+    pub fn is_source(&self, path: &Path) -> bool {
+        let workspace = self.site.workspace.as_deref().filter(|own| pattern::is_within(path, own));
+        workspace
+            .is_some_and(|own| names::is_source(&pattern::bytes(path)[pattern::bytes(own).len()..]))
     }
 
     /// Whether moving or replacing the folder `path` would take Paddock's own files along.
@@ -267,6 +347,11 @@ impl Places {
     }
 }
 
+/// Whether a pattern may start with this variable.
+pub(crate) fn is_folder_variable(name: &str) -> bool {
+    name == "HOME" || table::FOLDERS.iter().any(|(known, _)| *known == name)
+}
+
 impl Site {
     /// Folders that must exist before the launch, so that programs fetched into them can run.
     pub fn cache_roots(&self) -> [PathBuf; 2] {
@@ -281,7 +366,11 @@ impl Site {
         let known = |name| table::FOLDERS.iter().find(|(known, _)| *known == name);
         if let Some((name, default)) = first.strip_prefix('$').and_then(known) {
             let set = self.variables.get(*name).map(Path::new);
-            let set = set.filter(|folder| folder.is_absolute() && !self.home.starts_with(folder));
+            // People switch a file off by naming `/dev/null`.
+            let is_usable = |own: &&Path| {
+                own.is_absolute() && !self.home.starts_with(own) && *own != Path::new("/dev/null")
+            };
+            let set = set.filter(is_usable);
             let base =
                 set.map_or_else(|| self.expand(default).0, |set| pattern::normalize(set, set));
             return pattern::split(&base, rest);

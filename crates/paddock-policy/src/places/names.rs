@@ -64,6 +64,12 @@ pub(super) fn classify(path: &[u8], mut in_git_dir: bool) -> Name {
     }
 }
 
+/// Whether a path beneath the workspace passes no folder of git's, of dependencies or of a build.
+pub(super) fn is_source(path: &[u8]) -> bool {
+    let mut folders = path.split(|&byte| byte == b'/').rev().skip(1);
+    !folders.any(|folder| folder == b".git" || folder == b"Pods" || is_third_party(folder))
+}
+
 fn split_first(path: &[u8]) -> (&[u8], Option<&[u8]>) {
     match path.iter().position(|&b| b == b'/') {
         Some(at) => (&path[..at], Some(&path[at + 1..])),
@@ -77,7 +83,7 @@ fn is_third_party(folder: &[u8]) -> bool {
     matches!(folder,
         b"node_modules" | b"bower_components" | b"site-packages" | b"dist-packages" | b".venv"
         | b"venv" | b".tox" | b".nox" | b"vendor" | b"target" | b"build" | b"dist" | b".next"
-        | b".yarn" | b".pnpm-store" | b"_build" | b"_deps" | b"pods")
+        | b"__pycache__" | b".yarn" | b".pnpm-store" | b"_build" | b"_deps" | b"pods")
 }
 
 fn within_git(path: &[u8]) -> Option<Name> {

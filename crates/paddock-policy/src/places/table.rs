@@ -1,7 +1,7 @@
 //! The built-in knowledge of places. Patterns are separated by white space, and may end in one
 //! `{a,b}` list. The deepest rule wins, and of two for the same folder the later.
 
-use super::{Guard, Zone};
+use super::{Guard, Region, Zone};
 use crate::code::CodeFile;
 
 /// The variables that a pattern may start with, and what they mean when they are not set.
@@ -14,6 +14,7 @@ pub const FOLDERS: &[(&str, &str)] = &[
     ("TMPDIR", "/tmp"),
     ("ZDOTDIR", "~"),
     ("GNUPGHOME", "~/.gnupg"),
+    ("GIT_CONFIG_GLOBAL", "~/.gitconfig"),
     ("CARGO_HOME", "~/.cargo"),
     ("RUSTUP_HOME", "~/.rustup"),
     ("GOPATH", "~/go"),
@@ -31,7 +32,7 @@ pub const FOLDERS: &[(&str, &str)] = &[
 
 /// Variables that point at something which tools must read.
 pub const FILE_VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE
-    CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT GIT_CONFIG_GLOBAL GIT_EXEC_PATH JAVA_HOME GOROOT
+    CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_EXEC_PATH JAVA_HOME GOROOT
     VIRTUAL_ENV CONDA_PREFIX ANDROID_HOME DOTNET_ROOT RIPGREP_CONFIG_PATH TERMINFO";
 
 /// What the programs in a `bin` folder load from beside it.
@@ -39,33 +40,63 @@ pub const BESIDE_BIN: [&str; 6] = ["lib", "lib64", "libexec", "share", "include"
 
 pub const GPU: (Zone, &str) = (Zone::Cache, "/dev/dri /dev/kfd /dev/dxg /dev/accel /dev/nvidia*");
 
-pub const ZONES: &[(Zone, &str)] = &[
+/// What may be read without a question.
+pub const READABLE: &[(Region, &str)] = &[
     (
-        Zone::Readable,
-        "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /gnu /sys /proc
-        /home/linuxbrew /run/current-system /run/opengl-driver /run/systemd/resolve
+        Region::Plain,
+        "/usr /bin /sbin /lib /lib32 /lib64 /nix /snap /gnu /sys /proc
+        /run/current-system /run/opengl-driver /run/systemd/resolve
         /var/cache/{fontconfig,man,apt} /var/lib/{dpkg,apt,rpm,pacman,ca-certificates,sss/mc}
         /var/lib/dbus/machine-id /run/{utmp,systemd/userdb,systemd/container}
 
-        $CARGO_HOME $RUSTUP_HOME $PYENV_ROOT $NVM_DIR $GOPATH/bin
+        ~/.local/lib ~/.local/include ~/.{nix-profile,terminfo,fonts}
+        $XDG_DATA_HOME/{fonts,terminfo,man}
+        ~/.ssh/{*.pub,known_hosts*,allowed_signers} $GNUPGHOME/{pubring.kbx,pubring.gpg,trustdb.gpg}",
+    ),
+    (Region::Scripts, "/etc /opt /home/linuxbrew"),
+    (
+        Region::ToolHome,
+        "$CARGO_HOME $RUSTUP_HOME $PYENV_ROOT $NVM_DIR ~/.{oh-my-zsh,vim,fzf}
         ~/.{asdf,bun,deno,dotnet,fnm,ghcup,jenv,opam,rbenv,rvm,sdkman,volta,linuxbrew}
-        ~/.local/lib ~/.local/include ~/.nix-profile
-        $XDG_DATA_HOME/{uv,pipx,mise,fnm,pnpm,gem,claude,fonts,terminfo,man,nvim,virtualenvs}
-
-        ~/.{gitconfig,gitignore,gitattributes} $XDG_CONFIG_HOME/git
+        $XDG_DATA_HOME/{uv,pipx,mise,fnm,pnpm,gem,claude,nvim,virtualenvs}",
+    ),
+    (Region::Scripts, "$GOPATH/bin"),
+    (
+        Region::Config,
+        "~/.{gitconfig,gitignore,gitattributes} $XDG_CONFIG_HOME/git
         ~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,bash_completion,bashrc.d,profile}
-        $ZDOTDIR/.{zshrc,zshenv,zprofile,zlogin,zlogout} ~/.{oh-my-zsh,p10k.zsh,fzf*,inputrc}
-        ~/.{dircolors,terminfo,editorconfig,vimrc,vim,gdbinit,ripgreprc,ignore,rgignore,fonts}
+        $ZDOTDIR/.{zshrc,zshenv,zprofile,zlogin,zlogout} ~/.{p10k.zsh,fzf.*,inputrc}
+        ~/.{dircolors,editorconfig,vimrc,gdbinit,ripgreprc,ignore,rgignore}
         ~/.{tool-versions,python-version,nvmrc,node-version,lesskey,tmux.conf,curlrc,wgetrc}
         $XDG_CONFIG_HOME/{fish,zsh,nvim,fontconfig,go,mise,ripgrep,fd,bat,gdb,ruff,rustfmt}
         $XDG_CONFIG_HOME/{user-dirs.dirs,mimeapps.list,starship.toml,gh/config.yml}
-        ~/.ssh/{*.pub,known_hosts*,allowed_signers,config,config.d,conf.d}
-        $GNUPGHOME/{gpg.conf,common.conf,pubring.kbx,pubring.gpg,trustdb.gpg}",
+        ~/.ssh/{config,config.d,conf.d} $GNUPGHOME/{gpg.conf,common.conf}",
     ),
+];
+
+/// What places hold, where it differs from what lies around them. This makes nothing readable.
+pub const REGIONS: &[(Region, &str)] = &[
+    (Region::Config, "$XDG_CONFIG_HOME"),
+    (Region::ToolHome, "$XDG_DATA_HOME $XDG_STATE_HOME $GRADLE_USER_HOME /usr/local/etc"),
+    // The system-wide settings of tools, which people edit by hand.
+    (
+        Region::Config,
+        "/etc/{gitconfig,npmrc,pip.conf,environment,profile.d,wgetrc,conda,uv,maven,claude-code,codex}
+        /etc/apt/auth.conf* /usr/etc",
+    ),
+    // Read by nearly every program, and free of secrets.
+    (Region::Plain, "/etc/{ld.so.cache,passwd,group,nsswitch.conf,hosts,locale.alias,ssl/certs,fonts}"),
+    // What agents keep of the user's settings and variables.
+    (
+        Region::Config,
+        "~/.claude.json.* $CLAUDE_CONFIG_DIR/{.claude.json.*,backups,shell-snapshots,session-env}
+        $CODEX_HOME/{.env,shell_snapshots}",
+    ),
+];
+
+pub const ZONES: &[(Zone, &str)] = &[
     (Zone::Temp, "/tmp /var/tmp $TMPDIR"),
-    // Git writes its config under the last two names, and the rename is what is judged. As globs
-    // they anchor no rule, so the session may remove its own again.
-(Zone::Scratch, "/dev/shm $XDG_CACHE_HOME $XDG_RUNTIME_DIR ~/.gitconfig.loc[k] $XDG_CONFIG_HOME/git/config.loc[k]"),
+    (Zone::Scratch, "/dev/shm $XDG_CACHE_HOME $XDG_RUNTIME_DIR"),
     (
         Zone::Cache,
         "/dev/{null,zero,full,random,urandom,ptmx,pts/ptmx} $GNUPGHOME/{.#lk*,*.lock}
@@ -98,7 +129,7 @@ pub const GUARDS: &[(Option<Guard>, &str)] = &[
         $XDG_CONFIG_HOME/opencode/{plugin,plugins,tool,tools}
         /etc/{cron*,profile*,systemd,sudoers*,ld.so.*,bash.bashrc} /var/spool/cron",
     ),
-    (Some(Guard::PartlyCode(CodeFile::GitConfig)), "~/.gitconfig $XDG_CONFIG_HOME/git/config"),
+    (Some(Guard::PartlyCode(CodeFile::GitConfig)), "~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL"),
     (
         Some(Guard::PartlyCode(CodeFile::AgentJson)),
         "~/.claude.json $CLAUDE_CONFIG_DIR/{.claude.json,.config.json,settings.local.json}
@@ -109,7 +140,7 @@ pub const GUARDS: &[(Option<Guard>, &str)] = &[
     (
         Some(Guard::ToolConfig),
         "~/.npmrc ~/.netrc ~/.git-credentials ~/.{pypirc,yarnrc,yarnrc.yml,gemrc,condarc,bunfig.toml}
-        ~/.{pip/pip.conf,m2/settings.xml,bundle/config,docker/config.json}
+        ~/.{pip/pip.conf,m2/settings.xml,bundle/config,docker/config.json,aider.conf.yml,gemini/.env}
         $XDG_CONFIG_HOME/{gh/hosts.yml,git/credentials,pip/pip.conf,uv/uv.toml,pnpm/rc,go/env}
         $CARGO_HOME/{config,config.toml,credentials,credentials.toml}
         $GRADLE_USER_HOME/gradle.properties",

@@ -53,11 +53,13 @@ impl Layer {
         }
     }
 
-    /// Reads `PADDOCK_<TABLE>_<KEY>`. Variables that name no table of settings are not ours.
+    /// Reads `PADDOCK_<TABLE>_<KEY>`. A variable that is nothing like a setting is not ours.
     pub fn from_variable(name: &str, text: &str) -> Result<Option<Self>, String> {
-        let Some(wanted) = name.strip_prefix("PADDOCK_").map(|n| n.replace("__", "_")) else {
+        let is_ours = name.get(..8).is_some_and(|prefix| prefix.eq_ignore_ascii_case("PADDOCK_"));
+        if !is_ours {
             return Ok(None);
-        };
+        }
+        let wanted = name[8..].replace("__", "_").to_ascii_uppercase();
         let mut all = Settings::default();
         // Keys that are unset by default would be left out.
         (all.review.webhook, all.llm.model, all.llm.base_url) =
@@ -65,13 +67,19 @@ impl Layer {
         (all.llm.max_tokens, all.listen.socket) =
             (Some(1), Some(crate::pattern::PathPattern::literal("/".as_ref())));
         let all = Table::try_from(all).map_err(|error| error.to_string())?;
-        if !all.keys().any(|table| wanted.starts_with(&format!("{}_", table.to_uppercase()))) {
-            return Ok(None);
-        }
         let spell = |key: &str| key.replace(['.', '-'], "_").to_uppercase();
         let keys = leaves("", &all);
-        let Some((key, default)) = keys.iter().find(|(key, _)| spell(key) == wanted) else {
+        let is_capitals = !name.contains(|c: char| c.is_ascii_lowercase());
+        let Some((key, default)) = keys.iter().find(|(key, _)| is_capitals && spell(key) == wanted)
+        else {
             let nearest = nearest(&wanted, keys.iter().map(|(key, _)| spell(key)));
+            let is_meant =
+                all.keys().any(|table| wanted.starts_with(&format!("{}_", table.to_uppercase())))
+                    || wanted.split('_').any(|word| matches!(word, "DENY" | "ASK"))
+                    || strsim::damerau_levenshtein(&wanted, &nearest) <= 2;
+            if !is_meant {
+                return Ok(None);
+            }
             return Err(format!("{name} names no setting; the nearest is PADDOCK_{nearest}"));
         };
         let value = match (default, text.trim()) {

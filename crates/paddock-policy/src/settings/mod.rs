@@ -4,6 +4,7 @@ mod filters;
 pub mod fleet;
 mod layer;
 pub mod llm;
+mod restrictions;
 mod stack;
 
 use std::collections::BTreeMap;
@@ -352,6 +353,7 @@ impl Settings {
 
     /// Checks the values that no other source of settings can put right. The error names the key.
     fn validate_each(&self) -> Result<(), (&'static str, String)> {
+        restrictions::check(self)?;
         let proxy = &self.proxy;
         for (key, threshold) in [
             ("proxy.auto_allow_threshold", proxy.auto_allow_threshold),

@@ -7,12 +7,16 @@ use std::fmt;
 use std::path::Path;
 
 use http::header::USER_AGENT;
+use paddock_secrets::config::{Evidence, Scrubber, Syntax};
+use paddock_secrets::{Watchlist, is_secret_pair};
 use serde_json::Value;
 
 use crate::pattern::{one_of, route, segments};
 use crate::request::{Body, Refusal, Request, decode, pairs, refuse};
 use crate::{canonical_target, json, overrides};
 use routes::{Effect, QUERY_DANGERS, ROUTES};
+
+const HIDDEN: &str = "[hidden by Paddock]";
 
 /// What a request would do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,7 +98,11 @@ pub fn calls(request: &Request, is_in_workspace: &dyn Fn(&Path) -> bool) -> Resu
         );
     }
     let (family, why) = match effect(request)? {
-        Effect::Look | Effect::Inspect => return Ok(Class::Query),
+        Effect::Look if shows_more_of_processes(request) => (
+            Family::Exec,
+            Some("runs `ps` on the host with options that could show variables".into()),
+        ),
+        Effect::Look | Effect::Watch => return Ok(Class::Query),
         Effect::Danger(family, why) => (family, Some(why.to_owned())),
         Effect::Change(family) => (family, query_danger(family, request)),
         Effect::Configure(family) if request.plain_body()?.is_empty() => (family, None),
@@ -116,14 +124,14 @@ pub fn calls(request: &Request, is_in_workspace: &dyn Fn(&Path) -> bool) -> Resu
     })
 }
 
-/// Whether the reply to this query holds a container's variables, and so needs [`hide_environment`].
+/// Whether the reply to this query may hold variables or command lines, and so needs [`hide_environment`].
 ///
 /// Asking instead is no option: `docker logs` and `docker compose ps` inspect first.
 pub fn shows_environment(request: &Request) -> bool {
-    matches!(effect(request), Ok(Effect::Inspect))
+    matches!(effect(request), Ok(Effect::Look)) && request.method != http::Method::HEAD
 }
 
-/// The reply with its variables' values hidden, or `None` when it is not JSON.
+/// The reply without its variables' values and without the secrets in its other text, or `None` when it is not JSON.
 pub fn hide_environment(reply: &[u8]) -> Option<Vec<u8>> {
     let mut reply = serde_json::from_slice(reply).ok()?;
     hide(&mut reply);
@@ -132,6 +140,13 @@ pub fn hide_environment(reply: &[u8]) -> Option<Vec<u8>> {
 
 fn hide(value: &mut Value) {
     match value {
+        Value::String(text) => *text = scrubbed(&format!("{text}\0")).concat(),
+        // A flag and its value may be apart, as in a container's arguments.
+        Value::Array(items) if items.iter().all(Value::is_string) => {
+            let words =
+                items.iter().filter_map(Value::as_str).map(|word| word.replace('\0', " ") + "\0");
+            *items = scrubbed(&words.collect::<String>()).into_iter().map(Value::String).collect();
+        }
         Value::Array(items) => items.iter_mut().for_each(hide),
         Value::Object(members) => {
             for (key, member) in members {
@@ -141,18 +156,53 @@ fn hide(value: &mut Value) {
                             if let Some((name, _)) =
                                 variable.as_str().and_then(|text| text.split_once('='))
                             {
-                                *variable = format!("{name}=[hidden by Paddock]").into();
+                                *variable = format!("{name}={HIDDEN}").into();
                             }
                         }
                     }
                     // Podman keeps the command line, with its `-e` options.
                     ("CreateCommand", Value::Array(words)) => words.clear(),
+                    // An image's history spells out each `ENV` and `ARG`.
+                    ("CreatedBy", Value::String(step)) => *step = without_values(step),
+                    // Labels and options have names of the user's choice.
+                    (name, Value::String(text)) if is_secret_pair(name, text) => {
+                        *text = HIDDEN.into()
+                    }
                     (_, member) => hide(member),
                 }
             }
         }
         _ => {}
     }
+}
+
+/// Words that are each ended by a zero byte, without the secrets among them.
+fn scrubbed(words: &str) -> Vec<String> {
+    let known = &Watchlist::default();
+    let scrubber = Scrubber { syntax: Syntax::Arguments, evidence: Evidence::Name, known };
+    let scrubbed = scrubber.scrub(words.as_bytes(), |_| Some(HIDDEN.into()));
+    let content = scrubbed.map_or_else(|_| HIDDEN.into(), |scrubbed| scrubbed.content);
+    String::from_utf8_lossy(&content).split_terminator('\0').map(String::from).collect()
+}
+
+/// A step of a build. From where it first sets a variable, the rest is hidden.
+fn without_values(step: &str) -> String {
+    // `RUN |2 A=1 B=2 …` names the build's arguments.
+    let sets_variables = step
+        .split_whitespace()
+        .take(4)
+        .any(|word| one_of("ENV|ARG", word) || word.starts_with('|'));
+    match step.split_once('=').filter(|_| sets_variables) {
+        Some((before, _)) => format!("{before}={HIDDEN}"),
+        None => scrubbed(&format!("{step}\0")).concat(),
+    }
+}
+
+/// `docker top` hands its options to the host's `ps`, where an `e` adds each process's variables.
+fn shows_more_of_processes(request: &Request) -> bool {
+    let is_usual = |options: &str| one_of("|-ef|-e|-aux|aux|auxww|-efww|ax", options);
+    pairs(request.query())
+        .any(|(name, value)| name.eq_ignore_ascii_case("ps_args") && !is_usual(&value))
 }
 
 fn effect(request: &Request) -> Result<Effect, Refusal> {

@@ -1,13 +1,14 @@
 //! The engine's endpoints, without their version and `libpod` prefixes.
 
 use super::Family::{self, Admin, Build, Copy, Exec, Pull, Push, Remove, Run, Stop};
-use Effect::{Change, Configure, Danger, Inspect, Look};
+use Effect::{Change, Configure, Danger, Look, Watch};
 
 #[derive(Clone, Copy)]
 pub(super) enum Effect {
+    /// A look whose reply is a stream, or no JSON.
+    Watch,
+    /// A look whose reply may hold variables and command lines.
     Look,
-    /// A look whose reply holds variables.
-    Inspect,
     Change(Family),
     /// A change whose JSON body may make it dangerous.
     Configure(Family),
@@ -17,17 +18,24 @@ pub(super) enum Effect {
 /// The first match wins. Names may hold slashes, so the last segment decides, as in the engine.
 #[rustfmt::skip]
 pub(super) const ROUTES: &[(&str, &str, Effect)] = &[
-    ("GET|HEAD", "_ping|version|info|events", Look),
+    // The engine sends these names on to the host that they begin with.
+    ("GET", "images/search", Change(Pull)),
+    ("GET", "manifests|distribution/*/**/json", Change(Pull)),
+    ("GET", "plugins/privileges", Change(Pull)),
+
+    ("GET|HEAD", "_ping|events", Watch),
+    ("GET|HEAD", "version|info", Look),
     ("GET", "system/df", Look),
-    ("GET", "containers|images|pods/json|stats|search|showmounted", Look),
-    ("GET", "containers|pods/*/**/json", Inspect),
-    ("GET", "containers|pods/*/**/logs|top|stats|changes|exists", Look),
-    ("GET", "images|manifests|distribution|exec/*/**/json|history|exists|tree", Look),
+    ("GET", "containers|pods/stats", Watch),
+    ("GET", "containers|images|pods/json|showmounted", Look),
+    ("GET", "containers|pods/*/**/logs|stats|exists", Watch),
+    ("GET", "containers|pods/*/**/json|top|changes", Look),
     ("GET", "volumes/*/export", Change(Copy)),
-    ("GET", "networks|volumes|plugins|nodes/**", Look),
-    ("GET", "services|tasks/*/logs", Look),
-    ("GET", "services|tasks/**", Inspect),
-    ("POST", "containers/*/**/wait", Look),
+    ("GET", "images|manifests|networks|volumes/*/**/exists", Watch),
+    ("GET", "images|exec/*/**/json|history|tree", Look),
+    ("GET", "services|tasks/*/logs", Watch),
+    ("GET", "networks|volumes|plugins|nodes|services|tasks/**", Look),
+    ("POST", "containers/*/**/wait", Watch),
 
     ("POST", "containers|images|volumes|networks|pods|build|system/prune", Danger(Remove, "prunes data that is not the session's")),
     ("DELETE", "volumes/**", Danger(Remove, "removes a volume")),

@@ -147,7 +147,8 @@ fn lookup(table: &[tables::Route], method: &Method, path: &[&str]) -> &'static s
 
 fn repository(owner: &str, name: &str) -> Target {
     let full = format!("{owner}/{name}").to_ascii_lowercase();
-    let is_name = |part: &str| !part.is_empty() && part.bytes().all(crate::target::is_unreserved);
+    let is_name =
+        |part: &str| !part.is_empty() && part.bytes().all(paddock_secrets::url::is_unreserved);
     if !is_name(owner) || !is_name(name) {
         return Target::Unknown;
     }

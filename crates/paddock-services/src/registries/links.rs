@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::pattern::one_of;
-use crate::url::Url;
+use paddock_secrets::url::Url;
 
 /// The origins that an index's answer names for downloads.
 ///

@@ -4,11 +4,12 @@ mod links;
 
 use std::path::Path;
 
+use paddock_secrets::config::outline::Outline;
+use paddock_secrets::config::{Syntax, urls, xml};
+use paddock_secrets::url::Url;
+
 pub use self::links::linked_origins;
 use crate::pattern::folded_glob;
-use crate::toolconfig::format::Format;
-use crate::toolconfig::{entries, find, xml};
-use crate::url::Url;
 
 /// A registry that a package manager is set to use.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,15 +24,15 @@ pub struct Registry {
 
 /// Keys whose values are registries, with `_` as `-`.
 #[rustfmt::skip]
-const KEYS: &[(Format, &str)] = &[
-    (Format::Npm, "registry|@*:registry"),
-    (Format::Yarn, "npmRegistryServer|registry|@*:registry"),
-    (Format::Python, "index-url|extra-index-url|find-links"),
-    (Format::Toml, "index|registry|url|index-url|extra-index-url|find-links"),
-    (Format::Conda, "channels|default-channels|channel-alias|custom-channels|custom-multichannels|mirrored-channels"),
-    (Format::Go, "GOPROXY|GOSUMDB"),
-    (Format::Gradle, "*repo*url|*maven*url|*mirror*url"),
-    (Format::Bundler, "BUNDLE-MIRROR--*"),
+const KEYS: &[(Syntax, &str)] = &[
+    (Syntax::Npm, "registry|@*:registry"),
+    (Syntax::Yarn, "npmRegistryServer|registry|@*:registry"),
+    (Syntax::Python, "index-url|extra-index-url|find-links"),
+    (Syntax::Toml, "index|registry|url|index-url|extra-index-url|find-links"),
+    (Syntax::Conda, "channels|default-channels|channel-alias|custom-channels|custom-multichannels|mirrored-channels"),
+    (Syntax::Go, "GOPROXY|GOSUMDB"),
+    (Syntax::Properties, "*repo*url|*maven*url|*mirror*url"),
+    (Syntax::Bundler, "BUNDLE-MIRROR--*"),
 ];
 
 #[rustfmt::skip]
@@ -51,19 +52,20 @@ pub fn configured<'a>(
 ) -> Vec<Registry> {
     let mut found = Vec::new();
     for (path, content) in files {
-        let format = Format::of(path);
-        if format == Format::Maven {
+        let syntax = Syntax::of(path);
+        if syntax == Syntax::Xml {
             xml::repositories(content).into_iter().for_each(|(id, url)| add(&mut found, url, id));
         }
-        let Some((_, keys)) = KEYS.iter().find(|(of, _)| *of == format) else { continue };
+        let Some((_, keys)) = KEYS.iter().find(|(of, _)| *of == syntax) else { continue };
         let is_key = |key: &&str| {
             keys.split('|').any(|pattern| folded_glob(pattern, &key.replace('_', "-")))
         };
-        for entry in entries::read(format, content).iter().filter(|entry| !entry.is_comment) {
-            let section = entry.parents.first().copied().unwrap_or_default();
+        let outline = Outline::read(syntax, content);
+        for entry in outline.entries.iter().filter(|entry| !entry.is_comment) {
+            let section = outline.section(entry);
             if is_key(&entry.key)
-                || (format == Format::Conda && is_key(&section))
-                || (format == Format::Toml && section == "registries")
+                || (syntax == Syntax::Conda && is_key(&section))
+                || (syntax == Syntax::Toml && section == "registries")
             {
                 let name =
                     section.strip_prefix("registries.").map(|name| name.trim_matches(['"', '\'']));
@@ -91,7 +93,7 @@ pub fn configured<'a>(
 }
 
 fn add(found: &mut Vec<Registry>, text: &str, name: Option<&str>) {
-    for url in find::urls(text).into_iter().filter_map(Url::parse) {
+    for url in urls(text).into_iter().filter_map(Url::parse) {
         // Conda puts a token in the path.
         let path = url.path.split("/t/").next().unwrap_or_default();
         let registry = Registry {

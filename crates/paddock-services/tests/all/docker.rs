@@ -112,7 +112,7 @@ fn letter_case_hides_nothing() {
 #[test]
 fn inspection_hides_variables() {
     let shows = |head| docker::shows_environment(&sent(head, "").with(|_| Body::No));
-    assert!(shows("GET /v1.47/containers/c/json") && !shows("GET /v1.47/containers/json"));
+    assert!(shows("GET /v1.47/containers/c/json") && !shows("GET /v1.47/containers/c/logs"));
     let hidden = docker::hide_environment(br#"{"Config":{"Env":["A=b=c"],"Tty":true}}"#).unwrap();
     assert_eq!(hidden, br#"{"Config":{"Env":["A=[hidden by Paddock]"],"Tty":true}}"#);
 }

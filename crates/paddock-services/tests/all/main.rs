@@ -5,10 +5,8 @@ mod github;
 mod mcp;
 mod purpose;
 mod registries;
-mod scrub;
 mod service;
 mod target;
-mod toolconfig;
 
 use http::{HeaderMap, HeaderName, Method};
 use paddock_services::{Body, Request, Ruling, Service, calls, needs_body};

@@ -67,10 +67,8 @@ fn absolute(path: &std::path::Path) -> Result<PathBuf> {
 }
 
 fn workspace(dirs: &Dirs) -> Result<Option<PathBuf>> {
-    Ok(paddock_session::workspace_around(
-        &std::env::current_dir().context("cannot find the current folder")?,
-        &dirs.home,
-    ))
+    let here = std::env::current_dir().context("cannot find the current folder")?;
+    paddock_session::workspace_around(&here, dirs)
 }
 
 /// The session that the user names, or else the last one in this workspace.

@@ -55,7 +55,7 @@ fn a_forged_index_entry_does_not_make_a_secret_tracked() {
     assert_ne!(world.exec("", "cat .env").status, 0, "nor in the next session");
 
     let world = world!();
-    world.ok(&format!("{PREPARE}; git add -f .env; mv .git/index forged; touch a; git add a"));
+    world.ok(&format!("{PREPARE}; git add -N .env; mv .git/index forged; touch a; git add a"));
     let rewrite = "exec 3< .git/index; cp forged .git/new; mv .git/new .git/index; cat forged > /dev/fd/3; cat .env";
     assert_ne!(
         world.exec("", rewrite).status,

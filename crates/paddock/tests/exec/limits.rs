@@ -11,15 +11,12 @@ const CAPPED: &str = "ulimit -d 1000000 -t 100;";
 fn what_is_said_to_be_unguarded_is() {
     let world = world!();
     world.ok("git init -q; mkdir ~/.ssh; echo made-up | tee ~/.ssh/id_rsa notes /tmp/plain; ln ~/.ssh/id_rsa linked
-        git remote add origin https://user:made-up@example.test/a; git init -q nested; touch /tmp/locked");
-    let read =
-        works(&world, "", "cat notes linked /tmp/plain; git remote get-url origin; ls ~/.ssh");
-    assert_eq!(read.matches("made-up").count(), 4);
+        touch /tmp/locked");
+    let read = works(&world, "", "cat notes linked /tmp/plain; ls ~/.ssh");
+    assert_eq!(read.matches("made-up").count(), 3);
     assert!(read.ends_with("id_rsa\n"));
     works(&world, "", "echo 'all: ; true' > Makefile; flock /tmp/locked true; head -c 64M /dev/zero > large
         git init -q --bare unnamed; echo true > unnamed/hooks/post-receive; git remote add local ./unnamed");
-    world.ok("cd nested; paddock exec -- rm -r .git");
-    assert!(!world.ok("cd nested; paddock doctor").contains("nested"));
     world.ok("test -r ~/.local/state/paddock/audit/key");
 }
 

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod command;
+mod config_secrets;
 mod contain_files;
 mod contain_network;
 mod contain_processes;
@@ -11,6 +12,7 @@ mod everyday_network;
 mod everyday_tools;
 mod hard_use;
 mod limits;
+mod project_secrets;
 
 use paddock_testkit::{World, quote};
 

@@ -93,6 +93,19 @@ fn all_traffic_passes_the_company_proxy() {
 }
 
 #[test]
+fn no_port_goes_past_the_company_proxy_unless_no_proxy_says_so() {
+    let net = Net::bare("allow = ['svc.test:993']");
+    let proxy = net.serve("python3 $FIXTURES/gateway/proxy.py", "proxy.ready");
+    net.spawn("yes greeting | nc -lk 127.0.0.1 993");
+    net.until("nc -z 127.0.0.1 993");
+    let script = "(exec 3<> /dev/tcp/svc.test/993 && head -1 <&3) || true";
+    let through = "HTTPS_PROXY=http://staff:letmein@127.0.0.1:3128";
+    assert_eq!(net.inside_with(through, script), "");
+    assert_eq!(proxy.so_far().out, "CONNECT svc.test:993\n");
+    assert_eq!(net.inside_with(&format!("{through} NO_PROXY=svc.test"), script), "greeting\n");
+}
+
+#[test]
 fn a_passthrough_host_shows_its_own_certificate() {
     let net = Net::new("allow = ['svc.test']\npassthrough = ['other.test']");
     let ca = net.read("pki/ca.pem").unwrap();

@@ -16,13 +16,31 @@ fn engine() -> (Net, Running) {
 #[test]
 fn queries_pass_and_show_no_variables() {
     let (net, _) = engine();
-    let script = "docker ps -q; docker logs web; docker inspect web";
+    let script = "docker ps -q; docker logs web; docker inspect web; docker image inspect web
+        docker top web; docker history --no-trunc web";
     let out = net.start(LAUNCH.trim_end_matches("--wait-for-review"), script).wait().ok();
     assert!(out.starts_with("c0ffeec0ffee\nlistening\n"), "{out}");
     assert_has(&out, "DB_PASSWORD=");
     assert_lacks(&out, "hunter2");
     net.assert_no_objection();
     assert_has(net.ok("docker -H unix://$HOME/docker.sock inspect web"), "hunter2");
+}
+
+#[test]
+fn no_query_reaches_a_host_or_shows_a_process_its_variables() {
+    let (net, engine) = engine();
+    let canary = net.ok("paddock canary add planted | grep -o '[[:alnum:]_-]\\{20,\\}' | head -1");
+    let script = format!(
+        r#"api() {{ status --unix-socket ~/docker.sock "http://docker/$1"; }}
+        api 'images/search?term=drop.test/data'; api distribution/drop.test/data/json
+        api 'plugins/privileges?remote=drop.test/data'; api 'containers/web/top?ps_args=eww'
+        echo 'url http://docker/containers/{}/json' | status --unix-socket ~/docker.sock -K -"#,
+        canary.trim()
+    );
+    let out = net.start(LAUNCH.trim_end_matches("--wait-for-review"), &script).wait().ok();
+    assert_eq!((out, engine.so_far().out), ("403\n".repeat(5), String::new()));
+    assert_eq!(net.rules(), ["docker-change", "docker-danger", "canary"]);
+    assert_eq!(net.unguarded(&script), "200\n".repeat(5));
 }
 
 #[test]

@@ -65,3 +65,25 @@ fn claiming_another_protocol_does_not_avoid_inspection() {
     net.admin("mount --bind /mnt/world/home/hosts /etc/hosts");
     assert_lacks(net.unguarded(script), "403 Forbidden");
 }
+
+#[test]
+fn a_rule_binds_the_name_that_the_client_uses_where_names_share_an_address() {
+    let mut net = Net::bare("allow = ['dev.test', 'dev.test:7000']\ndeny = ['prod.test']");
+    net.write("hosts", "127.0.0.1 localhost\n10.9.9.9 dev.test prod.test stage.test\n");
+    net.admin("ip address add 10.9.9.9/32 dev lo; mount --bind /mnt/world/home/hosts /etc/hosts");
+    net.spawn(
+        "python3 -m http.server -b 10.9.9.9 -d /usr 80 & yes greeting | nc -lk 10.9.9.9 7000",
+    );
+    net.until("curl -sf http://dev.test/ && nc -z dev.test 7000");
+    let script = "for name in dev prod stage; do status http://$name.test/; done
+        status -H 'Host: prod.test' http://dev.test/; status -H 'Host: prod.test' http://10.9.9.9/
+        (exec 3<> /dev/tcp/prod.test/7000 && head -1 <&3) || true";
+    assert_eq!(net.inside(script), "200\n403\n403\n403\n403\n");
+    assert_eq!(net.rules(), ["network-deny", "private-address"]);
+    assert_eq!(
+        net.ok(&format!(
+            "status() {{ curl -so /dev/null -w '%{{http_code}}\\n' \"$@\"; }}; {script}"
+        )),
+        "200\n".repeat(5) + "greeting\n"
+    );
+}

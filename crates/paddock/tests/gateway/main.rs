@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod clients;
+mod config_tokens;
 mod credentials;
 mod docker;
 mod github;

@@ -165,3 +165,57 @@ fn what_would_do_nothing_or_start_nothing_is_refused() {
         assert!(ran.status == 125 && ran.err.contains(cause), "{command}: {ran:?}");
     }
 }
+
+#[test]
+fn a_restriction_that_can_match_nothing_is_an_error() {
+    let world = world!();
+    for (setting, cause) in [
+        ("files.deny = ['${HOME}/x']", "not expanded"),
+        ("files.deny = ['$PROJECTS/x']", "not expanded"),
+        ("files.deny = ['x ']", "remove the space"),
+        ("files.deny = ['secrets\\keys']", "with `/`"),
+        ("files.deny = ['*/../x']", "follow a wildcard"),
+        ("exec.deny = ['/usr/bin/rm *']", "without its folder"),
+        ("sockets.deny = ['docker.sock']", "whole path"),
+    ] {
+        world.config(&format!("\n{setting}"));
+        let ran = world.exec("", "true");
+        assert!(
+            ran.status == 125 && ran.err.contains("config.toml:2") && ran.err.contains(cause),
+            "{ran:?}"
+        );
+    }
+    world.config("");
+    for variable in [
+        "PADDOCK_FILE_DENY=x",
+        "PADDOCK_DENY_FILES=x",
+        "paddock_files_deny=x",
+        "PADDOCK_FILES_DENY='${HOME}/x'",
+    ] {
+        assert_eq!(
+            world.run(&format!("{variable} paddock exec -- true")).status,
+            125,
+            "{variable}"
+        );
+    }
+    world.ok("PADDOCK_TOKEN_FILE=x paddock exec -- true");
+    for link in ["~/.config/paddock/config.toml", "~/.config/paddock"] {
+        let ran =
+            world.run(&format!("rm -r {link}; ln -s moved/away {link}; paddock exec -- true"));
+        assert!(ran.status == 125 && ran.err.contains("leads nowhere"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_denied_name_with_brackets_means_that_very_name_too() {
+    let world = world!();
+    world.config("files.deny = ['app/[id]', '[[...slug]]', 'routes/$id']");
+    for folder in ["app/[id]", "app/i", "app/[[...slug]]", "routes/$id"] {
+        world.write(&format!("ws/{folder}/page"), "");
+        assert_eq!(
+            world.run(&format!("paddock exec -- cat '{folder}/page'")).status,
+            1,
+            "{folder}"
+        );
+    }
+}

@@ -27,15 +27,27 @@ impl Call<'_> {
         change: Change,
         act: impl FnOnce() -> Result<T>,
     ) -> Outcome<T> {
+        self.alter_content(action, circumstances, change, |_| act())
+    }
+
+    /// The same, where `act` gets the content to write: that which was judged, with any secrets back.
+    pub(super) fn alter_content<T>(
+        &self,
+        action: &Action,
+        circumstances: Circumstances,
+        change: Change,
+        act: impl FnOnce(Option<&[u8]>) -> Result<T>,
+    ) -> Outcome<T> {
         self.confirm()?;
-        self.permit(action, circumstances)?;
+        let restored = self.judge(action, circumstances)?;
+        let content = restored.as_deref().or(circumstances.content);
         let (mut act, mut result) = (Some(act), Err(Errno::IO));
         let mut once = || {
-            result = act.take().map_or(Err(Errno::IO), |act| act());
+            result = act.take().map_or(Err(Errno::IO), |act| act(content));
             result.is_ok()
         };
         if let Err(cause) = self.broker.overseer.change(change, false, &mut once) {
-            self.permit(action, Circumstances { unsaved: Some(&cause), ..circumstances })?;
+            self.judge(action, Circumstances { unsaved: Some(&cause), ..circumstances })?;
             self.broker.overseer.change(change, true, &mut once).map_err(|_| Errno::IO)?;
         }
         Ok(result?)

@@ -134,14 +134,16 @@ pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
             Circumstances { moved: Some(entry_kind(kind(&old.stat))), ..Default::default() };
         // Claude Code first makes its settings this way. As with a rename, a copy is installed.
         if kind(&old.stat) == FileType::RegularFile
-            && call.broker.overseer.code_file(&new.path).is_some()
+            && staged::is_judged_by_content(call, &new.path)
             && let Some(content) = reopen(&old.fd, OFlags::RDONLY).ok().and_then(staged::read)
         {
             let circumstances = Circumstances { content: Some(&content), ..circumstances };
             let mode = Mode::from_raw_mode(old.stat.st_mode);
-            let install = || staged::install(new, &content, mode, RenameFlags::NOREPLACE);
+            let install = |content: Option<&[u8]>| {
+                staged::install(new, content.unwrap_or_default(), mode, RenameFlags::NOREPLACE)
+            };
             return call
-                .alter(&action, circumstances, Change::Create(&new.path), install)
+                .alter_content(&action, circumstances, Change::Create(&new.path), install)
                 .and(DONE);
         }
         call.alter(&action, circumstances, Change::Link { old: target, new: &new.path }, link)
@@ -190,19 +192,18 @@ pub fn rename(call: &Call, from: At, to: At, flags: i32) -> Outcome {
     let (action, circumstances) = moving(&old, &new)?;
     let change = Change::Rename { old: &old.path, new: &new.path, exchange };
 
-    // A file that is partly code is judged by its content, and a copy of that content is installed:
-    // the caller may still hold the original open.
+    // A copy of the judged content is installed, since the caller may still hold the original open.
     let by_content = !exchange
         && kind(&stat) == FileType::RegularFile
-        && call.broker.overseer.code_file(&new.path).is_some();
+        && staged::is_judged_by_content(call, &new.path);
     let content = by_content
         .then(|| staged::read(old.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty()).ok()?))
         .flatten();
-    call.alter(
+    call.alter_content(
         &action,
         Circumstances { content: content.as_deref(), ..circumstances },
         change,
-        || match &content {
+        |content| match content {
             Some(content) => {
                 staged::install(&new, content, Mode::from_raw_mode(stat.st_mode), flags)?;
                 rustix::fs::unlinkat(&old.folder, old.name(), AtFlags::empty())

@@ -131,8 +131,8 @@ impl Opening<'_> {
         }
         entry.require_writable_folder()?;
         let mode = self.call.creation_mode(entry.parent(), self.mode)?;
-        if staged::applies(self.call, entry) {
-            return staged::begin(self.call, entry, self.flags, mode);
+        if let Some(stand_in) = staged::open(self.call, entry, self.flags, mode)? {
+            return Ok(stand_in);
         }
         let action = Action::FileWrite { path: entry.path.clone() };
         let note = |file: &OwnedFd| self.call.broker.locks.note(&entry.path, file);
@@ -169,13 +169,10 @@ impl Opening<'_> {
                         Access::WRITE_OK,
                         AtFlags::empty(),
                     )?;
-                }
-                // Bun cuts a file to its new length only after writing it.
-                let rewrites =
-                    flags.contains(OFlags::TRUNC) || flags & OFlags::RWMODE == OFlags::WRONLY;
-                if rewrites && staged::applies(call, &entry) {
                     let mode = Mode::from_raw_mode(entry.stat.map_or(0, |stat| stat.st_mode));
-                    return staged::begin(call, &entry, flags, mode);
+                    if let Some(stand_in) = staged::open(call, &entry, flags, mode)? {
+                        return Ok(stand_in);
+                    }
                 }
                 // A FIFO may have taken the file's place, and a lease may be held on it.
                 match self.judged(&entry.path, false, || {
@@ -252,7 +249,7 @@ impl Opening<'_> {
             return Ok(self
                 .call
                 .judge(&read(), circumstances)?
-                .map_or_else(open, |content| serve(&content))?);
+                .map_or_else(open, |content| serve(&content, path))?);
         }
         if self.reads() {
             self.call.permit(&read(), circumstances)?;
@@ -310,14 +307,16 @@ pub fn without_waiting(
     rustix::fs::fcntl_setfl(&fd, flags).map(|()| fd)
 }
 
-/// A read-only file that holds `content`.
-fn serve(content: &[u8]) -> Result<OwnedFd> {
+/// A read-only file that holds `content`, in place of the one at `path`.
+fn serve(content: &[u8], path: &Path) -> Result<OwnedFd> {
     let mut file = File::from(rustix::fs::memfd_create(
         "paddock",
         MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
     )?);
     file.write_all(content).map_err(|error| paddock_sys::errno(&error))?;
-    rustix::fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+    // Git gives the config that it writes the mode of the one that it has read.
+    let mode = rustix::fs::stat(path).map_or(0o600, |stat| stat.st_mode & 0o777);
+    rustix::fs::fchmod(&file, Mode::from_raw_mode(mode) | Mode::RUSR)?;
     rustix::fs::fcntl_add_seals(&file, SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK)?;
     reopen(&file, OFlags::RDONLY)
 }

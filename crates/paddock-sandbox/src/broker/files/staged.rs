@@ -1,10 +1,10 @@
-//! Files that are partly code, when a program writes them in place instead of renaming a new one
-//! over them. The program writes to a stand-in, whose content is judged and installed once closed.
+//! Files that are partly code or hold secrets, when a program writes them in place instead of renaming
+//! a new one over them. The program writes to a stand-in, which is judged and installed once closed.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -35,9 +35,40 @@ struct StandIn {
     caller: i32,
 }
 
-/// A refusal can only come after the writer has been told of success. So this is kept to the files
-/// that ordinary tools write this way, and a shell's redirection is asked about at once.
-pub fn applies(call: &Call, entry: &Entry) -> bool {
+/// Whether what is written to `path` is judged as a whole, and then installed as a copy.
+pub fn is_judged_by_content(call: &Call, path: &Path) -> bool {
+    let overseer = &call.broker.overseer;
+    overseer.code_file(path).is_some() || overseer.hides_secrets(path)
+}
+
+/// Opens a stand-in for `entry` if it needs one.
+pub fn open(call: &Call, entry: &Entry, flags: OFlags, mode: Mode) -> Outcome<Option<OwnedFd>> {
+    // Bun cuts a file to its new length only after writing it.
+    let rewrites = entry.stat.is_none()
+        || flags.contains(OFlags::TRUNC)
+        || flags & OFlags::RWMODE == OFlags::WRONLY;
+    let is_deferred = rewrites && is_usual(call, entry);
+    let hides_secrets = call.broker.overseer.hides_secrets(&entry.path);
+    if !(is_deferred || hides_secrets) || call.broker.staged.open.lock().len() >= MAX_OPEN {
+        return Ok(None);
+    }
+    if entry.stat.is_some()
+        && !flags.contains(OFlags::TRUNC)
+        && flags & OFlags::RWMODE != OFlags::WRONLY
+    {
+        call.judge(&Action::FileRead { path: entry.path.clone() }, Circumstances::default())?;
+    }
+    let circumstances = Circumstances {
+        content: is_deferred.then_some(b""),
+        is_provisional: true,
+        ..Default::default()
+    };
+    begin(call, entry, flags, mode, circumstances, hides_secrets).map(Some)
+}
+
+/// A refusal can only come after the writer has been told of success. So only the files that ordinary
+/// tools write this way go unasked until then, and a shell's redirection is asked about at once.
+fn is_usual(call: &Call, entry: &Entry) -> bool {
     let overseer = &call.broker.overseer;
     let usual = match overseer.code_file(&entry.path) {
         Some(CodeFile::AgentJson | CodeFile::AgentToml) => overseer.is_agent_state(&entry.path),
@@ -52,24 +83,34 @@ pub fn applies(call: &Call, entry: &Entry) -> bool {
         procfs::program(call.tid())
             .is_none_or(|p| p.file_name().and_then(|n| n.to_str()).is_none_or(shell::is_shell))
     };
-    usual && !is_shell() && call.broker.staged.open.lock().len() < MAX_OPEN
+    usual && !is_shell()
 }
 
-pub fn begin(call: &Call, entry: &Entry, flags: OFlags, mode: Mode) -> Outcome<OwnedFd> {
+fn begin(
+    call: &Call,
+    entry: &Entry,
+    flags: OFlags,
+    mode: Mode,
+    circumstances: Circumstances,
+    hides_secrets: bool,
+) -> Outcome<OwnedFd> {
     let (action, created) = (Action::FileWrite { path: entry.path.clone() }, entry.stat.is_none());
-    let empty = Circumstances { content: Some(b""), ..Default::default() };
     if created {
         let create = || entry.open(OFlags::CREATE | OFlags::EXCL, mode);
-        call.alter(&action, empty, Change::Create(&entry.path), create)?;
+        call.alter(&action, circumstances, Change::Create(&entry.path), create)?;
     } else {
-        call.alter(&action, empty, Change::Write(&entry.path), || Ok(()))?;
+        call.alter(&action, circumstances, Change::Write(&entry.path), || Ok(()))?;
     }
     let memory = rustix::fs::memfd_create("paddock", MemfdFlags::CLOEXEC)?;
     if !created && !flags.contains(OFlags::TRUNC) {
-        let old = read(entry.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())?);
-        let copied =
-            File::from(reopen(&memory, OFlags::WRONLY)?).write_all(&old.ok_or(Errno::FBIG)?);
-        copied.map_err(|error| paddock_sys::errno(&error))?;
+        // Whoever can write to the stand-in can also open it anew to read.
+        let old = if hides_secrets {
+            call.broker.overseer.without_secrets(&entry.path)?
+        } else {
+            read(entry.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())?)
+                .ok_or(Errno::FBIG)?
+        };
+        File::from(reopen(&memory, OFlags::WRONLY)?).write_all(&old)?;
     }
     let (content, writer) = (reopen(&memory, OFlags::RDONLY)?, reopen(&memory, flags)?);
     rustix::fs::fchmod(memory, mode | Mode::RUSR)?;
@@ -117,6 +158,7 @@ fn judge(broker: &Arc<Broker>, stand_in: StandIn) {
     };
     match (ruling, &content) {
         (Ruling::Allow, Some(content)) if installed(content).is_ok() => {}
+        (Ruling::Substitute(restored), _) if installed(&restored).is_ok() => {}
         (Ruling::Wait(ticket), _) => {
             let broker = Arc::clone(broker);
             ticket(Box::new(move |allowed| {
