@@ -116,7 +116,8 @@ impl Warden for Closed {
 
     fn credentials(&self, _: &Origin) -> Result<Vec<Arc<Credential>>, String> {
         static CREDENTIAL: LazyLock<Arc<Credential>> = LazyLock::new(|| {
-            Credential::new("key".into(), "placeholder".into(), TOKEN.into(), None).into()
+            Credential::new("key".into(), "placeholder".into(), TOKEN.into(), Default::default())
+                .into()
         });
         Ok(vec![Arc::clone(&CREDENTIAL)])
     }

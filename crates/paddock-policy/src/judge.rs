@@ -1,5 +1,6 @@
 //! How the broker and the gateway ask for a verdict, and what the engine may ask in return.
 
+use std::fs::File;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
@@ -51,6 +52,8 @@ pub struct Circumstances<'a> {
     pub caller: Option<i32>,
     /// The process, socket or port that it reaches belongs to the session.
     pub inside: bool,
+    /// The file that is to be read, if the broker has already opened it.
+    pub opened: Option<&'a File>,
     /// What kind of entry is moved or linked.
     pub moved: Option<Entry>,
     /// A write that changes only times or attributes.

@@ -1,8 +1,12 @@
 //! What a string looks like: words, a dummy from documentation, a path, or chance.
 
+/// Anything shorter could be a word or an abbreviation.
+pub(crate) const SHORTEST_RANDOM: usize = 16;
+
 /// Whether `value` is long and mostly chance, unlike a name, number, date, path or address.
 pub(crate) fn like_random(value: &str) -> bool {
-    if value.len() < 16 || value.contains(char::is_whitespace) || value.contains("://") {
+    if value.len() < SHORTEST_RANDOM || value.contains(char::is_whitespace) || value.contains("://")
+    {
         return false;
     }
     let noise: usize = value
@@ -24,10 +28,14 @@ pub(crate) fn like_token(value: &str) -> bool {
     let letters: Vec<u8> = value.bytes().filter(|byte| !byte.is_ascii_digit()).collect();
     like_random(value)
         && letters.len() < value.len()
-        && value
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.+/=~!@#%^&*$".contains(&byte))
+        && value.bytes().all(is_token_byte)
         && !has_long_words(&letters)
+}
+
+/// Whether a machine that makes tokens or passwords would use `byte`.
+pub(crate) fn is_token_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric()
+        || matches!(byte, b'!' | b'#'..=b'&' | b'*' | b'+' | b'-'..=b'/' | b'=' | b'@' | b'^' | b'_' | b'~')
 }
 
 /// Whether most of `letters` is words of four letters or more, as in `testEdPrivateKey`.

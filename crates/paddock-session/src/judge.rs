@@ -53,13 +53,9 @@ impl Judge for Session {
         }
         let decision = {
             let state = self.state.read();
-            let decision = engine.evaluate(
-                action,
-                circumstances,
-                &self.machine.under(engine.places()),
-                &state,
-                now,
-            );
+            let mut facts = self.machine.under(engine.places());
+            facts.opened = circumstances.opened;
+            let decision = engine.evaluate(action, circumstances, &facts, &state, now);
             if decision.findings.is_empty() && matches!(action, Action::FileRead { .. }) {
                 state.note_read(now);
             }

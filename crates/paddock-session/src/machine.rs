@@ -1,6 +1,7 @@
 //! The facts that the engine asks for, found on this machine when they are first needed.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -64,7 +65,7 @@ impl Machine {
     }
 
     pub fn under<'a>(&'a self, places: &'a Places) -> Known<'a> {
-        Known { machine: self, places }
+        Known { machine: self, places, opened: None }
     }
 
     /// Stores what later sessions must know about this one's files.
@@ -91,6 +92,8 @@ impl Machine {
 pub struct Known<'a> {
     machine: &'a Machine,
     places: &'a Places,
+    /// The one file that the verdict is about, if it is open already.
+    pub opened: Option<&'a File>,
 }
 
 impl Facts for Known<'_> {
@@ -150,7 +153,7 @@ impl Facts for Known<'_> {
     }
 
     fn looks_secret(&self, path: &Path, evidence: Evidence) -> bool {
-        workspace::looks_secret(path, evidence)
+        workspace::looks_secret(path, self.opened, evidence)
     }
 
     fn may_be_untracked(&self, path: &Path) -> bool {

@@ -18,7 +18,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         for evidence in [Evidence::Name, Evidence::Value] {
             let scrubber = Scrubber { syntax, evidence, known: &known };
             let placeholder = |start: usize| format!("\u{1F40E}{start}\u{1F40E}");
-            let Ok(scrubbed) = scrubber.scrub(&content, |secret| Some(placeholder(secret.span.start))) else {
+            let Ok(scrubbed) =
+                scrubber.scrub(&content, |secret| Some(placeholder(secret.span.start)))
+            else {
                 assert!(content.contains(&0));
                 continue;
             };
@@ -26,7 +28,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             assert!(knows_token(data) || !inside.contains(TOKEN));
             if !data.contains(&0xf0) && !data.windows(3).any(|bytes| bytes == b"8J+") {
                 let restored = scrubber.restore(&content, &scrubbed.content, &scrubbed.swaps);
-                assert!(restored.content == content && restored.moved.is_none() && restored.lost.is_none());
+                assert!(
+                    restored.content == content
+                        && restored.moved.is_none()
+                        && restored.lost.is_none()
+                );
             }
             scrubber.restore(&content, after, &scrubbed.swaps);
             scrubber.references(&content);

@@ -8,7 +8,7 @@ use paddock_secrets::config::{Evidence, Syntax};
 
 use super::{Guard, Name, Place, Places, Zone};
 use crate::code::CodeFile;
-use crate::judge::Facts;
+use crate::judge::{Facts, Holding};
 use crate::pattern::bytes;
 
 /// What a part of the file system mostly holds.
@@ -80,10 +80,6 @@ impl Places {
             }
             _ => self.evidence_by_region(path, place).or_else(|| by_name_alone(path, place)),
         }?;
-        // Git has it among its objects anyway, and would take the placeholders for a change.
-        if place.zone == Zone::Workspace && facts.is_tracked(path) {
-            return None;
-        }
         let syntax = match (Syntax::of(self.as_written(path)), place.guard) {
             (_, Some(Guard::PartlyCode(CodeFile::GitConfig))) => Syntax::Git,
             (Syntax::Other, _) if facts.is_git_config(path) => Syntax::Git,
@@ -91,7 +87,13 @@ impl Places {
         };
         // The user's own grant stands for what the scrubber cannot search.
         let is_granted = place.zone == Zone::Elsewhere && place.guard.is_none();
-        Some(Scrubbing { syntax, evidence, must_vouch: evidence == Evidence::Name && !is_granted })
+        let scrubbing =
+            Scrubbing { syntax, evidence, must_vouch: evidence == Evidence::Name && !is_granted };
+        // Git has it among its objects anyway, and would take the placeholders for a change.
+        let is_tracked =
+            || facts.holding(path, scrubbing) != Holding::Nothing && facts.is_tracked(path);
+        (!(place.zone == Zone::Workspace && self.is_source(path) && is_tracked()))
+            .then_some(scrubbing)
     }
 
     /// Git's config and agents' settings, in the workspace or in any other project.

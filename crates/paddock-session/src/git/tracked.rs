@@ -5,12 +5,13 @@
 //! if the index holds the hash of what the file really contains.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
+use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use gix_index::hash::Kind;
 use paddock_policy::places::is_secret_name;
@@ -40,8 +41,8 @@ pub struct Tracked {
 struct Repository {
     root: PathBuf,
     git_dir: PathBuf,
-    /// The names that count, relative to `root`.
-    names: RwLock<HashSet<OsString>>,
+    /// The names that count, relative to `root`, as [`fingerprint`] gives them.
+    names: RwLock<HashSet<u64>>,
     /// The index as it was last read.
     index: Mutex<Index>,
     /// Names that their hash has proven since, and that are not stored yet.
@@ -93,13 +94,10 @@ impl Tracked {
     pub fn beneath(&self, folder: &Path) -> Vec<PathBuf> {
         let Some(prefix) = relative(folder, &self.workspace) else { return Vec::new() };
         let top = self.repository(&self.workspace);
-        let names = top.names.read();
-        let inside = names.iter().filter(|name| {
-            name.as_bytes()
-                .strip_prefix(prefix.as_bytes())
-                .is_some_and(|rest| rest.starts_with(b"/"))
-        });
-        inside.map(|name| self.workspace.join(name)).collect()
+        let index = top.index.lock();
+        let is_inside = |name: &&OsStr| relative(name.as_ref(), prefix.as_ref()).is_some();
+        let paths = index.names().filter(is_inside).map(|name| self.workspace.join(name));
+        paths.filter(|path| top.counts(path)).collect()
     }
 
     /// Stores the names that count in `git_dir`, before the session changes its index.
@@ -122,9 +120,8 @@ impl Tracked {
                     .parent()
                     .filter(|_| git_dir.ends_with(".git"))
                     .unwrap_or(&self.workspace);
-                earlier.retain(|name| {
-                    index.entry(relative(name, root).unwrap_or(name.as_os_str())).is_some()
-                });
+                let indexed: HashSet<_> = index.names().collect();
+                earlier.retain(|name| indexed.contains(within(name, root)));
                 earlier
             }
         })?;
@@ -189,20 +186,20 @@ impl Repository {
         let Some(id) = identity(&self.git_dir).filter(|_| index.state.is_some()) else { return };
         let mut names = self.names.write();
         match PathSet::tracked(state_dir, &id).read() {
-            Ok(None) => names.extend(index.names().map(OsString::from)),
+            Ok(None) => names.extend(index.names().map(fingerprint)),
             Ok(Some(stored)) => {
-                // Proven names are stored whole, so that they count only where they were proven.
-                let stored = stored
-                    .iter()
-                    .map(|name| relative(name, &self.root).unwrap_or(name.as_os_str()));
-                names.extend(stored.filter(|name| index.entry(name).is_some()).map(OsString::from));
+                let indexed: HashSet<_> = index.names().map(fingerprint).collect();
+                let stored = stored.iter().map(|name| fingerprint(within(name, &self.root)));
+                names.reserve(indexed.len());
+                names.extend(stored.filter(|name| indexed.contains(name)));
             }
             Err(_) => {}
         }
     }
 
     fn counts(&self, path: &Path) -> bool {
-        relative(path, &self.root).is_some_and(|name| self.names.read().contains(name))
+        relative(path, &self.root)
+            .is_some_and(|name| self.names.read().contains(&fingerprint(name)))
     }
 
     fn has_unproven(&self, path: &Path) -> bool {
@@ -222,7 +219,7 @@ impl Repository {
         }
         let is_proven = id.is_some_and(|id| blob_id(path, id.kind()) == Some(id));
         if is_proven {
-            self.names.write().insert(name.to_owned());
+            self.names.write().insert(fingerprint(name));
             // An empty `.env` that a session has added must not count once the user has filled it.
             if !is_secret_name(path) {
                 self.proven.lock().push(path.to_owned());
@@ -261,6 +258,12 @@ impl Index {
     }
 }
 
+/// Keeping the names themselves would double the time to read an index. No session knows the key.
+fn fingerprint(name: &OsStr) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one(name.as_bytes())
+}
+
 fn hash_kind(git_dir: &Path) -> Kind {
     let common = read_file(&git_dir.join("commondir"), 8192).unwrap_or_default();
     let config = git_dir.join(OsStr::from_bytes(common.trim_ascii())).join("config");
@@ -284,6 +287,11 @@ fn identity(folder: &Path) -> Option<String> {
     let born =
         about.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     Some(format!("{}-{}", about.ino(), born.unwrap_or_default().as_nanos()))
+}
+
+/// A stored name, relative to `root`. Proven ones are stored whole, to count only where they were proven.
+fn within<'a>(name: &'a Path, root: &Path) -> &'a OsStr {
+    relative(name, root).unwrap_or(name.as_os_str())
 }
 
 /// `Path::strip_prefix` for canonical paths, which need no parsing.

@@ -1,13 +1,15 @@
 //! The workspace's secret files: known by what they hold, and searched for the values to watch.
 
 use std::collections::VecDeque;
-use std::io::Read;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use paddock_policy::Facts;
 use paddock_policy::places::{Places, is_secret_name};
 use paddock_secrets::config::{Evidence, Scrubber, Syntax};
 use paddock_secrets::{Watchlist, is_worth_watching, values_in_file};
+
+use rustix::buffer::spare_capacity;
 
 use crate::open_regular;
 
@@ -21,11 +23,12 @@ const MAX_NAMES: usize = 100_000;
 const MAX_PLAIN_FILES: usize = 1_000;
 
 /// Whether the file at `path` holds a secret.
-pub fn looks_secret(path: &Path, evidence: Evidence) -> bool {
+pub fn looks_secret(path: &Path, opened: Option<&File>, evidence: Evidence) -> bool {
     let limit = if evidence == Evidence::Name { MAX_SECRET_FILE } else { MAX_SEARCHED };
-    let Some(content) = start_of(path, limit) else { return false };
+    let content = opened.map_or_else(|| start_of(path, limit), |file| start_of_open(file, limit));
+    let Some(content) = content else { return false };
     if evidence == Evidence::Value {
-        return !tokens(path, &content).is_empty();
+        return !tokens(&content).is_empty();
     }
     let known = &Watchlist::default();
     let found = Scrubber { syntax: Syntax::of(path), evidence, known }.find(&content);
@@ -51,7 +54,7 @@ pub fn values(places: &Places, facts: &dyn Facts) -> Vec<(String, String)> {
             values.extend(is_secret(&path).then(|| values_in(&path)).into_iter().flatten());
         } else if plain_files < MAX_PLAIN_FILES && facts.may_be_untracked(&path) {
             plain_files += 1;
-            let found = tokens(&path, &start_of(&path, MAX_SEARCHED).unwrap_or_default());
+            let found = tokens(&start_of(&path, MAX_SEARCHED).unwrap_or_default());
             if !found.is_empty() && is_secret(&path) {
                 values.extend(labelled(&path, found));
             }
@@ -61,7 +64,7 @@ pub fn values(places: &Places, facts: &dyn Facts) -> Vec<(String, String)> {
 }
 
 /// What is plainly a secret in any kind of text.
-fn tokens(path: &Path, content: &[u8]) -> Vec<(String, String)> {
+fn tokens(content: &[u8]) -> Vec<(String, String)> {
     // A file can be made to look binary, or be UTF-16, and a real binary may still hold a key.
     let text;
     let content = if content.contains(&0) {
@@ -71,7 +74,8 @@ fn tokens(path: &Path, content: &[u8]) -> Vec<(String, String)> {
         content
     };
     let known = &Watchlist::default();
-    let syntax = Syntax::of(path);
+    // Which syntax it is matters only to values that are no tokens.
+    let syntax = Syntax::Other;
     let found =
         Scrubber { syntax, evidence: Evidence::Value, known }.find(content).unwrap_or_default();
     let tokens = found.into_iter().filter(|secret| is_worth_watching(&secret.value));
@@ -84,9 +88,13 @@ fn labelled(path: &Path, values: Vec<(String, String)>) -> Vec<(String, String)>
 }
 
 fn start_of(path: &Path, limit: u64) -> Option<Vec<u8>> {
-    let (file, size) = open_regular(path).ok()?;
-    let mut content = Vec::with_capacity(size.min(limit) as usize + 1);
-    file.take(limit).read_to_end(&mut content).ok()?;
+    start_of_open(&open_regular(path).ok()?.0, limit)
+}
+
+/// It leaves the file's position alone, since the session may be about to get this very descriptor.
+fn start_of_open(file: &File, limit: u64) -> Option<Vec<u8>> {
+    let mut content = Vec::with_capacity(limit as usize);
+    rustix::io::retry_on_intr(|| rustix::io::pread(file, spare_capacity(&mut content), 0)).ok()?;
     Some(content)
 }
 

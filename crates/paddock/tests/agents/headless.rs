@@ -92,3 +92,21 @@ fn codex_takes_the_profiles_arguments_with_its_other_commands() {
         assert!(ran.status == 0 && !ran.out.is_empty(), "{command}: {ran:#?}");
     }
 }
+
+#[test]
+fn claude_code_uses_a_key_in_its_settings_without_seeing_it() {
+    let Some(world) = stage(&["env >environment; cat ~/.claude/settings.json >settings"]) else {
+        return;
+    };
+    let settings = format!("{{\"env\": {{\"ANTHROPIC_API_KEY\": \"{KEY}\"}}}}");
+    world.write(".claude/settings.json", &settings);
+    let prelude = CLAUDE.prelude();
+    world.ok(&format!("{prelude}unset ANTHROPIC_API_KEY; paddock exec -- {}", CLAUDE.headless));
+
+    assert_eq!(world.objections(), [""; 0]);
+    let seen = world.read("ws/environment").unwrap() + &world.read("ws/settings").unwrap();
+    assert!(seen.contains("ANTHROPIC_API_KEY") && !seen.contains(KEY), "{seen}");
+    let calls = calls(&world);
+    assert!(calls.iter().all(|call| call["auth"].to_string().contains(KEY)), "{calls:#?}");
+    assert_eq!(world.read(".claude/settings.json"), Some(settings));
+}

@@ -116,7 +116,13 @@ impl Opening<'_> {
             return Ok(None);
         };
         match without_waiting(self.flags, |flags| open_regular(&path, flags | OFlags::CLOEXEC)) {
-            Ok(fd) => self.judged(&path, false, || Ok(fd)).map(Some),
+            Ok(fd) => {
+                let file = File::from(fd);
+                let circumstances = Circumstances { opened: Some(&file), ..Default::default() };
+                let substitute =
+                    self.call.judge(&Action::FileRead { path: path.clone() }, circumstances)?;
+                Ok(Some(substitute.map_or(Ok(file.into()), |content| serve(&content, &path))?))
+            }
             Err(Errno::NOENT) => Err(Errno::NOENT.into()),
             Err(_) => Ok(None),
         }

@@ -30,12 +30,12 @@ pub(super) struct Line<'t> {
 }
 
 impl<'t> Line<'t> {
-    pub fn new(text: &'t str) -> Self {
+    pub fn new(text: &'t str, start: usize) -> Self {
         let none = &text[..0];
         Self {
             text,
-            start: 0,
-            counted: 0,
+            start,
+            counted: start,
             quote: None,
             depth: 0,
             is_in_url: false,
@@ -93,7 +93,7 @@ impl<'t> Line<'t> {
         if syntax != Syntax::Arguments {
             words.clear();
         }
-        *self = Self { start: self.counted, counted: self.counted, words, ..Self::new(self.text) };
+        *self = Self { words, ..Self::new(self.text, self.counted) };
     }
 
     /// What surrounds the value that `rest` starts with.

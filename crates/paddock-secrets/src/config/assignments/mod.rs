@@ -2,6 +2,8 @@
 
 mod line;
 
+use std::ops::Range;
+
 use self::line::Line;
 use super::value::{self, Context, Value};
 use super::{Evidence, Find, Form, Syntax, binding, from_base64, literal, offset, one_of, urls};
@@ -44,31 +46,39 @@ struct Front<'t> {
 }
 
 pub(super) fn secrets(syntax: Syntax, evidence: Evidence, text: &str) -> Vec<Find<'_>> {
-    let mut reader = Reader { syntax, evidence, text, line: Line::new(text), finds: Vec::new() };
     // A value that is no secret is read again for the names in it. Text that nests without end,
     // such as `key=key=…`, would take quadratic time, so past this budget values count unread.
-    let mut budget = 16 * text.len() + (1 << 16);
-    let mut at = 0;
-    while let Some(name) = next_name(text, at) {
-        at = offset(text, name) + name.len();
-        let joined = text[at..].trim_start_matches(['"', '\'', ' ']).starts_with(['=', ':']);
-        if evidence == Evidence::Value && !joined {
-            continue;
-        }
-        reader.line.pass(syntax, name);
-        let count = reader.finds.len();
-        let Some(read) = reader.read(name) else { continue };
-        budget = budget.saturating_sub(read.len());
-        if budget == 0 && reader.finds.len() == count {
-            reader.finds.push(Find::new(text, read, "secret", Escapes::None));
-        }
-        // The lines after an unclosed quote may hold names of their own.
-        if let Some(find) = reader.finds[count..].last() {
-            let span = &text[find.span.clone()];
-            at = at.max(find.span.start + super::first_line(span).len());
+    let budget = 16 * text.len() + (1 << 16);
+    let mut reader =
+        Reader { syntax, evidence, text, line: Line::new(text, 0), budget, finds: Vec::new() };
+    if evidence == Evidence::Name {
+        reader.read_all(0..text.len());
+        return reader.finds;
+    }
+    // Whole source trees are searched this way, and few of their lines assign a token.
+    let mut done = 0;
+    for joint in memchr::memchr2_iter(b'=', b':', text.as_bytes()) {
+        if joint >= done && is_token_ahead(&text[joint + 1..]) {
+            let start = text[done..joint].rfind('\n').map_or(done, |at| done + at + 1);
+            done = joint + super::first_line(&text[joint..]).len();
+            reader.line = Line::new(text, start);
+            reader.read_all(start..done);
         }
     }
     reader.finds
+}
+
+/// Whether `rest` starts with what could be a token, perhaps after a quote or a header's scheme.
+fn is_token_ahead(rest: &str) -> bool {
+    let bytes = &rest.as_bytes()[..rest.len().min(NEAR)];
+    let mut words =
+        bytes.split(|&byte| !looks::is_token_byte(byte)).filter(|word| !word.is_empty());
+    let is_long = |word: &[u8]| word.len() >= looks::SHORTEST_RANDOM;
+    words.next().is_some_and(|first| {
+        is_long(first)
+            || one_of(SCHEMES, str::from_utf8(first).unwrap_or_default())
+                && words.next().is_some_and(is_long)
+    })
 }
 
 fn next_name(text: &str, from: usize) -> Option<&str> {
@@ -83,10 +93,33 @@ struct Reader<'t> {
     evidence: Evidence,
     text: &'t str,
     line: Line<'t>,
+    budget: usize,
     finds: Vec<Find<'t>>,
 }
 
 impl<'t> Reader<'t> {
+    /// Looks at each name that starts in `range`.
+    fn read_all(&mut self, range: Range<usize>) {
+        let mut at = range.start;
+        while let Some(name) =
+            next_name(self.text, at).filter(|name| offset(self.text, name) < range.end)
+        {
+            at = offset(self.text, name) + name.len();
+            self.line.pass(self.syntax, name);
+            let count = self.finds.len();
+            let Some(value) = self.read(name) else { continue };
+            self.budget = self.budget.saturating_sub(value.len());
+            if self.budget == 0 && self.finds.len() == count {
+                self.finds.push(Find::new(self.text, value, "secret", Escapes::None));
+            }
+            // The lines after an unclosed quote may hold names of their own.
+            if let Some(find) = self.finds[count..].last() {
+                at = at
+                    .max(find.span.start + super::first_line(&self.text[find.span.clone()]).len());
+            }
+        }
+    }
+
     /// Adds the secrets that belong to `name`. Gives the value that it had to read for that.
     fn read(&mut self, name: &'t str) -> Option<&'t str> {
         let after = &self.text[offset(self.text, name) + name.len()..];
