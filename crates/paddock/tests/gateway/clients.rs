@@ -98,7 +98,7 @@ fn no_port_goes_past_the_company_proxy_unless_no_proxy_says_so() {
     let proxy = net.serve("python3 $FIXTURES/gateway/proxy.py", "proxy.ready");
     net.spawn("yes greeting | nc -lk 127.0.0.1 993");
     net.until("nc -z 127.0.0.1 993");
-    let script = "(exec 3<> /dev/tcp/svc.test/993 && head -1 <&3) || true";
+    let script = "(exec 3<> /dev/tcp/svc.test/993 && grep -m1 -x greeting <&3) || true";
     let through = "HTTPS_PROXY=http://staff:letmein@127.0.0.1:3128";
     assert_eq!(net.inside_with(through, script), "");
     assert_eq!(proxy.so_far().out, "CONNECT svc.test:993\n");

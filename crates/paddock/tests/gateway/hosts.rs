@@ -77,7 +77,7 @@ fn a_rule_binds_the_name_that_the_client_uses_where_names_share_an_address() {
     net.until("curl -sf http://dev.test/ && nc -z dev.test 7000");
     let script = "for name in dev prod stage; do status http://$name.test/; done
         status -H 'Host: prod.test' http://dev.test/; status -H 'Host: prod.test' http://10.9.9.9/
-        (exec 3<> /dev/tcp/prod.test/7000 && head -1 <&3) || true";
+        (exec 3<> /dev/tcp/prod.test/7000 && grep -m1 -x greeting <&3) || true";
     assert_eq!(net.inside(script), "200\n403\n403\n403\n403\n");
     assert_eq!(net.rules(), ["network-deny", "private-address"]);
     assert_eq!(
