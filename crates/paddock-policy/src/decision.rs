@@ -107,6 +107,8 @@ pub enum Substitute {
     Masked,
     /// Resolver settings without search domains, which local answers would always match.
     Resolver,
+    /// The same content, in a file that is the user's own.
+    Copy,
     /// The trusted certificates, and the session's own.
     Roots,
     /// The same as a Java key store.

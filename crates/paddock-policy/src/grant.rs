@@ -14,12 +14,23 @@ pub enum Grant {
     Read(PathBuf),
     /// Changing it too, files that run later aside.
     Write(PathBuf),
+    /// Deleting a path and what lies beneath it, secrets aside.
+    Delete(PathBuf),
     /// Reading one secret.
     Secret(PathBuf),
     /// Reading a masked copy of one secret.
     Masked(PathBuf),
     /// Changing one secret, or one file that runs later.
     Change(PathBuf),
+    /// Deleting one such file.
+    Discard(PathBuf),
+    /// Setting one key to one value, in a file that is partly code.
+    Entry {
+        /// The file.
+        path: PathBuf,
+        /// As `KEY to VALUE`.
+        entry: String,
+    },
     /// Reading, or else changing, all of the workspace's `.env` files.
     EnvFiles {
         /// Whether it is about changes.
@@ -72,7 +83,9 @@ impl Grant {
     pub fn includes(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Read(folder) | Self::Write(folder), Self::Read(path))
+            | (Self::Delete(folder) | Self::Write(folder), Self::Delete(path))
             | (Self::Write(folder), Self::Write(path)) => path.starts_with(folder),
+            (Self::Change(file), Self::Discard(path) | Self::Entry { path, .. }) => file == path,
             (Self::Host(wide), Self::Host(narrow)) => wide.includes(narrow),
             (Self::Command(family), Self::Command(command)) if family.ends_with(" *") => {
                 crate::text::wildcard(family, command) || family.trim_end_matches(" *") == command
@@ -88,6 +101,7 @@ impl Grant {
         Some(match self {
             Self::Read(path) => ("files.read", pattern(path)),
             Self::Write(path) | Self::Change(path) => ("files.write", pattern(path)),
+            Self::Delete(path) | Self::Discard(path) => ("files.delete", pattern(path)),
             Self::Secret(path) => ("files.secrets", pattern(path)),
             Self::Host(rule) => ("network.allow", rule.to_string()),
             Self::Listen(rule) => ("network.listen", rule.to_string()),
@@ -102,7 +116,11 @@ impl Grant {
         let flag = |name: &str, value: &str| format!("--{name} {}", quote(&redact(value)));
         Some(match self {
             Self::Read(path) => flag("read", &from_path(path)),
-            Self::Write(path) | Self::Change(path) => flag("write", &from_path(path)),
+            Self::Write(path)
+            | Self::Change(path)
+            | Self::Delete(path)
+            | Self::Discard(path)
+            | Self::Entry { path, .. } => flag("write", &from_path(path)),
             Self::Host(rule) => flag("allow-host", &rule.to_string()),
             Self::Docker(_) => r#"sockets.allow = ["*/docker.sock"] in config.toml"#.into(),
             Self::WithoutUndo => "a larger undo.max_size in config.toml, or free disk space".into(),
@@ -120,6 +138,10 @@ impl fmt::Display for Grant {
         match self {
             Self::Read(path) | Self::Secret(path) => write!(f, "read {}", from_path(path)),
             Self::Write(path) | Self::Change(path) => write!(f, "change {}", from_path(path)),
+            Self::Delete(path) | Self::Discard(path) => write!(f, "delete {}", from_path(path)),
+            Self::Entry { path, entry } => {
+                write!(f, "set {} in {}", shorten(entry, 200), from_path(path))
+            }
             Self::Masked(path) => write!(f, "read {} with its values masked", from_path(path)),
             Self::EnvFiles { change: false } => f.write_str("read the workspace's .env files"),
             Self::EnvFiles { change: true } => f.write_str("change the workspace's .env files"),

@@ -155,9 +155,35 @@ pub trait Facts {
         false
     }
 
-    /// The content of a regular file, unless it is longer than `limit`.
+    /// The content of a regular file, unless it is longer than `limit`. For a file that is partly
+    /// code, which the session has removed in order to write it anew, what it held.
     fn content(&self, _path: &Path, _limit: usize) -> Option<Vec<u8>> {
         None
+    }
+
+    /// The same, unless it could still change through a descriptor or under another name.
+    fn settled_content(&self, _path: &Path) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// The names in a folder.
+    fn names_in(&self, _folder: &Path) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Whether `path`, which lies in an overlay, does not exist outside sessions.
+    fn is_only_in_layer(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// Where git would look for the repository that the workspace names by this local path.
+    fn git_dirs_at(&self, _remote: &str) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Whether `path` lies in such a repository of the workspace's, or on the way to one.
+    fn leads_to_remote(&self, _path: &Path) -> bool {
+        false
     }
 
     /// What the scrubber makes of the file at `path`.

@@ -100,11 +100,7 @@ impl Launch<'_> {
     pub fn start(self, let_go: impl FnOnce()) -> Result<Tree, LaunchError> {
         let abi = probe::landlock()?;
         probe::children()?;
-        let none = CapabilitySet::empty();
-        rustix::thread::set_capabilities(
-            None,
-            CapabilitySets { effective: none, permitted: none, inheritable: none },
-        )?;
+        drop_capabilities()?;
         process::set_child_subreaper(Some(process::getpid()))?;
         signal::keep_exit_statuses();
         let mask = self.mask;
@@ -187,6 +183,12 @@ impl Launch<'_> {
         };
         self.command.iter().filter_map(|argument| number(argument.to_str()?)).collect()
     }
+}
+
+pub(crate) fn drop_capabilities() -> paddock_sys::Result<()> {
+    let none = CapabilitySet::empty();
+    let sets = CapabilitySets { effective: none, permitted: none, inheritable: none };
+    rustix::thread::set_capabilities(None, sets)
 }
 
 impl Tree {

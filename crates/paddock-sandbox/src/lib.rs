@@ -9,6 +9,7 @@ pub mod fuzzing;
 mod keeper;
 mod launch;
 mod locks;
+pub mod overlays;
 pub mod probe;
 pub mod procfs;
 mod syscalls;
@@ -31,13 +32,17 @@ pub use crate::launch::{Event, Launch, LaunchError, Terminal, Tree};
 pub trait Overseer: Judge {
     /// The format of `path`, if changes to it are judged by content.
     fn code_file(&self, path: &Path) -> Option<CodeFile>;
-    /// Whether `path` holds secrets, which what is written there must get back for its placeholders.
-    fn hides_secrets(&self, path: &Path) -> bool;
+    /// Whether the session sees `path` otherwise than it is, so that what it writes is not what is stored.
+    fn is_substituted(&self, path: &Path) -> bool;
     /// Such a file as the session sees it.
-    fn without_secrets(&self, path: &Path) -> io::Result<Vec<u8>>;
+    fn as_seen(&self, path: &Path) -> io::Result<Vec<u8>>;
     /// Whether `path` belongs to the agent's own state.
     fn is_agent_state(&self, path: &Path) -> bool;
 
+    /// Whether the session may change the file at `path` under each of its other names too.
+    fn may_change_all_names(&self, path: &Path) -> bool;
+    /// Whether a new entry at `path` could change the verdict on its neighbours.
+    fn bears_on_neighbours(&self, path: &Path) -> bool;
     /// Whether `path` may be read without a question, but not changed.
     fn is_read_only(&self, path: &Path) -> bool;
     /// Saves what `change` destroys, and then runs `act`, which makes it and says whether it did.

@@ -10,6 +10,7 @@ use paddock_secrets::url::Url;
 use paddock_secrets::{Watchlist, is_secret_pair};
 
 use crate::Setup;
+use crate::machine::Machine;
 use crate::secrets::credentials::{Credentials, Source};
 use crate::secrets::known;
 use crate::site::{ROOT_VARIABLES, system_roots};
@@ -26,7 +27,8 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn build(setup: &Setup, credentials: &Credentials, session: &str) -> Self {
+    pub fn build(setup: &Setup, machine: &Machine, session: &str) -> Self {
+        let Machine { credentials, private, .. } = machine;
         let (settings, dirs) = (setup.engine.settings(), &setup.dirs);
         let mut own = Self::default();
         let known = known::in_environment(setup.engine.places().site());
@@ -62,6 +64,11 @@ impl Environment {
         // folder for them it does not start where Yama is on.
         let crashes = std::env::temp_dir().join(format!("paddock-crashes-{session}"));
         own.default_to("BREAKPAD_DUMP_LOCATION", crashes);
+        for (name, value) in private.iter().flat_map(|folders| &folders.variables) {
+            // npm and pnpm read theirs in any case, and it is unsure which of two would count.
+            own.variables.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
+            own.set(name, value);
+        }
         own.set("BROWSER", dirs.opener());
         own.set("PADDOCK_SESSION", session);
         own

@@ -43,9 +43,11 @@ impl Judge for Session {
         let link = circumstances.target.and_then(crate::announce::link_in);
         let written = circumstances.content.filter(|_| !circumstances.is_provisional);
         let restored = written.and_then(|content| self.restored(&engine, action, content));
+        let split = restored.as_ref().and_then(|restored| restored.split.as_ref());
         let circumstances = &Circumstances {
             inside: circumstances.inside || link.is_some(),
-            rewrite: restored.as_ref().map(|(_, rewrite)| rewrite),
+            rewrite: restored.as_ref().map(|restored| &restored.rewrite),
+            content: split.map(|(_, split)| &split.through[..]).or(circumstances.content),
             ..*circumstances
         };
         if matches!(action, Action::NetConnect { port: 1.., .. }) && !circumstances.inside {
@@ -116,7 +118,7 @@ impl Judge for Session {
         }
         match action {
             Action::FileRead { path } => self.serve(&engine, path, &decision, circumstances.caller),
-            _ => restored.map_or(Ruling::Allow, |(content, _)| Ruling::Substitute(content)),
+            _ => restored.map_or(Ruling::Allow, |restored| self.write(&engine, restored)),
         }
     }
 }

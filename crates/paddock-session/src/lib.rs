@@ -1,5 +1,6 @@
 //! The judge (policy, state, review and audit), and the wiring of one session.
 
+mod agent;
 mod announce;
 mod dirs;
 pub mod dry;
@@ -7,11 +8,14 @@ mod environment;
 mod files;
 pub mod fleet;
 mod git;
+mod hard_links;
+mod journals;
 mod judge;
 mod links;
 mod machine;
 mod made;
 mod overseer;
+mod private;
 pub mod profiles;
 mod programs;
 mod recorder;
@@ -28,6 +32,8 @@ pub mod supervisor;
 mod warden;
 
 pub use crate::dirs::Dirs;
+pub use crate::journals::agents_journal;
+pub use crate::private::probe as probe_overlays;
 pub use crate::session::{Asking, Blocked, Mode, Session, Summary, check_roots, extra_roots};
 pub use crate::setup::{PROJECT_FILE, Request, Setup, read_settings};
 pub use crate::site::workspace_around;

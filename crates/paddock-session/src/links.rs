@@ -21,6 +21,7 @@ const MAX_LISTED: usize = 400;
 #[derive(Default)]
 pub struct Links {
     folders: HashMap<OsString, Folder>,
+    untrusted: Vec<PathBuf>,
 }
 
 struct Folder {
@@ -32,6 +33,11 @@ struct Folder {
 }
 
 impl Links {
+    /// Follows no link that lies in one of these folders.
+    pub fn except_within(untrusted: Vec<PathBuf>) -> Self {
+        Self { untrusted, ..Self::default() }
+    }
+
     /// `path` with its links resolved as far as it exists, and whether it does.
     pub fn resolve(&mut self, path: &Path) -> (PathBuf, bool) {
         let bytes = path.as_os_str().as_bytes();
@@ -42,13 +48,17 @@ impl Links {
         let (parent, name) =
             (OsStr::from_bytes(&bytes[..cut.max(1)]), OsStr::from_bytes(&bytes[cut + 1..]));
         if let Some(folder) = self.folders.get_mut(parent) {
+            if self.untrusted.iter().any(|untrusted| folder.real.starts_with(untrusted)) {
+                return (normalize(&folder.real, name.as_ref()), false);
+            }
             return folder.resolve(name);
         }
         let (real, exists) = self.resolve(parent.as_ref());
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let fd = exists.then(|| rustix::fs::open(&real, flags, Mode::empty()).ok()).flatten();
         let folder = Folder { real, fd, asked: 0, listing: None };
-        self.folders.entry(parent.into()).or_insert(folder).resolve(name)
+        self.folders.insert(parent.into(), folder);
+        self.resolve(path)
     }
 }
 

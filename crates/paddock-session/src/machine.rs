@@ -3,26 +3,29 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::net::IpAddr;
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use paddock_policy::places::{Places, Scrubbing, is_secret_name};
-use paddock_policy::{Entry, Facts, GitUse, Holding, Host};
+use paddock_policy::{Entry, Facts, GitUse, Holding, Host, code};
 use paddock_sandbox::procfs;
 use paddock_secrets::config::Evidence;
 use paddock_store::memory::Memory;
 use parking_lot::{Mutex, RwLock};
 
-use crate::git::Git;
+use crate::git::{Git, remotes};
+use crate::hard_links::HardLinks;
 use crate::made::{self, Made};
+use crate::private::Folders;
 use crate::registries::Registries;
 use crate::secrets::config_files::ConfigFiles;
 use crate::secrets::credentials::Credentials;
 use crate::secrets::known::KnownValues;
 use crate::secrets::workspace;
-use crate::{Dirs, Setup, read_file};
+use crate::{Dirs, Setup, open_regular, read_file};
 
 /// The stored sets of paths: temp entries that sessions made, and secrets that one made "tracked"
 /// before the names in an index were stored.
@@ -38,6 +41,11 @@ pub struct Machine {
     pub made: RwLock<Made>,
     pub known: KnownValues,
     pub config_files: ConfigFiles,
+    pub hard_links: HardLinks,
+    /// Present if the session has processes.
+    pub private: Option<Folders>,
+    /// What files that are partly code held when the session removed them.
+    pub removed_code: Mutex<HashMap<PathBuf, Vec<u8>>>,
     /// The parent of the session's processes, or 0 if it has none.
     pub keeper: AtomicI32,
     /// The session's first process.
@@ -57,6 +65,9 @@ impl Machine {
             made: RwLock::default(),
             known: KnownValues::new(&setup.dirs.state),
             config_files: ConfigFiles::default(),
+            hard_links: HardLinks::default(),
+            private: None,
+            removed_code: Mutex::default(),
             keeper: AtomicI32::new(0),
             agent: AtomicI32::new(0),
             earlier: OnceLock::new(),
@@ -141,7 +152,33 @@ impl Facts for Known<'_> {
     }
 
     fn content(&self, path: &Path, limit: usize) -> Option<Vec<u8>> {
-        read_file(path, limit).ok().filter(|_| !path.is_symlink())
+        let now = read_file(path, limit).ok().filter(|_| !path.is_symlink());
+        let removed = || self.machine.removed_code.lock().get(path).cloned();
+        now.filter(|content| !content.is_empty()).or_else(removed)
+    }
+
+    fn settled_content(&self, path: &Path) -> Option<Vec<u8>> {
+        let (file, _) = open_regular(path).ok().filter(|_| !path.is_symlink())?;
+        let is_settled =
+            file.metadata().ok()?.nlink() == 1 && !paddock_sys::process::has_writer(file.as_fd());
+        read_file(path, code::MAX_BYTES).ok().filter(|_| is_settled)
+    }
+
+    fn names_in(&self, folder: &Path) -> Option<Vec<String>> {
+        let entries = std::fs::read_dir(folder).ok()?;
+        entries.map(|entry| Some(entry.ok()?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    fn is_only_in_layer(&self, path: &Path) -> bool {
+        self.machine.private.as_ref().is_some_and(|folders| folders.is_only_in_layer(path))
+    }
+
+    fn git_dirs_at(&self, remote: &str) -> Vec<PathBuf> {
+        remotes::git_dirs_at(remote, self.places.site())
+    }
+
+    fn leads_to_remote(&self, path: &Path) -> bool {
+        self.machine.git.leads_to_remote(path, self.places.site())
     }
 
     fn holding(&self, path: &Path, scrubbing: Scrubbing) -> Holding {

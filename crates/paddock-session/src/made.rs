@@ -29,6 +29,12 @@ impl Made {
     /// Whether the session made `path`, or a temp folder above it.
     pub fn includes(&self, path: &Path, places: &Places) -> bool {
         self.0.contains(path)
+            || places
+                .site()
+                .private
+                .temp
+                .as_ref()
+                .is_some_and(|own| path.parent().is_some_and(|up| up.starts_with(own)))
             || is_temp(places, path)
                 && path.ancestors().skip(1).any(|folder| self.0.contains(folder))
     }

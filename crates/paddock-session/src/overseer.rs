@@ -9,31 +9,46 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use paddock_policy::code::CodeFile;
-use paddock_policy::places::{Places, Zone, is_secret_name};
+use paddock_policy::places::{Places, Zone, is_secret_name, marks_repository};
 use paddock_policy::{Action, Facts, Host, HostService, Target, shell};
 use paddock_sandbox::{Change, Overseer, Route};
 use paddock_secrets::config::Evidence;
 use paddock_store::marks::PathSet;
 use paddock_sys::Errno;
-use paddock_undo as undo;
 
 use crate::Session;
 use crate::judge::Process;
 use crate::made::{self, Made};
 
+const MAX_REMOVED: usize = 1_000;
+const MAX_REMEMBERED: usize = 64 << 10;
+
 impl Overseer for Session {
     fn code_file(&self, path: &Path) -> Option<CodeFile> {
-        self.engine.read().places().code_file(path)
-    }
-
-    fn hides_secrets(&self, path: &Path) -> bool {
-        Self::hides_secrets(self, &self.engine(), path).is_some()
-    }
-
-    fn without_secrets(&self, path: &Path) -> io::Result<Vec<u8>> {
         let engine = self.engine();
-        let scrubbing = Self::hides_secrets(self, &engine, path).ok_or(ErrorKind::NotFound)?;
-        self.scrubbed(&engine, path, scrubbing)
+        engine.places().code_file(path, &self.machine.under(engine.places()))
+    }
+
+    fn is_substituted(&self, path: &Path) -> bool {
+        let engine = self.engine();
+        self.hides_secrets(&engine, path).is_some()
+            || self.settings_file(&engine, path).is_some_and(|file| file.has_kept())
+    }
+
+    fn as_seen(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let engine = self.engine();
+        let served = self.without_secrets(&engine, path)?;
+        self.settings_file(&engine, path).map_or(Ok(served.clone()), |file| file.view(&served))
+    }
+
+    fn may_change_all_names(&self, path: &Path) -> bool {
+        let engine = self.engine();
+        let facts = self.machine.under(engine.places());
+        self.machine.hard_links.are_all_open(path, engine.places(), &facts)
+    }
+
+    fn bears_on_neighbours(&self, path: &Path) -> bool {
+        marks_repository(path)
     }
 
     fn is_agent_state(&self, path: &Path) -> bool {
@@ -51,23 +66,29 @@ impl Overseer for Session {
         act: &mut dyn FnMut() -> bool,
     ) -> Result<(), String> {
         let (_step, engine) = (self.changing.read(), self.engine());
-        let (saved, touched) = match change {
-            Change::Create(path) => (self.journal.before(path, undo::Change::Create), [path; 2]),
-            Change::Write(path) => (self.journal.before(path, undo::Change::Write), [path; 2]),
-            Change::Metadata(path) => {
-                (self.journal.before(path, undo::Change::Metadata), [path; 2])
-            }
-            Change::Remove(path) => (self.journal.before(path, undo::Change::Remove), [path; 2]),
-            Change::Rename { old, new, exchange } => {
-                (self.journal.before_rename(old, new, exchange), [old, new])
-            }
-            Change::Link { old, new } => (self.journal.before_link(old, new), [old, new]),
+        let touched = match change {
+            Change::Create(path) | Change::Write(path) => [path; 2],
+            Change::Metadata(path) | Change::Remove(path) => [path; 2],
+            Change::Rename { old, new, .. } | Change::Link { old, new } => [old, new],
         };
-        if let (Err(error), false) = (saved, anyway) {
+        let places = engine.places();
+        if let (Err(error), false) = (self.journals.before(change, touched, places), anyway) {
             return Err(error.to_string());
         }
-        let places = engine.places();
         self.store_marks(change, touched, places).map_err(|error| error.to_string())?;
+        if let Some(private) = &self.machine.private {
+            private.note(touched[1]);
+        }
+        if let Change::Remove(path) = change {
+            self.remember_code(path, places);
+        }
+        let act = &mut || {
+            let is_done = act();
+            if let (Change::Link { old, new }, true) = (change, is_done) {
+                self.machine.hard_links.note(old, new);
+            }
+            is_done
+        };
         if !Made::bears_on(change, places) {
             act();
             return Ok(());
@@ -172,6 +193,17 @@ impl Session {
         })
     }
 
+    /// Git and editors remove a file to write it anew, and only what then differs is a change.
+    fn remember_code(&self, path: &Path, places: &Places) {
+        let facts = self.machine.under(places);
+        let content =
+            places.code_file(path, &facts).and_then(|_| facts.content(path, MAX_REMEMBERED));
+        let mut removed = self.machine.removed_code.lock();
+        if let Some(content) = content.filter(|_| removed.len() < MAX_REMOVED) {
+            removed.insert(path.to_owned(), content);
+        }
+    }
+
     /// Whether `old` is no secret although it may seem one at `new`, and the tracked files beneath it.
     fn what_moves(&self, old: &Path, new: &Path, places: &Places) -> (bool, Vec<PathBuf>) {
         let facts = self.machine.under(places);
@@ -221,7 +253,7 @@ impl Session {
     pub(crate) fn begin_step(&self, label: &str) {
         let _quiet = self.changing.write();
         // The step has begun all the same, and a later change that cannot be saved is asked about.
-        let _ = self.journal.step(label);
+        let _ = self.journals.work.step(label);
     }
 }
 

@@ -9,20 +9,20 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use paddock_gateway::Gateway;
 use paddock_policy::text::{from_path, shorten};
-use paddock_policy::{Engine, Facts, State};
+use paddock_policy::{Engine, State};
 use paddock_secrets::{self as secrets, is_secret_variable, is_worth_watching};
 use paddock_store::audit::{self, Log, Record, Severity};
 use paddock_terminal::Relay;
-use paddock_undo::Journal;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
+use crate::journals::Journals;
 use crate::machine::Machine;
 use crate::programs::Programs;
 use crate::recorder::{Recorder, Urgency};
 use crate::review::Reviews;
 use crate::secrets::known::Values;
-use crate::{Request, Setup, made};
+use crate::{Request, Setup};
 
 /// How verdicts are carried out.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,6 +55,10 @@ pub struct Summary {
     pub modified: usize,
     /// Files that are gone.
     pub deleted: usize,
+    /// Keys of the agent's settings that it changed for this workspace's sessions only.
+    pub kept_for_sessions: BTreeSet<String>,
+    /// The workspaces whose private caches were removed to make room.
+    pub freed: Vec<String>,
     /// The hosts that it reached.
     pub hosts: BTreeSet<String>,
     /// How many calls were refused, start-up noise aside.
@@ -97,7 +101,7 @@ pub struct Session {
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) reviews: Reviews,
     pub(crate) summary: Mutex<Summary>,
-    pub(crate) journal: Journal,
+    pub(crate) journals: Journals,
     /// Shared from saving a file to changing it, and exclusive while a step begins.
     pub(crate) changing: RwLock<()>,
     pub(crate) terminal: OnceLock<Relay>,
@@ -139,43 +143,27 @@ impl Session {
             .begin(about)
             .map_err(coded)?;
         let state = initial_state(&engine, &dirs.state)?;
-        let session = Arc::new_cyclic(|me: &Weak<Self>| {
-            let session = Weak::clone(me);
-            let options = paddock_undo::Options {
-                workspace: engine
-                    .places()
-                    .site()
-                    .workspace
-                    .clone()
-                    .unwrap_or_else(|| dirs.home.clone()),
-                max_size: settings.undo.max_size.0,
-                skip: Box::new(move |path| {
-                    session.upgrade().is_some_and(|session| session.skips_undo(path))
-                }),
-                has_writer: paddock_sys::process::has_writer,
-            };
-            Self {
-                journal: Journal::new(&dirs.state, &about.id, options),
-                id: about.id.clone(),
-                me: Weak::clone(me),
-                profile,
-                request,
-                mode,
-                observes: mode.observe.into(),
-                engine: RwLock::new(Arc::clone(&engine)),
-                state: RwLock::new(state),
-                machine,
-                programs: Programs::default(),
-                recorder: Arc::new(Recorder::new(writer)),
-                reviews: Reviews::default(),
-                summary: Mutex::default(),
-                changing: RwLock::default(),
-                terminal: OnceLock::new(),
-                watched: Mutex::default(),
-                muted: Mutex::default(),
-                relays: Arc::default(),
-                gateway: OnceLock::new(),
-            }
+        let session = Arc::new_cyclic(|me: &Weak<Self>| Self {
+            journals: Journals::new(&dirs, &about.id, &engine, me),
+            id: about.id.clone(),
+            me: Weak::clone(me),
+            profile,
+            request,
+            mode,
+            observes: mode.observe.into(),
+            engine: RwLock::new(Arc::clone(&engine)),
+            state: RwLock::new(state),
+            machine,
+            programs: Programs::default(),
+            recorder: Arc::new(Recorder::new(writer)),
+            reviews: Reviews::default(),
+            summary: Mutex::default(),
+            changing: RwLock::default(),
+            terminal: OnceLock::new(),
+            watched: Mutex::default(),
+            muted: Mutex::default(),
+            relays: Arc::default(),
+            gateway: OnceLock::new(),
         });
         Ok(session)
     }
@@ -220,10 +208,13 @@ impl Session {
     /// Ends the record, once nothing runs any more.
     pub fn end(&self, status: i32) -> Result<Summary> {
         self.close_reviews();
-        let changes = {
-            let _quiet = self.changing.write();
-            self.journal.finish()
-        };
+        let quiet = self.changing.write();
+        let changes = self.journals.work.finish();
+        let agents_changes = self.journals.agents.finish();
+        drop(quiet);
+        let max_size = self.engine().settings().private.max_size.0;
+        let private = self.machine.private.as_ref();
+        let freed = private.map(|own| own.leave(&self.machine.dirs.state, max_size)).transpose();
         let handed_on = self.machine.hand_on(self.engine().places());
         self.recorder.flush(&self.describer());
         let mut summary = self.summary.lock().clone();
@@ -231,14 +222,16 @@ impl Session {
             (summary.created, summary.modified, summary.deleted) =
                 (changes.created, changes.modified, changes.deleted);
         }
+        summary.freed = freed.iter().flatten().flatten().cloned().collect();
         self.recorder.end(status, serde_json::to_value(&summary)?)?;
-        if changes? != paddock_undo::Summary::default() {
+        if [changes?, agents_changes?].iter().any(|own| *own != paddock_undo::Summary::default()) {
             paddock_undo::evict(
                 &self.machine.dirs.state,
                 self.engine().settings().undo.max_size.0,
             )?;
         }
         handed_on?;
+        freed?;
         Ok(summary)
     }
 
@@ -250,14 +243,6 @@ impl Session {
                 self.state.write().secrets.insert(&label, &value);
             }
         }
-    }
-
-    /// Temp files are not worth restoring, unless they were somebody else's.
-    fn skips_undo(&self, path: &Path) -> bool {
-        let engine = self.engine();
-        let (places, facts) = (engine.places(), self.machine.under(engine.places()));
-        !places.is_undoable(path)
-            || made::is_temp(places, path) && (facts.is_own(path) || facts.entry(path).is_none())
     }
 
     pub(crate) fn is_contained(&self, pid: i32) -> bool {

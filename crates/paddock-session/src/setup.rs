@@ -5,10 +5,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, bail};
-use paddock_policy::Engine;
+use paddock_policy::places::{Private, Site};
 use paddock_policy::settings::{Layer, Stack};
+use paddock_policy::{Engine, Settings};
 
+use crate::agent::projects;
 use crate::links::Links;
+use crate::private::{self, Folders};
 use crate::secrets::homes::{self, Provider};
 use crate::site;
 use crate::{Dirs, profiles, read_file};
@@ -33,6 +36,8 @@ pub struct Request {
     pub built_in_agent: bool,
     /// Whether to leave the fleet's bundle out, in order to fetch or inspect it.
     pub without_bundle: bool,
+    /// The private folders of the running session whose rules are being read again.
+    pub private: Option<Private>,
 }
 
 /// The rules for a request, and how they came about.
@@ -50,18 +55,21 @@ pub struct Setup {
     /// The fleet's bundle, if one is in force.
     pub bundle: Option<paddock_fleet::InForce>,
     pub(crate) providers: Vec<Provider>,
+    /// Present if a command is about to start.
+    pub(crate) private: Option<Folders>,
 }
 
 impl Setup {
     /// Reads all settings. Later wins: profile, user file, saved answers, project, variables, flags.
-    pub fn load(dirs: Dirs, request: Request) -> Result<Self> {
+    pub fn load(dirs: Dirs, mut request: Request) -> Result<Self> {
         let here = (!request.without_workspace)
             .then(std::env::current_dir)
             .transpose()
             .context("cannot find the current folder")?;
         let workspace =
             here.map(|here| site::workspace_around(&here, &dirs)).transpose()?.flatten();
-        let program = request.command.first().map(OsString::as_os_str);
+        let program = request.command.first().cloned();
+        let program = program.as_deref();
         let profile =
             request.profile.clone().map_or_else(|| profiles::choose(&dirs, program), Ok)?;
 
@@ -109,16 +117,29 @@ impl Setup {
             notices.extend(bundle.stale.then(|| "your fleet's policy has expired, and is still enforced; run `paddock policy pull`".into()));
         }
 
-        if program.is_some() {
+        private::follow_tools_settings(&mut site);
+        let own_data = settings.agent.projects.iter().flat_map(|own| projects::own(own, &site));
+        settings.agent.state.extend(own_data.collect::<Vec<_>>());
+        let mut private = None;
+        if program.is_some() && request.private.is_none() {
             dirs.install_support()?;
-            // Failing here only means that programs fetched into a cache cannot be run.
-            let state = settings.agent.state.iter().filter(|own| own.as_str().ends_with('/'));
-            let state =
-                state.map(|own| site.expand(own.as_str())).filter(|(_, glob)| glob.is_none());
-            let roots = site.cache_roots().into_iter().chain(state.map(|(folder, _)| folder));
-            roots.for_each(|root| drop(crate::dirs::make_private(&root)));
+            make_agents_folders(&settings, &site);
+            let folders = Folders::prepare(&dirs, &site, &settings)?;
+            request.private = Some(folders.places.clone());
+            if folders.has_outgrown {
+                notices.push(
+                    "freed this workspace's private caches, which had outgrown private.max_size"
+                        .into(),
+                );
+            }
+            private = Some(folders);
             links = Links::default();
+        } else if let Some(running) = &request.private {
+            // Sessions may have left links in there.
+            links = Links::except_within(running.overlaid.clone());
         }
+        site.private =
+            request.private.clone().unwrap_or_else(|| private::foreseen(&site, &settings));
         let mut providers = homes::providers(&settings, &site);
         let llm = &settings.llm;
         providers.extend(
@@ -132,7 +153,17 @@ impl Setup {
         let socket = settings.listen.socket.as_ref().map(|path| site.expand(path.as_str()).0);
         site.own.extend(socket.map(|path| links.resolve(&path).0));
         let engine = Engine::new(settings, site, &mut |path| links.resolve(path));
-        Ok(Self { dirs, request, profile, engine, notices, bundle, providers })
+        Ok(Self { dirs, request, profile, engine, notices, bundle, providers, private })
+    }
+}
+
+/// Failing here only means that programs which the agent fetches cannot be run.
+fn make_agents_folders(settings: &Settings, site: &Site) {
+    let state = settings.agent.state.iter().filter(|own| own.as_str().ends_with('/'));
+    for pattern in state.chain(&settings.agent.folders) {
+        if let (folder, None) = site.expand(pattern.as_str()) {
+            let _ = crate::dirs::make_private(&folder);
+        }
     }
 }
 

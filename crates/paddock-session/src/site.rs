@@ -96,6 +96,7 @@ pub fn find(
         providers: Vec::new(),
         roots,
         variables,
+        private: Default::default(),
     }
 }
 

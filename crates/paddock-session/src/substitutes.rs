@@ -1,6 +1,6 @@
 //! What an allowed read is given, what a rewritten file gets back, and what the session learns.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use paddock_policy::places::Scrubbing;
@@ -9,11 +9,22 @@ use paddock_policy::{
 };
 use paddock_secrets::config::{self, Evidence, Scrubber, Secret, Syntax};
 
+use crate::agent::settings::{SettingsFile, Split};
 use crate::secrets::credentials::Source;
 use crate::secrets::workspace;
 use crate::{Session, read_file};
 
 const MAX_SERVED: usize = 4 << 20;
+
+const MAX_KEYS_NAMED: usize = 20;
+
+/// What a file is to hold in place of what a session has written.
+pub(crate) struct Restored {
+    pub content: Vec<u8>,
+    pub rewrite: Rewrite,
+    /// For the agent's settings, the file and what is kept for sessions only.
+    pub split: Option<(PathBuf, Split)>,
+}
 
 impl Session {
     pub(crate) fn serve(
@@ -31,8 +42,17 @@ impl Session {
             Some(_) => self.watch(workspace::values_in(path)),
             None => {}
         }
-        let Some(substitute) = decision.substitute else { return Ruling::Allow };
-        match self.substitute(engine, path, substitute) {
+        let settings = self.settings_file(engine, path).filter(SettingsFile::has_kept);
+        let Some(substitute) = decision.substitute.or(settings.as_ref().map(|_| Substitute::Copy))
+        else {
+            return Ruling::Allow;
+        };
+        let served = self.substitute(engine, path, substitute);
+        let served = match settings {
+            Some(settings) => served.and_then(|served| settings.view(&served)),
+            None => served,
+        };
+        match served {
             Ok(content) => Ruling::Substitute(content),
             Err(error) => {
                 Ruling::Refuse(Refusal { reason: error.to_string(), ..Refusal::default() })
@@ -92,6 +112,7 @@ impl Session {
                 let scrubbed = scrubber.scrub(&arguments, |_| Some("withheld-by-paddock".into()));
                 scrubbed.map_err(std::io::Error::other)?.content
             }
+            Substitute::Copy => read_file(path, config::MAX_BYTES)?,
             Substitute::Resolver => {
                 b"# Paddock answers for any name server.\nnameserver 127.0.0.53\nsearch .\n".into()
             }
@@ -102,7 +123,27 @@ impl Session {
         })
     }
 
-    pub(crate) fn scrubbed(
+    /// The real file, with placeholders if it hides secrets.
+    pub(crate) fn without_secrets(&self, engine: &Engine, path: &Path) -> std::io::Result<Vec<u8>> {
+        match self.hides_secrets(engine, path) {
+            Some(scrubbing) => self.scrubbed(engine, path, scrubbing),
+            None => read_file(path, config::MAX_BYTES),
+        }
+    }
+
+    /// `path`, if it holds the agent's user-level settings.
+    pub(crate) fn settings_file<'a>(
+        &'a self,
+        engine: &Engine,
+        path: &'a Path,
+    ) -> Option<SettingsFile<'a>> {
+        let is_settings =
+            path.extension().is_some_and(|own| own == "json" || own == "jsonc" || own == "toml");
+        let kind = is_settings.then(|| engine.places().split_settings(path))??;
+        Some(SettingsFile { area: &self.machine.private.as_ref()?.area, path, kind })
+    }
+
+    fn scrubbed(
         &self,
         engine: &Engine,
         path: &Path,
@@ -122,23 +163,63 @@ impl Session {
         hides.then_some(scrubbing)
     }
 
-    /// What the file that `action` fills with `content` is to hold instead, if it hides secrets.
+    /// What the file that `action` fills with `content` is to hold instead, if anything.
     pub(crate) fn restored(
         &self,
         engine: &Engine,
         action: &Action,
         content: &[u8],
-    ) -> Option<(Vec<u8>, Rewrite)> {
+    ) -> Option<Restored> {
         let (Action::FileWrite { path }
         | Action::FileRename { new_path: path, .. }
         | Action::FileLink { link_path: path, .. }) = action
         else {
             return None;
         };
+        let split = self.settings_file(engine, path).and_then(|file| {
+            let served =
+                if path.exists() { self.without_secrets(engine, path).ok()? } else { Vec::new() };
+            file.split(&served, content)
+        });
+        if let Some(split) = split {
+            let before = split.before.clone();
+            let rewrite = Rewrite { before, is_unchanged: false, moved: None, lost: None };
+            let content = split.through.clone();
+            return Some(Restored { content, rewrite, split: Some((path.clone(), split)) });
+        }
         let scrubbing = self.hides_secrets(engine, path)?;
         let known = self.machine.known.get(engine.places().site());
         let mut placeholders = |secret: &Secret| self.placeholder(engine, path, scrubbing, secret);
-        self.machine.config_files.restore(path, scrubbing, &known, &mut placeholders, content)
+        let (content, rewrite) = self.machine.config_files.restore(
+            path,
+            scrubbing,
+            &known,
+            &mut placeholders,
+            content,
+        )?;
+        Some(Restored { content, rewrite, split: None })
+    }
+
+    /// What an allowed write is to store.
+    pub(crate) fn write(&self, engine: &Engine, restored: Restored) -> Ruling {
+        let Some((path, split)) = &restored.split else {
+            return Ruling::Substitute(restored.content);
+        };
+        match self.settings_file(engine, path).map_or(Ok(Vec::new()), |file| file.keep(split)) {
+            Ok(keys) => {
+                // Its other files are more state than settings, and change all the time.
+                if engine.places().is_named_as_settings(path) {
+                    self.summary
+                        .lock()
+                        .kept_for_sessions
+                        .extend(keys.into_iter().take(MAX_KEYS_NAMED));
+                }
+                Ruling::Substitute(restored.content)
+            }
+            Err(error) => {
+                Ruling::Refuse(Refusal { reason: error.to_string(), ..Refusal::default() })
+            }
+        }
     }
 
     fn placeholder(

@@ -17,6 +17,7 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::environment::{self, Environment};
 use crate::machine::Machine;
+use crate::private::Folders;
 use crate::{Dirs, Mode, Session, Setup, Summary, session};
 
 /// The exit status for Paddock's own failures.
@@ -70,9 +71,11 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
         .map_err(session::coded)?,
     );
 
-    let machine = Machine::new(&setup)?;
+    let mut machine = Machine::new(&setup)?;
+    machine.private = setup.private.take();
+    machine.private.as_ref().map(Folders::cover).transpose()?;
     let Environment { variables, withheld, replaced } =
-        Environment::build(&setup, &machine.credentials, &about.id);
+        Environment::build(&setup, &machine, &about.id);
     let mut private = PrivateTerminal::open().context("cannot open a terminal for the session")?;
     let slave = private
         .as_ref()

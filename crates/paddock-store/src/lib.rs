@@ -7,6 +7,7 @@ pub mod audit;
 pub mod canaries;
 pub mod marks;
 pub mod memory;
+pub mod private;
 pub mod seats;
 pub mod trust;
 pub mod vault;

@@ -3,6 +3,7 @@
 
 pub mod file;
 pub mod memory;
+pub mod namespace;
 pub mod process;
 pub mod seccomp;
 pub mod signal;

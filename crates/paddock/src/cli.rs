@@ -43,6 +43,8 @@ pub enum Command {
     Diff(Diff),
     /// Take back what a session changed
     Undo(Undo),
+    /// Show what the private folders take, and free this workspace's
+    Clean(Clean),
     /// Answer the questions of all sessions
     Review {
         #[command(subcommand)]
@@ -160,6 +162,9 @@ pub struct Diff {
     /// Show only what changed from step N on
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub from: usize,
+    /// Show what it changed in the agent's own data, such as conversations
+    #[arg(long)]
+    pub agent: bool,
     /// Show only this file or folder
     #[arg(long, value_name = "PATH")]
     pub path: Vec<PathBuf>,
@@ -172,12 +177,25 @@ pub struct Undo {
     /// Go back to just before step N
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub to: usize,
+    /// Restore the agent's own data, such as conversations, and not its work
+    #[arg(long)]
+    pub agent: bool,
     /// Restore only this file or folder
     #[arg(long, value_name = "PATH")]
     pub path: Vec<PathBuf>,
     /// Do not ask
     #[arg(long, short)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Clean {
+    /// Free those of every workspace
+    #[arg(long)]
+    pub all: bool,
+    /// Free nothing
+    #[arg(long, short = 'n')]
+    pub dry_run: bool,
 }
 
 #[derive(Subcommand)]

@@ -66,6 +66,7 @@ fn run(command: Command) -> Result<i32> {
         Command::Why { session } => why::why(&dirs, session.as_deref(), out),
         Command::Diff(arguments) => undo::diff(&dirs, &arguments, out),
         Command::Undo(arguments) => undo::undo(&dirs, &arguments, out),
+        Command::Clean(arguments) => commands::clean::clean(&dirs, &arguments, out),
         Command::Review { command } => review::review(&dirs, command, out),
         Command::Audit(arguments) => audit::audit(dirs, arguments, out),
         Command::Proxy(command) => proxy::test(dirs, command, out),

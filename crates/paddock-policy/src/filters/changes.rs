@@ -4,14 +4,18 @@ use std::path::Path;
 
 use super::Case;
 use super::files::{Access, Secret, describe};
+use super::runs_later::Later;
 use crate::action::Action;
 use crate::code::{self, CodeFile};
 use crate::decision::{DENY, Filter, Finding};
 use crate::grant::Grant;
-use crate::judge::{Entry, GitUse};
+use crate::judge::Entry;
 use crate::pattern::bytes;
-use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of};
+use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of, marks_repository};
 use crate::text::{from_path, shorten};
+
+/// A question shows this many keys each by itself, and the rest as one.
+const MAX_SHOWN: usize = 6;
 
 impl Case<'_> {
     pub(super) fn transfer(&mut self, from: &Path, access: Access, to: &Path) {
@@ -29,6 +33,8 @@ impl Case<'_> {
             }
         } else if !self.is_own_draft(from, &place) && self.has_hidden_secrets(from, &place) {
             self.read_secret(from, &place, Secret::Config);
+        } else if !self.may_read(from, &place) && !self.facts.is_own(from) {
+            self.outside(from, &place, Grant::Read);
         }
         self.path(
             to,
@@ -102,7 +108,7 @@ impl Case<'_> {
             let message =
                 "This would take away or replace something that the session may only use.";
             let finding = Finding::new(Filter::Capability, "granted-place", 6.0, message);
-            return self.add(finding.granted_by(Grant::Change(path.to_owned())).sensitive());
+            return self.add(finding.granted_by(change_of(path, access)).sensitive());
         }
         if self.circumstances.rewrite.is_some_and(|rewrite| rewrite.is_unchanged)
             && access == Access::Write
@@ -110,7 +116,9 @@ impl Case<'_> {
             return;
         }
         self.moves_secret(path, access);
-        if place.write == Granted::Named && access != Access::Plant(Entry::Link) {
+        if place.write == Granted::Named && access != Access::Plant(Entry::Link)
+            || place.delete == Granted::Named && access == Access::Remove
+        {
             return;
         }
         let exists = || access == Access::Remove || self.facts.entry(path).is_some();
@@ -121,6 +129,7 @@ impl Case<'_> {
             && place.guard.is_none()
             && !place.anchor
             && (self.facts.is_own(path) || arrives())
+            && !self.bears_on_push(path, access)
         {
             return;
         }
@@ -132,38 +141,100 @@ impl Case<'_> {
             let (rule, score, what) = describe(secret);
             let score = if self.is_off_limits(place) { DENY } else { score };
             let mut finding = Finding::new(Filter::SensitivePath, rule, score, what);
-            if secret == Secret::Env && place.zone == Zone::Workspace {
+            if secret == Secret::Env && place.zone == Zone::Workspace && access != Access::Remove {
                 finding.related = Some(Grant::EnvFiles { change: true });
             }
-            self.add(finding.granted_by(Grant::Change(path.to_owned())).sensitive());
+            self.add(finding.granted_by(change_of(path, access)).sensitive());
         }
         let writable = match place.zone {
-            Zone::Workspace | Zone::State | Zone::Cache => true,
+            Zone::Workspace | Zone::State | Zone::Cache | Zone::Layered => true,
             _ if place.write != Granted::No || place.guard == Some(Guard::Login) => true,
+            _ if place.delete != Granted::No && access == Access::Remove => true,
             _ if self.is_draft_of_gits(path) => !exists() || self.facts.is_own(path),
-            _ => in_temp && !exists() || place.anchor && self.leads_to_writable(path),
+            _ if place.is_agents => self.is_open_in_agents_folder(path, place),
+            _ if in_temp => !exists() || self.facts.is_own(path),
+            _ => place.anchor && self.leads_to_writable(path),
         };
-        let later = self.runs_later(path, place, access, writable);
-        let rule = if later.is_some() { "runs-later" } else { "loses-secret" };
-        let reasons: Vec<_> =
-            later.into_iter().chain(self.loses_secret(path, place, access)).collect();
-        if !reasons.is_empty() {
-            let score = if self.is_off_limits(place) { DENY } else { 6.0 };
-            let mut finding = Finding::new(Filter::SensitivePath, rule, score, reasons.join(" "));
-            if place.zone == Zone::Workspace && !path.ends_with(".paddock.toml") {
-                let command = self.circumstances.caller.and_then(|tid| self.facts.command_of(tid));
-                let in_git = git_dir_of(path).is_some();
-                finding.related = command.map(|command| Grant::FilesOf { command, in_git });
+        let asked = change_of(path, access);
+        let lost = self.loses_secret(path, place, access);
+        match self.runs_later(path, place, access, writable) {
+            Some(Later::Anything(reason)) => {
+                let reasons = [reason.to_owned()].into_iter().chain(lost);
+                self.guarded(
+                    "runs-later",
+                    &reasons.collect::<Vec<_>>().join(" "),
+                    asked,
+                    path,
+                    place,
+                );
             }
-            self.ungranted(
-                finding.granted_by(Grant::Change(path.to_owned())).sensitive(),
-                place.noise,
-            );
-        } else if !writable
-            && !self.decision.findings.iter().any(|f| f.grant == Some(Grant::Change(path.into())))
-        {
-            self.outside(path, place, Grant::Write);
+            Some(Later::Sets(entries)) => {
+                for entry in few(entries) {
+                    let reason = format!(
+                        "It sets {}, which can take effect later, outside the session.",
+                        shorten(&entry, 300)
+                    );
+                    let grant = Grant::Entry { path: path.to_owned(), entry };
+                    self.guarded("runs-later", &reason, grant, path, place);
+                }
+                if let Some(reason) = lost {
+                    self.guarded("loses-secret", &reason, asked, path, place);
+                }
+            }
+            None => match lost {
+                Some(reason) => self.guarded("loses-secret", &reason, asked, path, place),
+                None if writable => {}
+                None if self.decision.findings.iter().any(|f| f.grant.as_ref() == Some(&asked)) => {
+                }
+                None if access == Access::Remove => self.outside(path, place, Grant::Delete),
+                None => self.outside(path, place, Grant::Write),
+            },
         }
+    }
+
+    fn guarded(
+        &mut self,
+        rule: &'static str,
+        reason: &str,
+        grant: Grant,
+        path: &Path,
+        place: &Place,
+    ) {
+        let score = if self.is_off_limits(place) { DENY } else { 6.0 };
+        let mut finding = Finding::new(Filter::SensitivePath, rule, score, reason.to_owned());
+        let is_write = !matches!(grant, Grant::Discard(_));
+        if place.zone == Zone::Workspace && !path.ends_with(".paddock.toml") && is_write {
+            let command = self.circumstances.caller.and_then(|tid| self.facts.command_of(tid));
+            let in_git = git_dir_of(path).is_some();
+            finding.related = command.map(|command| Grant::FilesOf { command, in_git });
+        }
+        self.ungranted(finding.granted_by(grant).sensitive(), place.noise);
+    }
+
+    /// Beside its listed data, an agent may make folders, which are its locks, and begin new scratch
+    /// files. The scratch folder of another run may be on that run's `PATH`, and takes nothing new.
+    fn is_open_in_agents_folder(&self, path: &Path, place: &Place) -> bool {
+        let places = self.engine.places();
+        let is_scratch = |path: &Path| places.zone(path) == Zone::Scratch;
+        let in_other_run = || path.ancestors().nth(2).is_some_and(is_scratch);
+        match (self.action, self.facts.entry(path)) {
+            _ if place.guard.is_some() || place.zone == Zone::Elsewhere => {
+                place.anchor && self.leads_to_writable(path)
+            }
+            (Action::FileChmod { mode: 0o700, .. }, Some(Entry::Folder)) => true,
+            (_, Some(Entry::Folder)) => self.facts.is_own(path),
+            (Action::DirCreate { .. }, None) => !in_other_run(),
+            (_, None) => place.zone == Zone::Scratch && !in_other_run(),
+            _ => false,
+        }
+    }
+
+    /// Whether a push from the workspace would run what is at `path`, or be led elsewhere by it.
+    fn bears_on_push(&self, path: &Path, access: Access) -> bool {
+        let matters = access == Access::Plant(Entry::Link)
+            || marks_repository(path)
+            || self.engine.places().code_name(path, self.facts) != Name::Plain;
+        access != Access::Remove && matters && self.facts.leads_to_remote(path)
     }
 
     /// Under a plain key a later session could read a secret, and under another host that would get it.
@@ -184,7 +255,7 @@ impl Case<'_> {
 
     /// Why this change could cost a secret that the session has never seen, if it could.
     fn loses_secret(&self, path: &Path, place: &Place, access: Access) -> Option<String> {
-        if access != Access::Write || self.circumstances.is_provisional {
+        if access != Access::Write || self.circumstances.is_provisional || place.is_overlaid {
             return None;
         }
         match self.circumstances.rewrite {
@@ -206,74 +277,20 @@ impl Case<'_> {
     fn leads_to_writable(&self, path: &Path) -> bool {
         matches!(self.action, Action::DirCreate { .. }) && self.engine.places().holds_writable(path)
     }
+}
 
-    /// Why this change could make something run outside the session, if it could.
-    fn runs_later(
-        &self,
-        path: &Path,
-        place: &Place,
-        access: Access,
-        writable: bool,
-    ) -> Option<String> {
-        const RUNS: &str = "What is written there runs later, outside the session.";
-        self.settings.proxy.filters.sensitive_path.enabled.then_some(())?;
-        let places = self.engine.places();
-        let name = match place.guard {
-            Some(Guard::RunsLater | Guard::ToolConfig) => Name::RunsLater,
-            Some(Guard::PartlyCode(kind)) => Name::PartlyCode(kind),
-            _ if place.zone == Zone::Cache => Name::Plain,
-            _ => match places.name(path) {
-                Name::Plain if place.zone == Zone::Workspace => match self.facts.git_use(path) {
-                    Some(GitUse::Runs) => Name::RunsLater,
-                    Some(GitUse::LeadsTo) => Name::Holder,
-                    _ => Name::Plain,
-                },
-                name => name,
-            },
-        };
-        let holds = matches!(name, Name::Holder | Name::PartlyCode(CodeFile::GitPointer));
-        match (access, name) {
-            (Access::Remove, _) => {
-                let loosens = path.ends_with(".paddock.toml");
-                loosens.then(|| "Without this file later sessions may be less strict.".into())
-            }
-            (Access::Plant(Entry::Link), Name::Holder) if self.is_gits_link_test(path) => None,
-            (Access::Plant(Entry::Link), _) if holds || place.anchor => Some(
-                "A link under this name would redirect files that are guarded or granted.".into(),
-            ),
-            // A new temp folder is the session's own, and nothing beneath it would be guarded.
-            (Access::Plant(Entry::Folder), _) => {
-                let in_temp = matches!(place.zone, Zone::Temp | Zone::Scratch);
-                let bare_repository = name == Name::Holder && bytes(path).ends_with(b".git");
-                (in_temp && holds && !bare_repository).then(|| RUNS.into())
-            }
-            (Access::Mode, Name::Plain) => None,
-            (Access::Mode, _) if self.facts.entry(path) == Some(Entry::Folder) => None,
-            (Access::Mode, Name::PartlyCode(_)) if writable => None,
-            (Access::Write, Name::PartlyCode(kind)) => {
-                let Some(new) = self.circumstances.content else { return Some(RUNS.into()) };
-                let old = match self.circumstances.rewrite {
-                    Some(rewrite) => rewrite.before.clone(),
-                    None => self.facts.content(path, code::MAX_BYTES).unwrap_or_default(),
-                };
-                let change = code::risky_change(kind, path, places.site(), &old, new)?;
-                Some(format!(
-                    "It sets {}, which can run later, outside the session.",
-                    shorten(&change, 300)
-                ))
-            }
-            (_, Name::RunsLater | Name::EnvScript | Name::PartlyCode(_)) => Some(RUNS.into()),
-            _ => None,
-        }
+/// The least that lets a guarded file have this done to it.
+fn change_of(path: &Path, access: Access) -> Grant {
+    match access {
+        Access::Remove => Grant::Discard(path.to_owned()),
+        _ => Grant::Change(path.to_owned()),
     }
+}
 
-    /// Git tries whether links work with one like `.git/modules/NAME/tAbC123 -> testing`.
-    fn is_gits_link_test(&self, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        matches!(self.action, Action::FileLink { target, symbolic: true, .. } if bytes(target) == b"testing")
-            && name.len() == 7
-            && name[0] == b't'
-            && path.iter().any(|part| part == "modules")
-            && self.facts.git_use(path).is_none()
+fn few(mut entries: Vec<String>) -> Vec<String> {
+    if entries.len() > MAX_SHOWN {
+        let rest = entries.split_off(MAX_SHOWN - 1);
+        entries.push(format!("{} more: {}", rest.len(), rest.join(", ")));
     }
+    entries
 }

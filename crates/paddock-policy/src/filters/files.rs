@@ -184,11 +184,24 @@ impl Case<'_> {
             Some(Guard::ToolConfig) if place.reveals_secrets() => {
                 self.read_secret(path, place, Secret::Project)
             }
+            None if place.zone == Zone::Readable && self.is_checked_for_owner(path) => {
+                self.decision.substitute = Some(Substitute::Copy);
+                self.read_ordinary(path, place);
+            }
             _ => match self.secret(path, place, Access::Read) {
                 Some(secret) => self.read_secret(path, place, secret),
                 None => self.read_ordinary(path, place),
             },
         }
+    }
+
+    /// ssh wants its config to be root's or the user's. Beside overlays, root's files seem nobody's.
+    fn is_checked_for_owner(&self, path: &Path) -> bool {
+        let is_sshs =
+            |name: &[u8]| name.starts_with(b"ssh_config") || name.starts_with(b"openssh.");
+        bytes(path).rsplit(|&byte| byte == b'/').take(2).any(is_sshs)
+            && !self.engine.places().site().private.overlaid.is_empty()
+            && self.facts.entry(path) == Some(Entry::File)
     }
 
     fn read_ordinary(&mut self, path: &Path, place: &Place) {
@@ -234,7 +247,7 @@ impl Case<'_> {
         })
     }
 
-    fn may_read(&self, path: &Path, place: &Place) -> bool {
+    pub(super) fn may_read(&self, path: &Path, place: &Place) -> bool {
         let is_open = match place.zone {
             Zone::Elsewhere => place.guard == Some(Guard::ToolConfig),
             Zone::Scratch => self.facts.is_own(path),
@@ -286,7 +299,12 @@ impl Case<'_> {
         };
         let is_projects = matches!(secret, Secret::Env | Secret::Project | Secret::Content);
         let is_folder = self.facts.entry(path) == Some(Entry::Folder);
-        let exempt = || is_folder || self.facts.is_own(path) || self.facts.is_tracked(path);
+        let exempt = || {
+            is_folder
+                || self.facts.is_own(path)
+                || place.is_overlaid && self.facts.is_only_in_layer(path)
+                || self.facts.is_tracked(path)
+        };
         let listing = is_folder && matches!(self.action, Action::FileRead { .. });
         (!(listing || is_projects && exempt())).then_some(secret)
     }
@@ -333,7 +351,7 @@ impl Case<'_> {
 
     pub(super) fn is_off_limits(&self, place: &Place) -> bool {
         self.settings.supervisor.trust.restrict_to_workspace
-            && !matches!(place.zone, Zone::Workspace | Zone::State)
+            && !matches!(place.zone, Zone::Workspace | Zone::State | Zone::Layered)
     }
 
     pub(super) fn outside(

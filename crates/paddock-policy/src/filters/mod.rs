@@ -8,7 +8,9 @@ mod files;
 pub(crate) mod ids;
 mod network;
 mod payload;
+mod repositories;
 mod requests;
+mod runs_later;
 mod services;
 mod sockets;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Canonical, Guard, Places, Region, Rule, Zone, table};
+use super::{Canonical, Guard, Places, Region, Rule, Zone, caches, table};
 use crate::pattern;
 use crate::settings::Settings;
 
@@ -13,9 +13,7 @@ pub struct Builder<'a, 'b> {
 
 impl Builder<'_, '_> {
     pub fn built_in(&mut self, gpu: bool) {
-        let site = &self.places.site;
-        let (home, cache) = (site.home.clone(), site.expand("$XDG_CACHE_HOME").0);
-        self.places.cache = (self.canonical)(&cache).0;
+        let home = self.places.site.home.clone();
         // A home folder inside a temp or system folder is still private.
         if home.parent().is_some() {
             self.add(&home, None, Rule::Zone(Zone::Elsewhere));
@@ -26,6 +24,12 @@ impl Builder<'_, '_> {
         }
         for (zone, patterns) in table::ZONES.iter().chain(gpu.then_some(&table::GPU)) {
             self.table(patterns, &Rule::Zone(*zone));
+        }
+        let packages = caches::CACHES.iter().filter(|cache| !cache.is_general());
+        let in_general =
+            caches::PACKAGES.split_whitespace().map(|name| format!("$XDG_CACHE_HOME/{name}"));
+        for folder in packages.flat_map(caches::Cache::folders).chain(in_general) {
+            self.pattern(&folder, Rule::Packages);
         }
         for (guard, patterns) in table::GUARDS {
             self.table(patterns, &Rule::Guard(*guard));
@@ -81,6 +85,17 @@ impl Builder<'_, '_> {
             let (file, _) = (self.canonical)(&file);
             self.add(&file, None, Rule::ConfigFile);
         }
+    }
+
+    pub fn private(&mut self) {
+        let private = self.places.site.private.clone();
+        private.overlaid.iter().for_each(|path| self.add(path, None, Rule::Overlaid(true)));
+        private.exceptions.iter().for_each(|path| self.add(path, None, Rule::Overlaid(false)));
+        // pnpm picks another store unless it can try a hard link beside its own.
+        self.pattern("$PNPM_HOME/_tmp_*", Rule::Zone(Zone::Scratch));
+        self.pattern("$PNPM_HOME/_tmp_*", Rule::Guard(None));
+        private.temp.iter().for_each(|path| self.add(path, None, Rule::Guard(None)));
+        private.stand_ins.iter().for_each(|path| self.add(path, None, Rule::StandIns));
     }
 
     /// The folders on `PATH`, what their programs load, and the session's own command.
@@ -142,12 +157,21 @@ impl Builder<'_, '_> {
 
     pub fn settings(&mut self, settings: &Settings) {
         let (agent, files) = (&settings.agent, &settings.files);
+        for pattern in &agent.folders {
+            self.pattern(pattern.as_str(), Rule::Readable(Region::ToolHome));
+            self.pattern(pattern.as_str(), Rule::Closed);
+        }
+        for projects in &agent.projects {
+            self.pattern(projects.folder.as_str(), Rule::Hidden);
+        }
         for (patterns, rule) in [
+            (&agent.scratch, Rule::Zone(Zone::Scratch)),
             (&agent.state, Rule::Zone(Zone::State)),
             (&agent.login, Rule::Guard(Some(Guard::Login))),
             (&agent.noise_files, Rule::Noise),
             (&files.read, Rule::Read),
             (&files.write, Rule::Write),
+            (&files.delete, Rule::Delete),
         ] {
             patterns.iter().for_each(|pattern| self.pattern(pattern.as_str(), rule.clone()));
         }
@@ -210,7 +234,9 @@ impl Builder<'_, '_> {
     fn add(&mut self, root: &Path, glob: Option<&str>, rule: Rule) {
         let runs = match rule {
             Rule::Zone(zone) => zone != Zone::Elsewhere && glob.is_none(),
-            Rule::Readable(_) => glob.is_none(),
+            Rule::Readable(_) | Rule::Packages | Rule::Overlaid(true) | Rule::StandIns => {
+                glob.is_none()
+            }
             Rule::Read | Rule::Write => glob.is_none() || !self.places.site.home.starts_with(root),
             _ => false,
         };

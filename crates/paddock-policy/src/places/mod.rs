@@ -1,6 +1,7 @@
 //! Which part of the file system a path belongs to, and what guards it.
 
 mod builder;
+pub mod caches;
 mod names;
 mod scrubbing;
 mod table;
@@ -9,11 +10,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use self::builder::Builder;
-pub use self::names::is_secret_name;
-pub(crate) use self::names::{Name, git_dir_of};
+pub(crate) use self::names::{Name, git_dir_of, is_repository};
+pub use self::names::{is_secret_name, marks_repository};
 use self::scrubbing::Region;
 pub use self::scrubbing::Scrubbing;
 use crate::code::CodeFile;
+use crate::judge::Facts;
 use crate::pattern::{self, PathPattern, Tree};
 use crate::settings::Settings;
 
@@ -38,6 +40,21 @@ pub struct Site {
     pub roots: Vec<PathBuf>,
     /// The user's environment.
     pub variables: HashMap<String, String>,
+    /// What only this workspace's sessions see.
+    pub private: Private,
+}
+
+/// The folders that are private to one workspace's sessions.
+#[derive(Clone, Debug, Default)]
+pub struct Private {
+    /// Those that show the real content, and take writes in a layer.
+    pub overlaid: Vec<PathBuf>,
+    /// What lies within them, and is real all the same.
+    pub exceptions: Vec<PathBuf>,
+    /// Holds the folders that stand in for caches without an overlay.
+    pub stand_ins: Option<PathBuf>,
+    /// The sessions' temp folder.
+    pub temp: Option<PathBuf>,
 }
 
 /// What may be done to an unguarded path without a question.
@@ -52,8 +69,10 @@ pub enum Zone {
     Scratch,
     /// The same, and reading the rest.
     Temp,
-    /// Anything, and names mean nothing here: package caches and harmless devices.
+    /// Anything, and names mean nothing here: private package caches and harmless devices.
     Cache,
+    /// Anything, in a layer above the user's files.
+    Layered,
     /// Anything: the agent's own state.
     State,
     /// Anything.
@@ -88,9 +107,19 @@ enum Rule {
     /// `None` makes an exception to a guard further up.
     Guard(Option<Guard>),
     Own,
+    /// A package cache.
+    Packages,
+    /// Whether writes go to a layer.
+    Overlaid(bool),
+    StandIns,
+    /// The agent's folder, in which what is not listed stays as it is.
+    Closed,
+    /// What the agent keeps on other projects.
+    Hidden,
     Deny(PathPattern),
     Read,
     Write,
+    Delete,
     Secret,
     AgentSettings,
     Noise,
@@ -115,6 +144,10 @@ pub(crate) struct Place<'a> {
     pub denied_by: Option<&'a PathPattern>,
     pub read: Granted,
     pub write: Granted,
+    pub delete: Granted,
+    pub is_overlaid: bool,
+    /// It lies in the agent's folder.
+    pub is_agents: bool,
     pub listed_secret: bool,
     pub agents_settings: bool,
     pub noise: bool,
@@ -154,7 +187,6 @@ pub struct Places {
     site: Site,
     tree: Tree<Rule>,
     floor: Vec<PathBuf>,
-    cache: PathBuf,
     /// Each path that a rule names through a link, after what it leads to.
     aliases: Vec<(PathBuf, PathBuf)>,
 }
@@ -162,18 +194,13 @@ pub struct Places {
 impl Places {
     /// Files every rule under its path as written and under what `canonical` makes of that.
     pub fn new(site: Site, settings: &Settings, canonical: &mut Canonical) -> Self {
-        let places = Self {
-            site,
-            tree: Tree::default(),
-            floor: Vec::new(),
-            cache: PathBuf::new(),
-            aliases: Vec::new(),
-        };
+        let places = Self { site, tree: Tree::default(), floor: Vec::new(), aliases: Vec::new() };
         let mut builder = Builder { places, canonical };
         builder.built_in(settings.files.gpu);
         builder.programs();
         builder.settings(settings);
         builder.regions(settings);
+        builder.private();
         builder.places
     }
 
@@ -188,13 +215,38 @@ impl Places {
     }
 
     /// The format of `path`, if it is partly code and a change to it is judged by content.
-    pub fn code_file(&self, path: &Path) -> Option<CodeFile> {
+    pub fn code_file(&self, path: &Path, facts: &dyn Facts) -> Option<CodeFile> {
         let place = self.look_up(path);
-        match (place.guard, self.name(path)) {
+        match (place.guard, self.code_name(path, facts)) {
             (Some(Guard::PartlyCode(kind)), _) => Some(kind),
-            (None, Name::PartlyCode(kind)) if place.zone != Zone::Cache => Some(kind),
+            _ if matches!(place.zone, Zone::Cache | Zone::Layered) => None,
+            (None, Name::PartlyCode(kind)) => Some(kind),
             _ => None,
         }
+    }
+
+    /// The format of `path`, if it holds the agent's user-level settings and the user has not named
+    /// it as a file to write.
+    pub fn split_settings(&self, path: &Path) -> Option<CodeFile> {
+        let place = self.look_up(path);
+        match place.guard {
+            Some(Guard::PartlyCode(kind @ (CodeFile::AgentJson | CodeFile::AgentToml)))
+                if place.zone == Zone::State && place.write != Granted::Named =>
+            {
+                Some(kind)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether nothing guards `path` but its zone.
+    pub fn is_plain(&self, path: &Path, facts: &dyn Facts) -> bool {
+        let place = self.look_up(path);
+        place.guard.is_none()
+            && place.denied_by.is_none()
+            && !place.own
+            && self.code_name(path, facts) == Name::Plain
+            && facts.git_use(path).is_none()
     }
 
     /// The zone of `path`.
@@ -214,6 +266,11 @@ impl Places {
             || place.zone == Zone::State && matches!(place.guard, Some(Guard::PartlyCode(_)))
     }
 
+    /// Whether the profile lists `path` among those settings.
+    pub fn is_named_as_settings(&self, path: &Path) -> bool {
+        self.look_up(path).agents_settings
+    }
+
     /// Whether `path` lies in a place that holds secrets or runs later.
     pub fn is_guarded(&self, path: &Path) -> bool {
         self.look_up(path).guard.is_some()
@@ -225,8 +282,19 @@ impl Places {
         let is_system =
             ["/proc", "/sys", "/dev"].iter().any(|root| pattern::is_within(path, root.as_ref()));
         !place.no_undo
-            && !matches!(place.zone, Zone::Cache | Zone::State)
+            && !place.is_overlaid
+            && place.zone != Zone::Cache
+            && place.guard != Some(Guard::Login)
             && (!is_system || place.zone == Zone::Workspace)
+    }
+
+    /// Whether `path` is data of the agent's own, and no part of its work.
+    pub fn is_agents_data(&self, path: &Path) -> bool {
+        if self.site.workspace.as_ref().is_some_and(|own| pattern::is_within(path, own)) {
+            return false;
+        }
+        let place = self.look_up(path);
+        place.zone == Zone::State || place.is_agents && place.guard.is_none()
     }
 
     /// Whether `path` lies inside a folder that the session may change.
@@ -250,6 +318,7 @@ impl Places {
 
     pub(crate) fn look_up(&self, path: &Path) -> Place<'_> {
         let mut place = Place::default();
+        let mut holds_packages = false;
         place.anchor = self.tree.visit(path, |rule, beneath| {
             let granted = if beneath.is_empty() { Granted::Named } else { Granted::Folder };
             match rule {
@@ -271,9 +340,32 @@ impl Places {
                 }
                 Rule::Guard(guard) => place.guard = *guard,
                 Rule::Own => place.own = true,
+                Rule::Packages if place.zone == Zone::Workspace => {}
+                Rule::Packages => {
+                    holds_packages = true;
+                    place.zone = Zone::Readable;
+                    place.enter(Region::Plain, beneath);
+                }
+                Rule::Overlaid(is_overlaid) => place.is_overlaid = *is_overlaid,
+                Rule::StandIns if beneath.is_empty() => {}
+                Rule::StandIns => {
+                    place =
+                        Place { zone: Zone::Cache, denied_by: place.denied_by, ..Place::default() };
+                }
+                Rule::Closed => {
+                    place.is_agents = true;
+                    if names::is_draft_or_lock(beneath) {
+                        place.zone = Zone::State;
+                    }
+                }
+                Rule::Hidden => {
+                    place.zone = Zone::Elsewhere;
+                    place.noise = true;
+                }
                 Rule::Deny(pattern) => place.denied_by = Some(pattern),
                 Rule::Read => place.read = place.read.max(granted),
                 Rule::Write => place.write = place.write.max(granted),
+                Rule::Delete => place.delete = place.delete.max(granted),
                 Rule::Secret => place.listed_secret = true,
                 Rule::AgentSettings => {
                     place.agents_settings = true;
@@ -283,8 +375,12 @@ impl Places {
                 Rule::NoUndo => place.no_undo = true,
             }
         });
-        // Any profile may name a folder in the cache as its agent's.
-        place.anchor |= place.zone == Zone::Scratch && path.parent() == Some(&self.cache);
+        if place.is_overlaid {
+            place.zone = if holds_packages { Zone::Cache } else { Zone::Layered };
+            place.guard = place.guard.filter(|&guard| guard != Guard::RunsLater);
+        }
+        // Agents try their luck all over their folder. Only what a person would ask for is asked about.
+        place.noise |= place.is_agents && place.guard.is_none();
         if matches!(place.zone, Zone::Elsewhere | Zone::Readable)
             && place.guard.is_none()
             && self.is_draft(path)
@@ -297,7 +393,8 @@ impl Places {
     /// Whether a tool would write its config under this name, and then rename that into place.
     /// The rename is what is judged.
     fn is_draft(&self, path: &Path) -> bool {
-        let config = pattern::bytes(path).ends_with(b".lock").then(|| path.with_extension(""));
+        let config =
+            path.extension().is_some_and(|own| own == "lock").then(|| path.with_extension(""));
         let guard = config
             .filter(|config| config.extension().is_none_or(|own| own != "lock"))
             .and_then(|config| self.look_up(&config).guard);
@@ -319,7 +416,7 @@ impl Places {
     /// Whether a cache or the agent's state would lie beneath the folder `path`.
     pub(crate) fn holds_writable(&self, path: &Path) -> bool {
         self.tree.any_beneath(path, &|rule| {
-            matches!(rule, Rule::Zone(Zone::Cache | Zone::State) | Rule::Write)
+            matches!(rule, Rule::Zone(Zone::Cache | Zone::State) | Rule::Write | Rule::Closed)
         })
     }
 
@@ -334,6 +431,30 @@ impl Places {
         let in_git_dir = base.is_some() && base != self.site.workspace.as_ref();
         let skip = base.map_or(0, |base| pattern::bytes(base).len());
         names::classify(&pattern::bytes(path)[skip..], in_git_dir)
+    }
+
+    /// The same, where a repository is also known by what it holds.
+    pub(crate) fn code_name(&self, path: &Path, facts: &dyn Facts) -> Name {
+        let exists = |entry: &Path| facts.entry(entry).is_some();
+        match self.name(path) {
+            Name::Plain => names::within_repository(path, exists).unwrap_or(Name::Plain),
+            // The names of an agent's folder in a project say nothing about its folder at home.
+            Name::PartlyCode(CodeFile::AgentJson | CodeFile::AgentToml | CodeFile::FrontMatter)
+            | Name::Holder
+                if self.is_agents_data(path) || self.look_up(path).is_agents =>
+            {
+                Name::Plain
+            }
+            // Any other is the user's secret, and each change to it is asked about.
+            Name::Env
+                if path.ends_with(".env")
+                    && self.zone(path) == Zone::Workspace
+                    && (!exists(path) || facts.is_own(path) || facts.is_tracked(path)) =>
+            {
+                Name::PartlyCode(CodeFile::Variables)
+            }
+            name => name,
+        }
     }
 
     /// Whether `path` is config that tools look for in the folders above the workspace.
@@ -353,10 +474,6 @@ pub(crate) fn is_folder_variable(name: &str) -> bool {
 }
 
 impl Site {
-    /// Folders that must exist before the launch, so that programs fetched into them can run.
-    pub fn cache_roots(&self) -> [PathBuf; 2] {
-        ["$XDG_CACHE_HOME", "$npm_config_cache"].map(|folder| self.expand(folder).0)
-    }
     /// Splits a pattern into a folder and a glob, after expanding a leading `~` or `$NAME`.
     pub fn expand(&self, text: &str) -> (PathBuf, Option<String>) {
         let (first, rest) = text.split_once('/').unwrap_or((text, ""));
@@ -365,7 +482,11 @@ impl Site {
         }
         let known = |name| table::FOLDERS.iter().find(|(known, _)| *known == name);
         if let Some((name, default)) = first.strip_prefix('$').and_then(known) {
-            let set = self.variables.get(*name).map(Path::new);
+            let set = self.variables.get(*name).map(String::as_str);
+            // Go keeps its caches in the first of a list.
+            let set = set
+                .and_then(|set| if *name == "GOPATH" { set.split(':').next() } else { Some(set) });
+            let set = set.map(Path::new);
             // People switch a file off by naming `/dev/null`.
             let is_usable = |own: &&Path| {
                 own.is_absolute() && !self.home.starts_with(own) && *own != Path::new("/dev/null")

@@ -1,5 +1,7 @@
 //! What a path's name says about it, wherever it lies and whether or not it exists.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::code::CodeFile;
@@ -30,6 +32,34 @@ pub fn is_secret_name(path: &Path) -> bool {
 /// The git directory that `path` is or lies in, going by names.
 pub(crate) fn git_dir_of(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| bytes(folder).ends_with(b".git"))
+}
+
+/// Whether an entry of this name can be the last that a folder needs to be a repository.
+pub fn marks_repository(path: &Path) -> bool {
+    let name = bytes(path).rsplit(|&byte| byte == b'/').next();
+    matches!(name, Some(b"HEAD" | b"objects" | b"commondir"))
+}
+
+/// Whether git could take `folder` for a git directory, whatever it is called.
+pub(crate) fn is_repository(folder: &Path, exists: impl Fn(&Path) -> bool) -> bool {
+    exists(&folder.join("HEAD"))
+        && (exists(&folder.join("objects")) || exists(&folder.join("commondir")))
+}
+
+/// What `path` is to the repository that it lies in, if that has no telling name.
+pub(super) fn within_repository(path: &Path, exists: impl Fn(&Path) -> bool) -> Option<Name> {
+    let path = bytes(path);
+    let slashes = (0..path.len()).rev().filter(|&at| path[at] == b'/');
+    slashes.take(2).find_map(|at| {
+        let name = within_git_itself(&path[at + 1..])?;
+        let folder = Path::new(OsStr::from_bytes(&path[..at]));
+        is_repository(folder, &exists).then_some(name)
+    })
+}
+
+/// Whether `/NAME` is what programs call a lock, or a file that they will rename into place.
+pub(super) fn is_draft_or_lock(path: &[u8]) -> bool {
+    fast_glob::glob_match("/{*.lock,*.tmp,*.tmp.*[0-9a-f],.tmp??????}", path)
 }
 
 /// Classifies the part of a path that lies beneath the workspace, or beneath a git directory.
@@ -88,63 +118,106 @@ fn is_third_party(folder: &[u8]) -> bool {
 
 fn within_git(path: &[u8]) -> Option<Name> {
     let (first, _) = split_first(path);
-    // A submodule's name may hold slashes, so its directory can start at any depth.
-    let nested = matches!(first, b"modules" | b"worktrees");
-    let mut rest = Some(path);
-    while let Some((part, after)) = rest.map(split_first) {
-        match (part, after) {
-            (b"hooks", None) => return Some(Name::Holder),
-            (b"hooks", Some(hook)) if !hook.ends_with(b".sample") => return Some(Name::RunsLater),
-            (b"config" | b"config.worktree", None) => {
-                return Some(Name::PartlyCode(CodeFile::GitConfig));
-            }
-            (b"commondir", None) => return Some(Name::PartlyCode(CodeFile::GitCommonDir)),
-            _ => rest = after.filter(|_| nested),
-        }
+    if !matches!(first, b"modules" | b"worktrees") {
+        return within_git_itself(path);
     }
-    nested.then_some(Name::Holder)
+    // A submodule's name may hold slashes, so its directory can start at any depth.
+    let rests = std::iter::successors(Some(path), |rest| split_first(rest).1);
+    let is_ref = |rest: &&[u8]| rest.starts_with(b"remotes") || rest.starts_with(b"branches");
+    rests.filter(|rest| !is_ref(rest)).find_map(within_git_itself).or(Some(Name::Holder))
+}
+
+fn within_git_itself(path: &[u8]) -> Option<Name> {
+    Some(match split_first(path) {
+        (b"hooks" | b"remotes" | b"branches" | b"rebase-merge" | b"sequencer", None) => {
+            Name::Holder
+        }
+        (b"hooks", Some(hook)) if !hook.ends_with(b".sample") => Name::RunsLater,
+        // Old ways to name a remote, and what to push there.
+        (b"remotes" | b"branches", Some(_)) => Name::RunsLater,
+        (b"config" | b"config.worktree", None) | (b"sequencer", Some(b"opts")) => {
+            Name::PartlyCode(CodeFile::GitConfig)
+        }
+        (b"commondir", None) => Name::PartlyCode(CodeFile::GitCommonDir),
+        (b"rebase-merge", Some(b"git-rebase-todo" | b"strategy"))
+        | (b"sequencer", Some(b"todo")) => Name::PartlyCode(CodeFile::GitPlan),
+        _ => return None,
+    })
 }
 
 /// Globs, each with what its matches are.
 type Entries = &'static [(&'static str, Name)];
 
+const AGENT_JSON: Name = Name::PartlyCode(CodeFile::AgentJson);
+
+/// What the folders of all agents have in common.
+#[rustfmt::skip]
+const AGENTS: Entries = &[
+    ("package-lock.json", Name::Plain),
+    ("{*.json,*.jsonc}", AGENT_JSON),
+    ("{skill,agent,command,mode}{,s}/**/{hooks,.claude-plugin}/**", Name::RunsLater),
+    ("{skill,agent,command,mode}{,s}/**/*.md", Name::PartlyCode(CodeFile::FrontMatter)),
+    ("{skill,agent,command,mode}{,s}{,/*}", Name::Holder),
+    ("{hooks,plugin,plugins,tool,tools,extensions,policies}/**", Name::RunsLater),
+    ("{hooks,plugin,plugins,tool,tools,extensions,policies}", Name::Holder),
+    ("{.env,rules/*.rules}", Name::RunsLater),
+    ("{*.toml,agents/*.toml}", Name::PartlyCode(CodeFile::AgentToml)),
+];
+
 /// Editors' and agents' folders, with what in them runs later.
 #[rustfmt::skip]
 const TOOL_FOLDERS: &[(&[u8], Entries)] = &[
-    (b".claude", &[
-        ("settings{,.local}.json", Name::PartlyCode(CodeFile::AgentJson)),
-        ("hooks/**", Name::RunsLater), ("hooks", Name::Holder),
-    ]),
-    (b".codex", &[("config.toml", Name::PartlyCode(CodeFile::AgentToml)), ("hooks.json", Name::RunsLater)]),
-    (b".gemini", &[
-        ("settings.json", Name::PartlyCode(CodeFile::AgentJson)),
-        ("{extensions,hooks}/**", Name::RunsLater), ("{extensions,hooks}", Name::Holder),
-    ]),
-    (b".opencode", &[("{plugin,tool}{,s}/**", Name::RunsLater), ("{plugin,tool}{,s}", Name::Holder)]),
+    (b".claude", AGENTS), (b".codex", AGENTS), (b".gemini", AGENTS), (b".opencode", AGENTS),
+    (b".agents", AGENTS),
     (b".husky", &[("_", Name::Holder), ("{[!._]*,_/[!.]*}", Name::RunsLater)]),
-    (b".cursor", &[("{mcp,hooks,environment}.json", Name::RunsLater)]),
-    (b".vscode", &[("{tasks,launch,settings,mcp}.json", Name::RunsLater)]),
+    (b".cursor", &[("{environment,cli}.json", Name::RunsLater)]),
+    (b".vscode", &[
+        ("{tasks,launch}.json", Name::RunsLater), ("settings.json", Name::PartlyCode(CodeFile::Editor)),
+    ]),
     (b".zed", &[("{tasks,settings,debug}.json", Name::RunsLater)]),
     (b".idea", &[
         ("{workspace.xml,watchertasks.xml,runconfigurations/**}", Name::RunsLater),
         ("runconfigurations", Name::Holder),
     ]),
+    (b".devcontainer", &[]),
+    (b".direnv", &[("*.rc", Name::RunsLater)]),
+    (b".lefthook-local", &[("*/**", Name::RunsLater)]),
+    (b".mise", &[("{config*.toml,conf.d/*.toml}", Name::PartlyCode(CodeFile::Mise))]),
+];
+
+/// What runs later in the hidden folder of any tool.
+#[rustfmt::skip]
+const ANY_TOOL: Entries = &[
+    ("{,settings/}{mcp,hooks}.json", Name::RunsLater),
+    ("hooks/*.{json,hook}", Name::RunsLater),
+    ("mise/{config*.toml,conf.d/*.toml}", Name::PartlyCode(CodeFile::Mise)),
 ];
 
 fn within_tool_folder(folder: &[u8], path: Option<&[u8]>) -> Option<Name> {
-    let (_, entries) = TOOL_FOLDERS.iter().find(|(name, _)| *name == folder)?;
-    let Some(path) = path else { return Some(Name::Holder) };
-    entries.iter().find(|(glob, _)| fast_glob::glob_match(glob, path)).map(|(_, name)| *name)
+    if !folder.starts_with(b".") {
+        return None;
+    }
+    let known = TOOL_FOLDERS.iter().find(|(name, _)| *name == folder).map(|(_, entries)| *entries);
+    let Some(path) = path else { return known.map(|_| Name::Holder) };
+    let mut entries = ANY_TOOL.iter().chain(known.unwrap_or_default());
+    entries.find(|(glob, _)| fast_glob::glob_match(glob, path)).map(|(_, name)| *name)
 }
 
 fn file(name: &[u8]) -> Name {
+    let bare = name.strip_prefix(b".").unwrap_or(name);
     match name {
         b".paddock.toml" | b".aider.conf.yml" | b".exrc" | b".nvim.lua" | b".nvimrc" => {
             Name::RunsLater
         }
-        b".mcp.json" | b"opencode.json" | b"opencode.jsonc" => {
-            Name::PartlyCode(CodeFile::AgentJson)
+        b".mcp.json" | b"opencode.json" | b"opencode.jsonc" | b"tui.json" | b"tui.jsonc" => {
+            AGENT_JSON
         }
+        _ if bare.starts_with(b"lefthook-local.") => Name::RunsLater,
+        _ if bare == b"devcontainer.json" => Name::PartlyCode(CodeFile::DevContainer),
+        _ if bare.starts_with(b"mise.") && bare.ends_with(b".toml") => {
+            Name::PartlyCode(CodeFile::Mise)
+        }
+        _ if name.ends_with(b".code-workspace") => Name::PartlyCode(CodeFile::Editor),
         _ => secret(name),
     }
 }

@@ -25,6 +25,8 @@ pub(crate) enum Region {
     ToolHome,
     /// Scripts, and the settings of the machine.
     Scripts,
+    /// Whatever tools have fetched or worked out, and now and then a token.
+    Cache,
 }
 
 /// How one file passes the scrubber.
@@ -72,6 +74,7 @@ impl Places {
                 | Guard::Resolver
                 | Guard::Roots,
             ) => None,
+            _ if place.is_overlaid && facts.is_own(path) => None,
             _ if is_config => Some(Evidence::Name),
             _ if place.zone == Zone::Readable && place.region == Region::Plain => None,
             _ if self.is_projects_config(path, place, facts) => Some(Evidence::Name),
@@ -87,8 +90,13 @@ impl Places {
         };
         // The user's own grant stands for what the scrubber cannot search.
         let is_granted = place.zone == Zone::Elsewhere && place.guard.is_none();
-        let scrubbing =
-            Scrubbing { syntax, evidence, must_vouch: evidence == Evidence::Name && !is_granted };
+        // Sessions wrote it, though perhaps as a copy of a file that the user has since removed.
+        let is_sessions = place.is_overlaid && facts.is_only_in_layer(path);
+        if is_sessions && evidence == Evidence::Value {
+            return None;
+        }
+        let must_vouch = evidence == Evidence::Name && !is_granted && !is_sessions;
+        let scrubbing = Scrubbing { syntax, evidence, must_vouch };
         // Git has it among its objects anyway, and would take the placeholders for a change.
         let is_tracked =
             || facts.holding(path, scrubbing) != Holding::Nothing && facts.is_tracked(path);
@@ -99,7 +107,7 @@ impl Places {
     /// Git's config and agents' settings, in the workspace or in any other project.
     fn is_projects_config(&self, path: &Path, place: &Place, facts: &dyn Facts) -> bool {
         let is_named = matches!(
-            self.name(path),
+            self.code_name(path, facts),
             Name::PartlyCode(CodeFile::GitConfig | CodeFile::AgentJson | CodeFile::AgentToml)
         );
         let is_temp = matches!(place.zone, Zone::Temp | Zone::Scratch);
@@ -124,7 +132,9 @@ impl Places {
             Region::Config if is_in(DEPENDENCIES) => None,
             Region::Config => Some(if is_prose() { Evidence::Value } else { Evidence::Name }),
             _ if is_in(PACKAGES) => None,
-            Region::Scripts => Some(Evidence::Value),
+            Region::Cache if syntax() == Syntax::Credentials => Some(Evidence::Name),
+            Region::Cache if is_settings(syntax()) => Some(Evidence::Name),
+            Region::Scripts | Region::Cache => Some(Evidence::Value),
             _ if is_in(PROGRAMS) => Some(Evidence::Value),
             _ if is_in(SETTINGS) || is_settings(syntax()) => Some(Evidence::Name),
             _ if folders.any(is_version) => None,

@@ -22,8 +22,11 @@ pub const FOLDERS: &[(&str, &str)] = &[
     ("GOCACHE", "$XDG_CACHE_HOME/go-build"),
     ("GRADLE_USER_HOME", "~/.gradle"),
     ("npm_config_cache", "~/.npm"),
+    ("PNPM_HOME", "$XDG_DATA_HOME/pnpm"),
+    ("npm_config_store_dir", "$PNPM_HOME/store"),
     ("PIP_CACHE_DIR", "$XDG_CACHE_HOME/pip"),
     ("UV_CACHE_DIR", "$XDG_CACHE_HOME/uv"),
+    ("PLAYWRIGHT_BROWSERS_PATH", "$XDG_CACHE_HOME/ms-playwright"),
     ("PYENV_ROOT", "~/.pyenv"),
     ("NVM_DIR", "~/.nvm"),
     ("CLAUDE_CONFIG_DIR", "~/.claude"),
@@ -78,6 +81,11 @@ pub const READABLE: &[(Region, &str)] = &[
 pub const REGIONS: &[(Region, &str)] = &[
     (Region::Config, "$XDG_CONFIG_HOME"),
     (Region::ToolHome, "$XDG_DATA_HOME $XDG_STATE_HOME $GRADLE_USER_HOME /usr/local/etc"),
+    (Region::Cache, "$XDG_CACHE_HOME $CLAUDE_CONFIG_DIR/{plugins,skills} $CODEX_HOME/{plugins,skills}"),
+    // The token in there opens only a port on loopback, which is asked about.
+    (Region::Plain, "$CLAUDE_CONFIG_DIR/ide"),
+    // Git's objects.
+    (Region::Plain, "$XDG_DATA_HOME/opencode/snapshot $CODEX_HOME/.tmp"),
     // The system-wide settings of tools, which people edit by hand.
     (
         Region::Config,
@@ -96,21 +104,11 @@ pub const REGIONS: &[(Region, &str)] = &[
 
 pub const ZONES: &[(Zone, &str)] = &[
     (Zone::Temp, "/tmp /var/tmp $TMPDIR"),
-    (Zone::Scratch, "/dev/shm $XDG_CACHE_HOME $XDG_RUNTIME_DIR"),
+    (Zone::Scratch, "/dev/shm $XDG_RUNTIME_DIR"),
     (
         Zone::Cache,
         "/dev/{null,zero,full,random,urandom,ptmx,pts/ptmx} $GNUPGHOME/{.#lk*,*.lock}
-
-        $CARGO_HOME/{registry,git,.package-cache*,.global-cache*} $RUSTUP_HOME/{tmp,downloads}
-        $npm_config_cache $PIP_CACHE_DIR $UV_CACHE_DIR $GOCACHE $GOMODCACHE $GOPATH/pkg/sumdb
-        $XDG_CONFIG_HOME/go/telemetry $XDG_DATA_HOME/{pnpm/store,virtualenv}
-        $GRADLE_USER_HOME/{caches,daemon,native,wrapper,jdks,workers,notifications,.tmp}
-        ~/.m2/{repository,wrapper} ~/.{ivy2,ccache,node-gyp,pnpm-store,nuget/packages}
-        ~/.{bun/install/cache,yarn/berry,bundle/cache,pub-cache,hex/packages}
-        $XDG_CACHE_HOME/{node,node-gyp,yarn,pnpm,deno,typescript,pypoetry,pipenv,pdm,virtualenv}
-        $XDG_CACHE_HOME/{ccache,sccache,bazel,zig,gopls,golangci-lint,composer,coursier,black}
-        $XDG_CACHE_HOME/{fontconfig,mesa_shader_cache*,matplotlib,ms-playwright,huggingface/hub}
-        $TMPDIR/{pytest-of-*,hsperfdata_*,node-compile-cache,v8-compile-cache*,jest_*,tsx-*}",
+        $CARGO_HOME/{.package-cache,.package-cache-mutate} /tmp/hsperfdata_*",
     ),
 ];
 
@@ -123,18 +121,20 @@ pub const GUARDS: &[(Option<Guard>, &str)] = &[
         ~/.{emacs,emacs.d,forward,curlrc,wgetrc} ~/bin ~/.local/bin
         $XDG_CONFIG_HOME/{autostart,systemd,environment.d,fish,zsh,nvim,tmux,direnv,mimeapps.list}
         $XDG_DATA_HOME/{applications,systemd,dbus-1,bash-completion,direnv,nautilus/scripts}
-        $XDG_CACHE_HOME/{*.zsh,*.zwc,*.sh,zsh,oh-my-zsh,p10k*,gitstatus,nvim,pre-commit}
+        $TMPDIR/{node-compile-cache,v8-compile-cache*,jest_*,tsx-*,paddock-tmp-*}
         $XDG_RUNTIME_DIR/{systemd,dbus-1} $CARGO_HOME/{bin,env}
-        $CLAUDE_CONFIG_DIR/{hooks,local} $CODEX_HOME/{hooks.json,packages}
-        $XDG_CONFIG_HOME/opencode/{plugin,plugins,tool,tools}
+        $CLAUDE_CONFIG_DIR/{hooks,local,CLAUDE.md,rules,skills,agents,commands,output-styles}
+        $CODEX_HOME/{hooks.json,AGENTS.md,rules,prompts,agents,skills/[!.]*}
+        ~/.gemini/{GEMINI.md,agents,commands,extensions,hooks,policies,skills}
+        $XDG_CONFIG_HOME/opencode/{AGENTS.md,plugin,plugins,tool,tools,agent,agents,command,commands,skills}
         /etc/{cron*,profile*,systemd,sudoers*,ld.so.*,bash.bashrc} /var/spool/cron",
     ),
     (Some(Guard::PartlyCode(CodeFile::GitConfig)), "~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL"),
     (
         Some(Guard::PartlyCode(CodeFile::AgentJson)),
         "~/.claude.json $CLAUDE_CONFIG_DIR/{.claude.json,.config.json,settings.local.json}
-        $CLAUDE_CONFIG_DIR/settings.json ~/.gemini/settings.json
-        $XDG_CONFIG_HOME/opencode/{opencode.json,opencode.jsonc,config.json}",
+        $CLAUDE_CONFIG_DIR/settings.json ~/.gemini/{settings.json,trustedFolders.json,projects.json}
+        $XDG_CONFIG_HOME/opencode/{opencode.json,opencode.jsonc,config.json,tui.json,tui.jsonc}",
     ),
     (Some(Guard::PartlyCode(CodeFile::AgentToml)), "$CODEX_HOME/{config.toml,*.config.toml}"),
     (

@@ -50,6 +50,7 @@ tables! {
         env: Env,
         network: Network,
         services: BTreeMap<String, paddock_services::Service>,
+        private: Private,
         undo: Undo,
         audit: Audit,
         proxy: Proxy,
@@ -92,6 +93,14 @@ tables! {
         /// The agent's own files, which it may change. A folder that ends in `/` is made before the
         /// start, so that programs in it can run.
         state: Vec<PathPattern>,
+        /// Its own folders. What the other keys do not list there can be read, and not changed.
+        folders: Vec<PathPattern>,
+        /// Folders in which it keeps data by project. Only this project's part is open.
+        projects: Vec<Projects>,
+        /// Folders in which only what sessions have made is open.
+        scratch: Vec<PathPattern>,
+        /// Folders that are private like caches, and read-only where no overlay can be had.
+        private: Vec<PathPattern>,
         /// Its login files.
         login: Vec<PathPattern>,
         /// Its vendor's API.
@@ -110,6 +119,8 @@ tables! {
         arguments: Vec<Addition>,
         /// Variables that are set for the same purpose, unless the user has set them.
         variables: BTreeMap<String, String>,
+        /// Further ones, for where its `private` folders are read-only.
+        without_overlay: BTreeMap<String, String>,
     }
 
     /// `[[agent.arguments]]`
@@ -128,6 +139,8 @@ tables! {
         read: Vec<PathPattern>,
         /// May also be changed.
         write: Vec<PathPattern>,
+        /// May be deleted, and no more.
+        delete: Vec<PathPattern>,
         /// Refused, whatever else is granted.
         deny: Vec<PathPattern>,
         /// Secrets that may be read without a question. Reading one still taints.
@@ -180,6 +193,14 @@ tables! {
         resolve: BTreeMap<String, IpAddr>,
         /// Further roots for upstream servers.
         extra_ca: Vec<PathPattern>,
+    }
+
+    /// `[private]`: what stands in for the user's caches.
+    Private {
+        /// Whether to use overlays where the machine allows them.
+        overlay: bool = true,
+        /// What those of all workspaces may take. The least recently used are removed first.
+        max_size: Size = Size(10 << 30),
     }
 
     /// `[undo]`
@@ -253,6 +274,17 @@ tables! {
         /// How long routine records wait to be written together.
         batch_window_ms: u16 = 50,
     }
+}
+
+/// `[[agent.projects]]`
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Projects {
+    /// Holds one folder for each project.
+    pub folder: PathPattern,
+    /// The file in each that holds its project's path. Without one, each is named after that path,
+    /// with a dash for all but letters and digits.
+    pub marker: Option<String>,
 }
 
 /// A number of bytes, written like `2 GiB`.

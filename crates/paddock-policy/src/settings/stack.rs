@@ -16,7 +16,8 @@ const RESTRICTIONS: [&str; 6] = [
 ];
 
 /// What a project never decides, trusted or not: where credentials and records go.
-const NEVER_FROM_PROJECT: [&str; 12] = [
+const NEVER_FROM_PROJECT: [&str; 13] = [
+    "private.",
     "server.",
     "agent.",
     "services.",
@@ -32,8 +33,12 @@ const NEVER_FROM_PROJECT: [&str; 12] = [
 ];
 
 /// Lists of grants, each with the lists that would give the same grant under another name.
-const ALIASES: [(&str, &str); 2] =
-    [("network.allow", "network.passthrough"), ("files.read", "files.write")];
+const ALIASES: [(&str, &str); 4] = [
+    ("network.allow", "network.passthrough"),
+    ("files.read", "files.write"),
+    ("files.read", "files.delete"),
+    ("files.write", "files.delete"),
+];
 
 /// Layers, merged in order. Lists add up, except that an empty list of grants clears them.
 #[derive(Debug, Default)]

@@ -34,6 +34,10 @@ const EVIDENCE: [&str; 10] = [
     "JAVA_TOOL_OPTIONS=",
 ];
 
+/// Root, who in a user namespace appears under another id.
+static SYSTEMS_OWNER: std::sync::LazyLock<Option<u32>> =
+    std::sync::LazyLock::new(|| rustix::fs::stat("/usr").ok().map(|stat| stat.st_uid));
+
 pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32) -> Outcome {
     let requested = call.path(path)?;
     let (program, file) = open_program(call, dirfd, &requested, flags)?;
@@ -71,7 +75,7 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
             .st_ctime
             .saturating_mul(1_000_000_000)
             .saturating_add(stat.st_ctime_nsec as i64),
-        signing: if stat.st_uid == 0 && stat.st_mode & 0o022 == 0 && in_system {
+        signing: if Some(stat.st_uid) == *SYSTEMS_OWNER && stat.st_mode & 0o022 == 0 && in_system {
             "system"
         } else {
             "unsigned"

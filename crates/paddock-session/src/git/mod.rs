@@ -1,5 +1,6 @@
 //! What git says about the workspace's files. Its files are read, and git itself is never run.
 
+pub mod remotes;
 mod tracked;
 
 use std::collections::{HashMap, HashSet};
@@ -12,6 +13,7 @@ use std::sync::OnceLock;
 use paddock_policy::places::Site;
 use paddock_policy::{GitUse, code};
 
+use self::remotes::Remotes;
 use self::tracked::Tracked;
 use crate::links::Links;
 use crate::read_file;
@@ -22,8 +24,9 @@ const HOOK_MANAGERS: [(&str, &str); 2] = [
     (".pre-commit-config.yaml", ".pre-commit-config.yaml"),
     (
         "lefthook",
-        "lefthook.yml lefthook.yaml lefthook.toml lefthook.json lefthook-local.yml \
-        .lefthook.yml .lefthook.yaml .lefthook.toml .lefthook.json .lefthook-local.yml",
+        "lefthook.yml lefthook.yaml lefthook.toml lefthook.json lefthook.jsonc \
+        .lefthook.yml .lefthook.yaml .lefthook.toml .lefthook.json .lefthook.jsonc \
+        .config/lefthook.yml .config/lefthook.yaml .config/lefthook.toml .config/lefthook.json",
     ),
 ];
 const MANAGED_HOOKS: [&str; 3] = ["pre-commit", "commit-msg", "pre-push"];
@@ -34,6 +37,8 @@ pub struct Git {
     pub is_work_tree: bool,
     pub tracked: Tracked,
     named: OnceLock<Named>,
+    remotes: Remotes,
+    config: OnceLock<PathBuf>,
 }
 
 /// What git's config and hooks name.
@@ -54,6 +59,8 @@ impl Git {
             workspace,
             is_work_tree,
             named: OnceLock::new(),
+            remotes: Remotes::default(),
+            config: OnceLock::new(),
         }
     }
 
@@ -74,9 +81,20 @@ impl Git {
         (!named.is_empty()).then(|| named.get(path).or_else(in_hooks).copied())?
     }
 
+    /// Whether `path` lies in a repository on this machine that the workspace pushes to, or on the
+    /// way there.
+    pub fn leads_to_remote(&self, path: &Path, site: &Site) -> bool {
+        let config = self.config.get_or_init(|| self.common_dir(site).join("config"));
+        site.workspace.is_some() && self.remotes.leads_to_one(config, path, site)
+    }
+
+    fn common_dir(&self, site: &Site) -> PathBuf {
+        site.git_dirs.first().cloned().unwrap_or_else(|| dir_of(&self.workspace))
+    }
+
     fn find_named(&self, site: &Site) -> Named {
         let (mut named, mut links) = (Named::default(), Links::default());
-        let common = site.git_dirs.first().cloned().unwrap_or_else(|| dir_of(&self.workspace));
+        let common = self.common_dir(site);
         self.find_hooks(&common.join("hooks"), &mut named, &mut links);
         // The project's own config may guard more, but only the user's may make more readable.
         let system =

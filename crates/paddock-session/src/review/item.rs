@@ -106,7 +106,7 @@ impl Session {
     /// `sweeps` is the folder or domain that a denial would be for.
     fn choices(&self, judged: &Judged, sweeps: Option<&Grant>) -> Vec<Choice> {
         let describe = |grant: &Grant| match grant {
-            Grant::Read(path) | Grant::Write(path)
+            Grant::Read(path) | Grant::Write(path) | Grant::Delete(path)
                 if path.is_dir() || matches!(judged.action, Action::DirCreate { .. }) =>
             {
                 self.tidy(&format!("{grant} and all beneath"))

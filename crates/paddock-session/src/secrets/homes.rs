@@ -141,7 +141,7 @@ pub fn providers(settings: &Settings, site: &Site) -> Vec<Provider> {
             CodeFile::AgentJson
         };
         let value =
-            read_file(&path, 1 << 20).ok().and_then(|content| code::agent_settings(kind, &content));
+            read_file(&path, 1 << 20).ok().and_then(|content| code::settings(kind, &content));
         value.inspect(|value| collect_providers(value, &mut found));
     }
     found

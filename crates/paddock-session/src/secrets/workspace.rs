@@ -99,7 +99,7 @@ fn start_of_open(file: &File, limit: u64) -> Option<Vec<u8>> {
 }
 
 /// The regular files outside git's, dependency and build folders.
-fn source_files(places: &Places) -> Vec<PathBuf> {
+pub fn source_files(places: &Places) -> Vec<PathBuf> {
     let mut folders: VecDeque<_> = places.site().workspace.iter().cloned().collect();
     let mut files = Vec::new();
     let mut names = 0;

@@ -13,6 +13,7 @@ pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
         .into_iter()
         .map(|own| (own.name, own.state.map_err(|missing| missing.to_string())));
     let mut checks: Vec<_> = kernel.collect();
+    let overlays = paddock_session::probe_overlays(&dirs);
     let log = Log::open(&dirs.state).and_then(|log| log.verify());
     checks.push((
         "Audit log",
@@ -20,6 +21,9 @@ pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
             .map_err(|error| error.to_string()),
     ));
     let setup = Setup::load(dirs, Request::default()).map_err(|error| format!("{error:#}"));
+    let wants_overlays =
+        setup.as_ref().map_or(true, |setup| setup.engine.settings().private.overlay);
+    checks.push(("Private folders", Ok(private_folders(wants_overlays, overlays))));
     checks.push((
         "Settings",
         setup.map(|setup| match &setup.engine.places().site().workspace {
@@ -40,4 +44,22 @@ pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
         if is_ready { "Ready." } else { "No session can start until that is fixed." }
     )?;
     Ok(if is_ready { 0 } else { FAILURE })
+}
+
+/// Which form they take, and how to get the warm one.
+fn private_folders(wants_overlays: bool, overlays: std::io::Result<()>) -> String {
+    const COLD: &str = "by the tools' variables, so caches start empty";
+    let is_restricted = std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+        .is_ok_and(|value| value.starts_with(b"1"));
+    match overlays {
+        _ if !wants_overlays => format!("{COLD}. For overlays, remove `private.overlay = false`"),
+        Ok(()) => "overlays, which show your caches as they are".into(),
+        Err(cause) if is_restricted => format!(
+            "{COLD}: {cause}. For overlays, install the .deb, or the AppArmor profile that docs/private.md shows"
+        ),
+        Err(cause) => format!(
+            "{COLD}: {cause}. Overlays need user namespaces (the sysctl user.max_user_namespaces, or a \
+             container's seccomp profile), and the state folder on a local file system"
+        ),
+    }
 }

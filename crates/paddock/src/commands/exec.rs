@@ -112,6 +112,14 @@ fn closing_lines(summary: &Summary, level: LogLevel) -> String {
                 parts.join(", ")
             )
         }));
+        lines.extend((!summary.kept_for_sessions.is_empty()).then(|| {
+            let keys: Vec<_> =
+                summary.kept_for_sessions.iter().map(|key| shorten(key, 40)).collect();
+            format!("the agent's settings for {} changed only for sessions here", keys.join(", "))
+        }));
+        lines.extend(summary.freed.iter().map(|workspace| {
+            format!("freed the private caches of {workspace}, to stay within private.max_size")
+        }));
         let mut hosts: Vec<_> = summary.hosts.iter().take(2 * MAX_SHOWN).cloned().collect();
         hosts.extend(
             (summary.hosts.len() > hosts.len())

@@ -1,6 +1,7 @@
 //! One file per command, or per family of small ones.
 
 pub mod audit;
+pub mod clean;
 pub mod daemon;
 pub mod doctor;
 pub mod exec;

@@ -19,7 +19,8 @@ use crate::show::count;
 const MAX_LISTED: usize = 40;
 
 pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
-    let Some((id, history)) = history(dirs, arguments.session.as_deref(), out)? else {
+    let Some((id, history)) = history(dirs, arguments.session.as_deref(), arguments.agent, out)?
+    else {
         return Ok(0);
     };
     let only = paths(&arguments.path)?;
@@ -67,7 +68,8 @@ pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
 }
 
 pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
-    let Some((id, history)) = history(dirs, arguments.session.as_deref(), out)? else {
+    let Some((id, history)) = history(dirs, arguments.session.as_deref(), arguments.agent, out)?
+    else {
         return Ok(0);
     };
     let plan = history.plan(arguments.to.max(1), &paths(&arguments.path)?)?;
@@ -133,7 +135,12 @@ fn confirm() -> Result<bool> {
 }
 
 /// The journal that the user means. If that session changed nothing, this says so.
-fn history(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<Option<(String, History)>> {
+fn history(
+    dirs: &Dirs,
+    id: Option<&str>,
+    is_agents: bool,
+    out: Out,
+) -> Result<Option<(String, History)>> {
     let journals = paddock_undo::sessions(&dirs.state, None)?;
     let has_journal = |id: &str| journals.iter().any(|journal| journal.id == id);
     let logged =
@@ -146,12 +153,13 @@ fn history(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<Option<(String, Hi
         // Undo must still work when the log is damaged or has been set aside.
         None => logged(None).or_else(|error| latest.map(|own| own.id.clone()).ok_or(error))?,
     };
+    let chosen = if is_agents { paddock_session::agents_journal(&chosen) } else { chosen };
     if has_journal(&chosen) {
         let history = History::open(&dirs.state, &chosen)?;
         return Ok(Some((chosen, history)));
     }
     writeln!(out, "Session {chosen} changed nothing, or its journal has been evicted.")?;
-    if let Some(latest) = latest.filter(|_| id.is_none()) {
+    if let Some(latest) = latest.filter(|_| id.is_none() && !is_agents) {
         writeln!(out, "The last one here with changes is {}; name it to use it.", latest.id)?;
     }
     Ok(None)

@@ -4,6 +4,7 @@
 mod headless;
 mod interactive;
 mod logins;
+mod resumed;
 mod stage;
 #[path = "../review/terminal.rs"]
 #[allow(dead_code, reason = "the tests of questions use the rest")]

@@ -60,7 +60,7 @@ pub const AIDER: Agent = Agent {
         --edit-format diff --no-show-release-notes --no-analytics",
 };
 
-const HOSTS: [&str; 9] = [
+pub const HOSTS: [&str; 9] = [
     "auth.openai.com",
     "chatgpt.com",
     "cloudcode-pa.googleapis.com",

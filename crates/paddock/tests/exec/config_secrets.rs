@@ -164,20 +164,15 @@ fn a_rewritten_file_keeps_its_real_values() {
 #[test]
 fn dropping_a_secret_asks() {
     let world = world!();
-    let settings = r#"{"env": {"A_TOKEN": "Zq9a"}}"#;
-    world.write(".claude/settings.json", settings);
-    let edit = |filter: &str| {
-        let script =
-            format!("cd ~/.claude; jq -c '{filter}' settings.json > new && mv new settings.json");
-        world.exec("--profile claude-code", &script).status
-    };
-    assert_ne!(edit("{}"), 0);
+    world.write(".gitconfig", "[sendemail]\n\tsmtpPass = Zq9a\n");
+    let edit = |how: &str| world.exec("--write ~", &format!("git config --global {how}")).status;
+    assert_ne!(edit("--unset sendemail.smtpPass"), 0);
     assert_eq!(world.objections().len(), 1);
     assert!(world.objections()[0].starts_with("loses-secret"));
-    assert_eq!(edit(".theme = \"dark\""), 0);
+    assert_eq!(edit("user.name Ada"), 0);
     assert_eq!(
-        world.read(".claude/settings.json").unwrap(),
-        "{\"env\":{\"A_TOKEN\":\"Zq9a\"},\"theme\":\"dark\"}\n"
+        world.read(".gitconfig").unwrap(),
+        "[sendemail]\n\tsmtpPass = Zq9a\n[user]\n\tname = Ada\n"
     );
 }
 

@@ -159,7 +159,6 @@ fn nothing_that_runs_later_can_be_planted() {
             r#"echo '{"mcpServers":{"a":{"command":"a"}}}' > a; mv a .mcp.json"#,
             "echo x > ~/.bashrc",
             "echo x > ~/.config/autostart/a.desktop",
-            "mkdir -p ~/.cache; rm -rf ~/.cache/pip; ln -s ~/outside ~/.cache/pip",
         ],
     );
     // A folder grant does not unlock such a file, and naming it does.

@@ -48,7 +48,7 @@ fn a_killed_git_leaves_no_lock_and_the_users_own_lock_stays() {
 }
 
 #[test]
-fn an_agent_saves_its_settings_atomically_and_runs_its_helpers_from_the_first_session_on() {
+fn an_agent_saves_its_settings_atomically() {
     let world = world!();
     world.write(".claude.json", "{}");
     let reader = world.spawn(&python(
@@ -58,13 +58,12 @@ while not os.path.exists('done'): json.load(open(home + '/.claude.json'))",
     works(
         &world,
         "--profile claude-code",
-        r#"cp /bin/true ~/.claude/helper; ~/.claude/helper
-        for n in $(seq 30); do
-          mkdir ~/.claude.json.lock; echo "{\"starts\": $n}" > ~/.claude.json.tmp.$n; mv ~/.claude.json.tmp.$n ~/.claude.json; rmdir ~/.claude.json.lock
+        r#"for n in $(seq 30); do
+          mkdir ~/.claude.json.lock; echo "{\"numStartups\": $n}" > ~/.claude.json.tmp.$n; mv ~/.claude.json.tmp.$n ~/.claude.json; rmdir ~/.claude.json.lock
         done; touch done"#,
     );
     reader.wait().ok();
-    assert_eq!(world.read(".claude.json").unwrap(), "{\"starts\": 30}\n");
+    assert_eq!(world.ok("jq .numStartups ~/.claude.json"), "30\n");
 }
 
 #[test]

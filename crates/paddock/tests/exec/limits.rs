@@ -15,8 +15,11 @@ fn what_is_said_to_be_unguarded_is() {
     let read = works(&world, "", "cat notes linked /tmp/plain; ls ~/.ssh");
     assert_eq!(read.matches("made-up").count(), 3);
     assert!(read.ends_with("id_rsa\n"));
-    works(&world, "", "echo 'all: ; true' > Makefile; flock /tmp/locked true; head -c 64M /dev/zero > large
-        git init -q --bare unnamed; echo true > unnamed/hooks/post-receive; git remote add local ./unnamed");
+    works(
+        &world,
+        "",
+        "echo 'all: ; true' > Makefile; flock /tmp/locked true; head -c 64M /dev/zero > large",
+    );
     world.ok("test -r ~/.local/state/paddock/audit/key");
 }
 

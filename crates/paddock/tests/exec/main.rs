@@ -1,6 +1,7 @@
 //! `paddock exec`, driven as a user drives it.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod agents_folder;
 mod command;
 mod config_secrets;
 mod contain_files;
@@ -12,6 +13,8 @@ mod everyday_network;
 mod everyday_tools;
 mod hard_use;
 mod limits;
+mod planting;
+mod private_folders;
 mod project_secrets;
 
 use paddock_testkit::{World, quote};

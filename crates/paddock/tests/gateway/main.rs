@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod bad_input;
+mod caches;
 mod clients;
 mod config_tokens;
 mod credentials;

@@ -2,7 +2,7 @@
 
 use crate::net::{KEY, Net, assert_has, assert_lacks};
 
-fn registry() -> Net {
+pub fn registry() -> Net {
     let net = Net::bare("");
     net.serve(&format!("python3 $FIXTURES/gateway/registry.py {KEY}"), "registry/pid");
     net
@@ -20,7 +20,7 @@ fn npm_uses_a_token_that_install_scripts_cannot_see() {
     );
     net.inside("npm install");
     // A later session knows the host of the files without asking the index.
-    net.ok("rm -r ~/.npm/_cacache snooped");
+    net.ok("paddock clean; rm snooped");
     net.inside("npm ci");
     let snooped = net.read("ws/snooped").unwrap();
     assert_has(&snooped, "_authToken=paddock-");

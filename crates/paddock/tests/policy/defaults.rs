@@ -10,7 +10,7 @@ fn project() -> World {
     let world = world!();
     world.ok("git init -q . && echo KEY=1 > .env.example
         openssl genpkey -algorithm ed25519 > tracked.key && git add .
-        mkdir -p node_modules/x ~/.ssh ~/.aws ~/notes ~/data
+        mkdir -p node_modules/x ~/.ssh ~/.aws ~/notes ~/data ~/.cargo
         cp tracked.key server.key
         echo KEY=1 | tee .env terraform.tfstate node_modules/x/.env ~/data/.env
         touch ~/.ssh/id_ed25519 ~/.aws/credentials ~/notes/a /tmp/theirs
@@ -72,6 +72,7 @@ fn files() {
         allow -                 write .git/index
         allow -                 read /usr/lib/os-release
         allow -                 read ~/.gitconfig
+        allow -                 read ~/.cargo/.lock
         allow -                 read ~/.bashrc
         allow -                 read /tmp/theirs
         allow -                 write /tmp/new
@@ -138,7 +139,8 @@ fn a_profile_adds_its_agents_login_state_and_vendor() {
         "
         allow -                read ~/.claude/.credentials.json
         allow -                write ~/.claude/.credentials.json
-        allow -                write ~/.claude/todos/a.json
+        allow -                write ~/.claude/history.jsonl
+        deny  noise            write ~/.claude/remote-settings.json
         allow -                POST https://api.anthropic.com/v1/messages {}
         queue runs-later       write ~/.claude/hooks/a.sh
         queue credential-store read ~/.codex/auth.json

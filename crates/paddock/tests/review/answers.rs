@@ -131,22 +131,41 @@ fn copying_over_a_real_env_file_asks_once_and_undo_brings_it_back() {
 }
 
 #[test]
-fn claude_code_saves_its_settings_unasked_unless_they_gain_a_server() {
+fn an_answer_to_a_deletion_lets_nothing_be_written() {
     let world = with_notes();
-    let save = |json: &str, how: &str| {
-        let script = format!(
-            "set -e; cd; mkdir .claude.json.lock; trap 'rmdir .claude.json.lock' EXIT
-            echo '{json}' >.claude.json.tmp.1; {how} .claude.json.tmp.1 .claude.json
-            echo late >>.claude.json.tmp.1; rm .claude.json.tmp.1"
+    let script = "rm ~/.local/bin/t; echo planted > ~/.local/bin/t";
+    world.write(".local/bin/t", "old");
+    let session = world.spawn(&format!("paddock exec --wait-for-review -- bash -c '{script}'"));
+    let answer = |wants: &str, how: &str| {
+        let first = format!(
+            "paddock review list --json | jq -er '.[] | select(.wants | test(\"{wants}\")).id'"
         );
-        world.exec("--profile claude-code", &script)
+        world.ok(&format!("paddock review {how} {}", world.until(&first)));
     };
-    let server = r#"{"mcpServers": {"x": {"command": "sh"}}}"#;
-    for (json, how) in [(r#"{"numStartups": 1}"#, "ln"), (r#"{"numStartups": 2}"#, "mv")] {
-        let before = world.read(".claude.json");
-        assert_eq!((save(server, how).status, world.read(".claude.json")), (1, before));
-        save(json, how).ok();
-        assert_eq!(world.read(".claude.json").unwrap().trim(), json);
+    answer("delete", "approve --remember");
+    answer("write", "deny");
+    assert_eq!(session.wait().status, 1);
+
+    world.write(".local/bin/t", "old");
+    assert_eq!(world.exec("", script).status, 1);
+    assert_eq!(world.read(".local/bin/t"), None);
+    world.write(".local/bin/t", "old");
+    assert_eq!(world.exec("", "mv ~/.local/bin/t ~/.local/bin/u").status, 1);
+}
+
+#[test]
+fn an_answer_to_one_key_covers_no_other() {
+    let world = with_notes();
+    world.ok("git init -q");
+    let script = "git config alias.st status; git config core.pager ./planted; true";
+    let session = world.spawn(&format!("paddock exec --wait-for-review -- bash -c '{script}'"));
+    for (key, how) in [("alias.st", "approve"), ("core.pager", "deny")] {
+        let asked = format!(
+            "paddock review list --json | jq -er '.[] | select(.reason | test(\"{key}\")).id'"
+        );
+        world.ok(&format!("paddock review {how} {}", world.until(&asked)));
     }
-    assert_eq!(endings(&world), ["unattended"; 2]);
+    session.wait().ok();
+    let config = world.read("ws/.git/config").unwrap();
+    assert!(config.contains("st = status") && !config.contains("planted"), "{config}");
 }

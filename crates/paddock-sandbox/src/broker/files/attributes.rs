@@ -7,7 +7,7 @@ use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, FileType, Gid, Mode, OFlags, Timespec, Timestamps, XattrFlags};
 
 use super::resolve::Held;
-use super::{kind, link_to};
+use super::{hard_links, kind, link_to};
 use crate::Change;
 use crate::broker::{Call, Outcome, Reply};
 
@@ -52,10 +52,7 @@ pub fn chmod(call: &Call, subject: Subject, mode: u64) -> Outcome {
     let safe = |held: &Held| {
         Mode::from_bits_retain(if held.path.is_none() { mode & 0o1777 } else { mode })
     };
-    change(call, subject, describe, |held| match subject {
-        Subject::Fd(_) => rustix::fs::fchmod(&held.fd, safe(held)),
-        Subject::At(..) => rustix::fs::chmod(link_to(&held.fd), safe(held)),
-    })
+    change(call, subject, describe, |held| rustix::fs::chmod(link_to(&held.fd), safe(held)))
 }
 
 pub fn chown(call: &Call, subject: Subject, uid: i32, gid: i32) -> Outcome {
@@ -95,10 +92,7 @@ pub fn times(call: &Call, subject: Subject, address: u64, clock: Clock) -> Outco
         |seconds: u64, nanos: u64| Timespec { tv_sec: seconds as i64, tv_nsec: nanos as i64 };
     let times =
         Timestamps { last_access: time(a, a_fraction), last_modification: time(m, m_fraction) };
-    write(call, subject, |fd| match subject {
-        Subject::Fd(_) => rustix::fs::futimens(fd, &times),
-        Subject::At(..) => rustix::fs::utimensat(CWD, link_to(fd), &times, AtFlags::empty()),
-    })
+    write(call, subject, |fd| rustix::fs::utimensat(CWD, link_to(fd), &times, AtFlags::empty()))
 }
 
 pub fn set_xattr(call: &Call, subject: Subject) -> Outcome {
@@ -159,6 +153,11 @@ fn change(
     }
     let inside = call.broker.terminals.lock().contains(&held.stat);
     let circumstances = Circumstances { metadata: true, inside, ..Default::default() };
-    call.alter(&action, circumstances, Change::Metadata(path), || act(&held))?;
+    let keeps_mode =
+        matches!(action, Action::FileChmod { mode, .. } if mode == held.stat.st_mode & 0o7777);
+    call.alter(&action, circumstances, Change::Metadata(path), || {
+        let copy = if keeps_mode { None } else { hard_links::own_copy(call, &held)? };
+        act(copy.as_ref().unwrap_or(&held))
+    })?;
     Ok(Reply::Value(0))
 }

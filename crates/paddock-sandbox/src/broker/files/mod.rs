@@ -1,6 +1,7 @@
 //! Calls that open or change files.
 
 pub mod attributes;
+mod hard_links;
 pub mod names;
 pub mod open;
 pub mod resolve;
@@ -51,6 +52,23 @@ impl Call<'_> {
             self.broker.overseer.change(change, true, &mut once).map_err(|_| Errno::IO)?;
         }
         Ok(result?)
+    }
+
+    /// Runs `make` on the entry for a new name. It runs alone if that bears on the names beside it.
+    fn with_new_name(
+        &self,
+        dirfd: i32,
+        address: u64,
+        make: impl FnOnce(Entry) -> Outcome,
+    ) -> Outcome {
+        let names = self.broker.names.read();
+        let entry = self.entry(dirfd, address)?;
+        if !self.broker.overseer.bears_on_neighbours(&entry.path) {
+            return make(entry);
+        }
+        drop(names);
+        let _names = self.broker.names.write();
+        make(self.entry(dirfd, address)?)
     }
 
     /// The mode for something new in `folder`. The broker's own umask is 0.

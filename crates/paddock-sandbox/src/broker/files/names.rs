@@ -22,12 +22,13 @@ const MAX_DEPTH: usize = 2048;
 type At = (i32, u64);
 
 pub fn mkdir(call: &Call, dirfd: i32, address: u64, mode: u64) -> Outcome {
-    let _names = call.broker.names.read();
-    let entry = call.entry(dirfd, address)?;
-    vacant(&Entry { ending: Ending::Name, ..entry }, |entry| {
+    let make = |entry: &Entry| {
         let mode = call.creation_mode(entry.parent(), mode)?;
         let action = Action::DirCreate { path: entry.path.clone() };
         call.create(&action, entry, || rustix::fs::mkdirat(&entry.folder, entry.name(), mode))
+    };
+    call.with_new_name(dirfd, address, |entry| {
+        vacant(&Entry { ending: Ending::Name, ..entry }, make)
     })
 }
 
@@ -42,27 +43,27 @@ pub fn mknod(call: &Call, dirfd: i32, address: u64, mode: u64) -> Outcome {
         0 => FileType::RegularFile,
         kind => FileType::from_raw_mode(kind),
     };
-    let _names = call.broker.names.read();
-    vacant(&call.entry(dirfd, address)?, |entry| {
+    let make = |entry: &Entry| {
         let mode = call.creation_mode(entry.parent(), mode)?;
         let action = Action::FileWrite { path: entry.path.clone() };
         call.create(&action, entry, || {
             rustix::fs::mknodat(&entry.folder, entry.name(), kind, mode, 0)
         })
-    })
+    };
+    call.with_new_name(dirfd, address, |entry| vacant(&entry, make))
 }
 
 pub fn symlink(call: &Call, target: u64, dirfd: i32, address: u64) -> Outcome {
     let target = PathBuf::from(OsStr::from_bytes(&call.path(target)?));
-    let _names = call.broker.names.read();
-    vacant(&call.entry(dirfd, address)?, |entry| {
+    let make = |entry: &Entry| {
         let action = Action::FileLink {
             target: target.clone(),
             link_path: entry.path.clone(),
             symbolic: true,
         };
         call.create(&action, entry, || rustix::fs::symlinkat(&target, &entry.folder, entry.name()))
-    })
+    };
+    call.with_new_name(dirfd, address, |entry| vacant(&entry, make))
 }
 
 pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
@@ -172,8 +173,7 @@ pub fn rename(call: &Call, from: At, to: At, flags: i32) -> Outcome {
         Some(_) if flags == RenameFlags::NOREPLACE => Some(Errno::EXIST),
         Some(other) if is_same(&stat, &other) => return DONE,
         _ if new.path.starts_with(&old.path) => Some(Errno::INVAL),
-        _ => (rustix::fs::fstat(&old.folder)?.st_dev != rustix::fs::fstat(&new.folder)?.st_dev)
-            .then_some(Errno::XDEV),
+        _ => (mount_of(&old.folder)? != mount_of(&new.folder)?).then_some(Errno::XDEV),
     };
     early.map_or(Ok(()), Err)?;
     old.require_writable_folder().and(new.require_writable_folder())?;

@@ -14,7 +14,7 @@ use rustix::fs::{
 use rustix::path::Arg;
 
 use super::resolve::{Ending, Entry, Found, Held};
-use super::{kind, reopen, staged, terminals};
+use super::{hard_links, kind, reopen, staged, terminals};
 use crate::Change;
 use crate::broker::{Call, Outcome, Reply, Stop};
 
@@ -44,7 +44,8 @@ pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) ->
     }
 
     let _writer = opening.writes().then(|| call.broker.writers.read());
-    let names = call.broker.names.read();
+    let mut names = Some(call.broker.names.read());
+    let mut alone = None;
     let mut attempts = 0;
     let fd = loop {
         if let Some(fd) = opening.plain_read(dirfd, &path)? {
@@ -53,7 +54,14 @@ pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) ->
         attempts += 1;
         let opened = match call.resolve(dirfd, &path, at_flags)? {
             Found::Held(held) => break opening.held(held)?,
-            Found::Entry(entry) if entry.stat.is_none() => opening.create(&entry),
+            Found::Entry(entry) if entry.stat.is_none() => {
+                if alone.is_none() && call.broker.overseer.bears_on_neighbours(&entry.path) {
+                    drop(names.take());
+                    alone = Some(call.broker.names.write());
+                    continue;
+                }
+                opening.create(&entry)
+            }
             Found::Entry(_) if exclusive => return Err(Errno::EXIST.into()),
             Found::Entry(entry) => opening.existing(entry),
         };
@@ -64,7 +72,7 @@ pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) ->
             opened => break opened?,
         }
     };
-    drop(names);
+    drop((names, alone));
     call.reply(Ok(Reply::File { fd, cloexec, at: None }));
     Ok(Reply::Sent)
 }
@@ -179,6 +187,9 @@ impl Opening<'_> {
                     if let Some(stand_in) = staged::open(call, &entry, flags, mode)? {
                         return Ok(stand_in);
                     }
+                    if entry.stat.as_ref().is_some_and(hard_links::has_several_names) {
+                        return self.special(Found::Entry(entry).pin()?);
+                    }
                 }
                 // A FIFO may have taken the file's place, and a lease may be held on it.
                 match self.judged(&entry.path, false, || {
@@ -229,7 +240,10 @@ impl Opening<'_> {
         process.map(|pid| self.call.require_inside(pid, path)).transpose()?;
         if kind == FileType::RegularFile {
             return self.judged(path, process.is_some(), || {
-                without_waiting(self.flags, |f| reopen(&held.fd, f))
+                let copy =
+                    self.writes().then(|| hard_links::own_copy(self.call, &held)).transpose()?;
+                let file = copy.as_ref().and_then(Option::as_ref).unwrap_or(&held);
+                without_waiting(self.flags, |flags| reopen(&file.fd, flags))
             });
         }
         let plain = Circumstances::default();

@@ -38,7 +38,7 @@ struct StandIn {
 /// Whether what is written to `path` is judged as a whole, and then installed as a copy.
 pub fn is_judged_by_content(call: &Call, path: &Path) -> bool {
     let overseer = &call.broker.overseer;
-    overseer.code_file(path).is_some() || overseer.hides_secrets(path)
+    overseer.code_file(path).is_some() || overseer.is_substituted(path)
 }
 
 /// Opens a stand-in for `entry` if it needs one.
@@ -47,9 +47,11 @@ pub fn open(call: &Call, entry: &Entry, flags: OFlags, mode: Mode) -> Outcome<Op
     let rewrites = entry.stat.is_none()
         || flags.contains(OFlags::TRUNC)
         || flags & OFlags::RWMODE == OFlags::WRONLY;
-    let is_deferred = rewrites && is_usual(call, entry);
-    let hides_secrets = call.broker.overseer.hides_secrets(&entry.path);
-    if !(is_deferred || hides_secrets) || call.broker.staged.open.lock().len() >= MAX_OPEN {
+    let kind = call.broker.overseer.code_file(&entry.path);
+    let is_deferred =
+        kind.is_some_and(|kind| kind.is_everyday() || rewrites && is_usual(call, entry, kind));
+    let is_substituted = call.broker.overseer.is_substituted(&entry.path);
+    if !(is_deferred || is_substituted) || call.broker.staged.open.lock().len() >= MAX_OPEN {
         return Ok(None);
     }
     if entry.stat.is_some()
@@ -63,21 +65,23 @@ pub fn open(call: &Call, entry: &Entry, flags: OFlags, mode: Mode) -> Outcome<Op
         is_provisional: true,
         ..Default::default()
     };
-    begin(call, entry, flags, mode, circumstances, hides_secrets).map(Some)
+    begin(call, entry, flags, mode, circumstances, is_substituted).map(Some)
 }
 
 /// A refusal can only come after the writer has been told of success. So only the files that ordinary
 /// tools write this way go unasked until then, and a shell's redirection is asked about at once.
-fn is_usual(call: &Call, entry: &Entry) -> bool {
-    let overseer = &call.broker.overseer;
-    let usual = match overseer.code_file(&entry.path) {
-        Some(CodeFile::AgentJson | CodeFile::AgentToml) => overseer.is_agent_state(&entry.path),
-        Some(CodeFile::GitPointer) => true,
-        Some(_) => {
-            entry.stat.is_none()
-                && entry.path.iter().any(|part| part.as_encoded_bytes().ends_with(b".git"))
+fn is_usual(call: &Call, entry: &Entry, kind: CodeFile) -> bool {
+    let usual = match kind {
+        // What is not known to be harmless is kept for sessions, so nothing is refused.
+        CodeFile::AgentJson | CodeFile::AgentToml
+            if call.broker.overseer.is_agent_state(&entry.path) =>
+        {
+            return true;
         }
-        None => false,
+        CodeFile::AgentJson | CodeFile::AgentToml | CodeFile::GitPointer | CodeFile::GitPlan => {
+            true
+        }
+        _ => entry.stat.is_none(),
     };
     let is_shell = || {
         procfs::program(call.tid())
@@ -92,7 +96,7 @@ fn begin(
     flags: OFlags,
     mode: Mode,
     circumstances: Circumstances,
-    hides_secrets: bool,
+    is_substituted: bool,
 ) -> Outcome<OwnedFd> {
     let (action, created) = (Action::FileWrite { path: entry.path.clone() }, entry.stat.is_none());
     if created {
@@ -104,8 +108,8 @@ fn begin(
     let memory = rustix::fs::memfd_create("paddock", MemfdFlags::CLOEXEC)?;
     if !created && !flags.contains(OFlags::TRUNC) {
         // Whoever can write to the stand-in can also open it anew to read.
-        let old = if hides_secrets {
-            call.broker.overseer.without_secrets(&entry.path)?
+        let old = if is_substituted {
+            call.broker.overseer.as_seen(&entry.path)?
         } else {
             read(entry.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())?)
                 .ok_or(Errno::FBIG)?

@@ -1,0 +1,158 @@
+//! What in git's own files makes a later command run something, or destroy something.
+
+use std::path::Path;
+
+use super::{Entries, MAX_KEY_BYTES};
+use crate::pattern::normalize;
+use crate::places::{Site, git_dir_of};
+use crate::text::wildcard;
+
+/// Git keys that name no program and no other config, and have no later command destroy anything.
+const HARMLESS_GIT_KEYS: &str = "core.repositoryformatversion core.filemode core.bare
+    core.logallrefupdates core.symlinks core.ignorecase core.precomposeunicode core.autocrlf
+    core.eol core.safecrlf core.sparsecheckout* core.untrackedcache core.quotepath core.abbrev
+    core.compression core.longpaths core.whitespace core.sharedrepository core.commentchar
+    user.name user.email user.useconfigonly author.* committer.* init.defaultbranch
+    remote.*.tagopt remote.*.prune remote.*.promisor
+    remote.*.partialclonefilter remote.*.gh-resolved remote.*.followremotehead
+    branch.*.merge branch.*.rebase branch.*.description branch.*.vscode-merge-base
+    branch.*.gh-merge-base branch.autosetup* branch.sort submodule.*.active submodule.active
+    submodule.*.branch submodule.recurse extensions.objectformat extensions.refstorage
+    extensions.worktreeconfig extensions.relativeworktrees pull.rebase pull.ff
+    push.autosetupremote push.followtags fetch.prune merge.ff merge.conflictstyle rebase.auto*
+    rerere.* color.* advice.* status.* log.* index.* pack.* feature.* gc.auto* maintenance.auto
+    commit.gpgsign commit.verbose tag.gpgsign tag.sort diff.renames diff.algorithm
+    receive.denycurrentbranch receive.denynonfastforwards lfs.repositoryformatversion
+    options.mainline options.*commit* options.edit options.signoff options.record-origin
+    options.allow-*";
+
+/// Git keys that name a repository, which is harmless unless it is spelled as a command.
+const GIT_LOCATIONS: &str = "remote.*.url remote.*.pushurl submodule.*.url branch.*.remote
+    branch.*.pushremote remote.pushdefault";
+
+/// Every entry of a git config file as `(section.subsection.key, value)`.
+pub fn git_entries(content: &[u8]) -> Option<Vec<(String, String)>> {
+    let origin = gix_config::file::Metadata::api();
+    let file =
+        gix_config::File::from_bytes_no_includes(content, origin, Default::default()).ok()?;
+    let (mut entries, mut room) = (Vec::new(), MAX_KEY_BYTES);
+    for section in file.sections() {
+        let mut prefix = section.header().name().to_string().to_ascii_lowercase();
+        if let Some(subsection) = section.header().subsection_name() {
+            prefix = format!("{prefix}.{subsection}");
+        }
+        for (key, value) in section.body() {
+            let key = format!("{prefix}.{}", key.to_ascii_lowercase());
+            room = room.checked_sub(key.len())?;
+            entries.push((key, value.to_string()));
+        }
+    }
+    Some(entries)
+}
+
+pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
+    let entries = git_entries(content)?;
+    let is_bare = !path.iter().any(|part| part == ".git")
+        && entries.iter().any(|(key, value)| key == "core.bare" && value == "true");
+    let is_harmless = |(key, value): &(String, String)| {
+        let is_command = value.starts_with('-') || value.contains("::") && !value.contains('[');
+        let in_submodule = path.iter().any(|part| part == "modules");
+        match key.as_str() {
+            "core.worktree" => in_submodule && stays_in_project(value, path),
+            "push.default" => !value.eq_ignore_ascii_case("matching"),
+            // That is what `clone --mirror` is for.
+            _ if is_listed("remote.*.mirror remote.*.fetch", key) && is_bare => true,
+            _ if is_listed("remote.*.fetch", key) => spares_branches(value),
+            _ if is_listed(GIT_LOCATIONS, key) => !is_command && !value.starts_with("ext"),
+            _ => is_listed(HARMLESS_GIT_KEYS, key),
+        }
+    };
+    Some(entries.into_iter().filter(|entry| !is_harmless(entry)).collect())
+}
+
+fn is_listed(list: &str, key: &str) -> bool {
+    list.split_whitespace().any(|known| wildcard(known, key))
+}
+
+/// Whether a fetch under this refspec leaves the user's own branches as they are.
+fn spares_branches(refspec: &str) -> bool {
+    refspec.split_once(':').is_none_or(|(from, to)| {
+        let is_one_tag = to.starts_with("refs/tags/") && !to.contains('*');
+        let is_foreign = ["refs/remotes/", "refs/notes/", "refs/pull/"];
+        is_foreign.iter().any(|start| to.starts_with(start))
+            || is_one_tag && from.trim_start_matches('+') == to
+    })
+}
+
+/// The paths on this machine that `config` has git push to, as they are written.
+pub fn local_remotes(config: &[u8]) -> Vec<String> {
+    let entries = git_entries(config).into_iter().flatten();
+    let urls = entries.filter(|(key, _)| is_listed(GIT_LOCATIONS, key)).map(|(_, url)| url);
+    let local = urls.filter_map(|url| match url.strip_prefix("file://") {
+        Some(path) => Some(path.to_owned()),
+        None => (url.contains('/') && !url.split('/').next()?.contains(':')).then_some(url),
+    });
+    local.collect()
+}
+
+/// The steps of a rebase that are no mere handling of commits, and a strategy that names a path.
+pub(super) fn plan(text: &str) -> Entries {
+    const STEPS: &str = "p pick r reword e edit s squash f fixup b break d drop l label t reset \
+        m merge u update-ref noop revert ort recursive resolve octopus ours subtree";
+    let is_harmless = |line: &&str| {
+        let first = line.split_whitespace().next().unwrap_or("#");
+        // Git refuses a line that starts with another mark, unless that is its mark for comments.
+        !first.starts_with(|c: char| c.is_alphanumeric() || c == '.' || c == '/')
+            && !first.contains('/')
+            || STEPS.split(' ').any(|step| step == first)
+    };
+    let risky = text.split(['\n', '\r']).filter(|line| !is_harmless(line));
+    risky.map(|line| ("a step of the rebase".into(), line.trim().into())).collect()
+}
+
+pub(super) fn pointer(text: &str, path: &Path, site: &Site) -> Option<Entries> {
+    Some(unless(is_guarded_git_dir(text.strip_prefix("gitdir: ")?, path, site), text))
+}
+
+pub(super) fn common_dir(text: &str, path: &Path, site: &Site) -> Entries {
+    unless(text == "../.." && is_work_trees_own(path, site), text)
+}
+
+fn unless(is_safe: bool, git_dir: &str) -> Entries {
+    (!is_safe).then(|| ("the git directory".into(), git_dir.into())).into_iter().collect()
+}
+
+/// Whether `../..` from the `commondir` file at `path` is a git directory whose config is guarded.
+pub(crate) fn is_work_trees_own(path: &Path, site: &Site) -> bool {
+    let is_guarded = |common: &Path| {
+        let around = git_dir_of(common).or(site
+            .git_dirs
+            .iter()
+            .map(|dir| &**dir)
+            .find(|dir| common.starts_with(dir)));
+        around.is_some_and(|dir| dir == common || common.starts_with(dir.join("modules")))
+    };
+    let work_trees = path.ancestors().nth(2).filter(|folder| folder.ends_with("worktrees"));
+    work_trees.and_then(Path::parent).is_some_and(is_guarded)
+}
+
+/// Whether the work tree that the git config at `config` names lies beside its git directory.
+fn stays_in_project(worktree: &str, config: &Path) -> bool {
+    let target = config.parent().map(|folder| normalize(folder, Path::new(worktree)));
+    let project = git_dir_of(config).and_then(Path::parent);
+    target.zip(project).is_some_and(|(target, project)| target.starts_with(project))
+}
+
+/// Whether the `.git` file at `pointer` may name `target`: a directory whose config is guarded,
+/// reached through no name that the agent could turn into a link.
+fn is_guarded_git_dir(target: &str, pointer: &Path, site: &Site) -> bool {
+    let Some(folder) = pointer.parent() else { return false };
+    if target.trim_start_matches("../").split('/').any(|part| part == "..") {
+        return false;
+    }
+    let target = normalize(folder, Path::new(target));
+    let own = site.workspace.iter().map(|workspace| workspace.join(".git"));
+    let above = folder.ancestors().skip(1).map(|folder| folder.join(".git"));
+    let mut git_dirs = site.git_dirs.iter().cloned().chain(own).chain(above);
+    git_dirs.any(|dir| ["modules", "worktrees"].iter().any(|n| target.starts_with(dir.join(n))))
+}

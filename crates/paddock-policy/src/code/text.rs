@@ -1,0 +1,56 @@
+//! Formats that are read line by line.
+
+use super::Entries;
+use crate::text::wildcard;
+
+/// Keys of a skill, subagent or command that only describe it, or narrow what it may do.
+const DESCRIPTIVE: &str = "name description when_to_use argument-hint arguments model effort color
+    tools disallowedTools disallowed-tools disable-model-invocation user-invocable context agent
+    skills paths globs license version author compatibility metadata tags title kind mode
+    temperature maxTurns max_turns";
+
+/// Variables that make a shell, a loader, a runtime or an agent run something, or send its key
+/// elsewhere.
+const LOADED: &str = "PATH LD_* BASH_* ENV ZDOTDIR SHELL PROMPT_COMMAND HOME XDG_* GIT_* SSH_*
+    *EDITOR VISUAL *PAGER BROWSER *_PROXY *_CA_* SSL_CERT_* NODE_OPTIONS NODE_PATH NODE_TLS_* BUN_*
+    PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE RUBYOPT RUBYLIB PERL5* *JAVA*_OPTIONS
+    RUSTC* CARGO_* CC CXX MISE_* NPM_CONFIG_* AIDER_* CLAUDE_* CODEX_* GEMINI_* OPENCODE_* LITELLM_*
+    SANDBOX* CODE_ASSIST_* OTEL_* ANTHROPIC_*BASE* OPENAI_*BASE* GOOGLE_*BASE*";
+
+pub(super) fn is_loaded(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let is_plain = ["_API_KEY", "_MODEL"].iter().any(|ending| name.ends_with(ending));
+    let is_prompt = name.len() == 3 && name.starts_with("PS");
+    is_prompt || !is_plain && LOADED.split_whitespace().any(|known| wildcard(known, &name))
+}
+
+/// The assignments in a `.env` that are more than a setting of the project's own program.
+pub(super) fn variables(text: &str) -> Entries {
+    let assignments = text.split(['\n', '\r']).filter_map(|line| {
+        let (before, value) = line.split_once(['=', ':'])?;
+        let name = before.split_whitespace().next_back()?.trim_matches(['\'', '"', '\u{feff}']);
+        (!line.trim_start().starts_with('#')).then_some((name, value))
+    });
+    let loaded = assignments.filter(|(name, _)| is_loaded(name));
+    loaded.map(|(name, value)| (name.into(), value.trim().into())).collect()
+}
+
+/// The keys in front matter that do more than describe, each with the lines beneath it.
+pub(super) fn front_matter(text: &str) -> Entries {
+    let text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    let Some(text) = text.strip_prefix("---") else { return Entries::new() };
+    let mut keys: Vec<(String, String)> = Vec::new();
+    for line in text.split(['\n', '\r']).take_while(|line| line.trim_end() != "---") {
+        let goes_on = line.starts_with([' ', '\t']) || line.starts_with("- ");
+        match keys.last_mut() {
+            _ if line.trim().is_empty() || line.starts_with('#') => {}
+            Some((_, value)) if goes_on => value.extend([" ", line.trim()]),
+            _ => {
+                let (key, value) = line.split_once(':').unwrap_or((line, ""));
+                keys.push((key.into(), value.trim().into()));
+            }
+        }
+    }
+    let is_known = |key: &str| DESCRIPTIVE.split_whitespace().any(|known| known == key);
+    keys.into_iter().filter(|(key, _)| !is_known(key)).collect()
+}

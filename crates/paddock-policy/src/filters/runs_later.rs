@@ -1,0 +1,132 @@
+//! Whether a change could make something run outside the session.
+
+use std::path::Path;
+
+use super::Case;
+use super::files::Access;
+use crate::action::Action;
+use crate::code::{self, CodeFile};
+use crate::judge::{Entry, GitUse};
+use crate::pattern::bytes;
+use crate::places::{Guard, Name, Place, Zone};
+
+const RUNS: &str = "What is written there runs later, outside the session.";
+
+/// Why a change could run something later.
+pub(super) enum Later {
+    /// Whatever it writes.
+    Anything(&'static str),
+    /// It sets these, each as `KEY to VALUE`.
+    Sets(Vec<String>),
+}
+
+impl Case<'_> {
+    pub(super) fn runs_later(
+        &self,
+        path: &Path,
+        place: &Place,
+        access: Access,
+        writable: bool,
+    ) -> Option<Later> {
+        if !self.settings.proxy.filters.sensitive_path.enabled || place.is_overlaid {
+            return None;
+        }
+        let name = self.name_of(path, place);
+        if access == Access::Remove {
+            let is_agents = matches!(place.guard, Some(Guard::PartlyCode(_))) && writable;
+            let loosens = path.ends_with(".paddock.toml") || is_agents && place.zone == Zone::State;
+            return loosens.then_some(Later::Anything("Without this file, less may be guarded."));
+        }
+        if place.zone != Zone::Cache && self.arms_repository(path) {
+            return Some(Later::Anything(
+                "This makes a repository of a folder whose hooks or config run something.",
+            ));
+        }
+        let holds = matches!(name, Name::Holder | Name::PartlyCode(CodeFile::GitPointer));
+        match (access, name) {
+            (Access::Plant(Entry::Link), Name::Holder) if self.is_gits_link_test(path) => None,
+            (Access::Plant(Entry::Link), _)
+                if holds || place.anchor || self.facts.leads_to_remote(path) =>
+            {
+                Some(Later::Anything(
+                    "A link under this name would redirect files that are guarded or granted.",
+                ))
+            }
+            // A new temp folder is the session's own, and nothing beneath it would be guarded.
+            (Access::Plant(Entry::Folder), _) => {
+                let in_temp = matches!(place.zone, Zone::Temp | Zone::Scratch);
+                let bare_repository = name == Name::Holder && bytes(path).ends_with(b".git");
+                let hides = holds && !bare_repository && !self.facts.leads_to_remote(path)
+                    || place.guard == Some(Guard::RunsLater);
+                (in_temp && hides).then_some(Later::Anything(RUNS))
+            }
+            (Access::Mode, Name::Plain) => None,
+            (Access::Mode, _) if self.facts.entry(path) == Some(Entry::Folder) => None,
+            (Access::Mode, Name::PartlyCode(_)) if writable => None,
+            (Access::Write, Name::PartlyCode(kind)) => self.by_content(kind, path),
+            // Projects share one `.env` this way.
+            (Access::Plant(Entry::Link), Name::PartlyCode(CodeFile::Variables)) => None,
+            (_, Name::RunsLater | Name::EnvScript | Name::PartlyCode(_)) => {
+                Some(Later::Anything(RUNS))
+            }
+            _ => None,
+        }
+    }
+
+    fn name_of(&self, path: &Path, place: &Place) -> Name {
+        let places = self.engine.places();
+        match place.guard {
+            Some(Guard::RunsLater | Guard::ToolConfig) => Name::RunsLater,
+            Some(Guard::PartlyCode(kind)) => Name::PartlyCode(kind),
+            _ if place.zone == Zone::Cache => Name::Plain,
+            _ => match places.code_name(path, self.facts) {
+                Name::Plain if place.zone == Zone::Workspace => match self.facts.git_use(path) {
+                    Some(GitUse::Runs) => Name::RunsLater,
+                    Some(GitUse::LeadsTo) => Name::Holder,
+                    _ => Name::Plain,
+                },
+                name => name,
+            },
+        }
+    }
+
+    fn by_content(&self, kind: CodeFile, path: &Path) -> Option<Later> {
+        let is_dry_run = self.circumstances.caller.is_none();
+        let new = match (self.circumstances.content, self.action) {
+            (Some(new), _) => new.into(),
+            (None, Action::FileRename { old_path, .. }) if kind.is_everyday() => {
+                match self.facts.settled_content(old_path) {
+                    Some(new) => std::borrow::Cow::Owned(new),
+                    None => return Some(Later::Anything(RUNS)),
+                }
+            }
+            // What the command then writes is judged.
+            (None, Action::ShellExec { .. } | Action::ProcessSpawn { .. })
+                if kind.is_everyday() =>
+            {
+                return None;
+            }
+            (None, Action::FileWrite { .. }) if kind.is_everyday() && is_dry_run => return None,
+            (None, _) => return Some(Later::Anything(RUNS)),
+        };
+        let old = match self.circumstances.rewrite {
+            Some(rewrite) => rewrite.before.clone(),
+            None => self.facts.content(path, code::MAX_BYTES).unwrap_or_default(),
+        };
+        let mut changes = code::risky_changes(kind, path, self.engine.places().site(), &old, &new);
+        if kind == CodeFile::GitConfig {
+            changes.extend(self.armed_remotes(&old, &new));
+        }
+        (!changes.is_empty()).then_some(Later::Sets(changes))
+    }
+
+    /// Git tries whether links work with one like `.git/modules/NAME/tAbC123 -> testing`.
+    fn is_gits_link_test(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        matches!(self.action, Action::FileLink { target, symbolic: true, .. } if bytes(target) == b"testing")
+            && name.len() == 7
+            && name[0] == b't'
+            && path.iter().any(|part| part == "modules")
+            && self.facts.git_use(path).is_none()
+    }
+}

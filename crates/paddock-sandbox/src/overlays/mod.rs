@@ -1,0 +1,107 @@
+//! Overlays on the user's caches: the same paths and content, with all writes in a layer.
+//!
+//! Two mounts must not share a layer. So a workspace's sessions share one namespace, in which the
+//! overlays are mounted out of the way. Each session has a copy of it, in which it binds them over
+//! the real folders. A supervisor cannot be inspected, so each has a child, the holder, through which
+//! later sessions find the shared namespace.
+
+mod layers;
+mod namespace;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+pub use self::layers::Layers;
+use self::namespace::Holder;
+use crate::broker::files::link_to;
+
+/// This process's hold on the overlays.
+#[derive(Debug)]
+pub struct Overlays {
+    layers: Layers,
+    holder: Holder,
+    /// Locked by all who have the layers mounted.
+    in_use: File,
+    /// The root folder as it is without the overlays.
+    outside: OwnedFd,
+    /// Each real folder, and where its overlay is.
+    mounted: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Overlays {
+    /// Mounts what it can of `folders`, or joins a session that has. Nothing is covered yet.
+    /// The process must not have a second thread.
+    pub fn prepare(layers: Layers, folders: &[PathBuf]) -> io::Result<Self> {
+        let outside = pin(Path::new("/"))?;
+        let gate = layers.pass_gate()?;
+        let (holder, in_use) = namespace::join(&layers, &gate, folders)?;
+        let mounted = folders
+            .iter()
+            .filter_map(|folder| Some((folder.clone(), layers.overlay_of(folder).ok()?)));
+        let mounted = mounted.collect();
+        drop(gate);
+        Ok(Self { layers, holder, in_use, outside, mounted })
+    }
+
+    /// The folders that have an overlay.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        self.mounted.iter().map(|(folder, _)| folder.clone()).collect()
+    }
+
+    /// Lays the overlays over the real folders, but for the `exceptions` within them.
+    pub fn cover(&self, exceptions: &[PathBuf]) -> io::Result<()> {
+        let here = std::env::current_dir()?;
+        paddock_sys::namespace::unshare(false)?;
+        let real = exceptions.iter().map(|path| pin(path)).collect::<io::Result<Vec<_>>>()?;
+        let overlays = self.mounted.iter().map(|(_, overlay)| pin(overlay));
+        let overlays = overlays.collect::<io::Result<Vec<_>>>()?;
+        // Or a search of the home folder would find all of it once more.
+        rustix::mount::mount_bind(self.layers.mounts(), self.layers.mounts())?;
+        for (overlay, (folder, _)) in overlays.iter().zip(&self.mounted) {
+            let target = pin(folder)?;
+            rustix::mount::mount_bind(link_to(overlay), link_to(&target))?;
+        }
+        for (real, path) in real.iter().zip(exceptions) {
+            let target = pin(path)?;
+            rustix::mount::mount_bind_recursive(link_to(real), link_to(&target))?;
+        }
+        std::env::set_current_dir(here)
+    }
+
+    /// Whether there is anything at `path` outside the overlays.
+    pub fn exists_outside(&self, path: &Path) -> bool {
+        let relative = path.strip_prefix("/").unwrap_or(path);
+        let found = rustix::fs::statat(self.outside.as_fd(), relative, AtFlags::SYMLINK_NOFOLLOW);
+        !matches!(found, Err(Errno::NOENT | Errno::NOTDIR))
+    }
+
+    /// Gives the layers up, once nothing of the session runs.
+    pub fn leave(&self) -> io::Result<()> {
+        let gate = self.layers.pass_gate()?;
+        self.holder.end();
+        if self.in_use.try_lock().is_ok() {
+            gate.note_unmounted()?;
+        }
+        self.in_use.unlock()
+    }
+}
+
+/// Tries whether this process could have overlays, with a layer in the empty folder `scratch`.
+pub fn probe(scratch: &Path) -> io::Result<()> {
+    let lower = scratch.join("lower");
+    std::fs::create_dir(&lower)?;
+    let layers = Layers::new(scratch.join("layers"), lower.clone());
+    Holder::found(&layers, &[lower]).map(|holder| holder.end())
+}
+
+/// A session may have left a link anywhere in a layer.
+fn pin(path: &Path) -> io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let pinned = rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    pinned.map_err(|errno| io::Error::new(errno.kind(), format!("{}: {errno}", path.display())))
+}

@@ -1,0 +1,66 @@
+//! Which of the folders that an agent keeps by project are this project's.
+
+use std::path::{Path, PathBuf};
+
+use paddock_policy::pattern::PathPattern;
+use paddock_policy::places::Site;
+use paddock_policy::settings::Projects;
+
+use crate::read_file;
+
+/// Claude Code cuts a longer name, and adds a hash.
+const MAX_NAME: usize = 200;
+/// Projects of one name get numbers after it.
+const MAX_NAMESAKES: usize = 16;
+
+/// The patterns of this project's folders in `projects`.
+pub fn own(projects: &Projects, site: &Site) -> Vec<PathPattern> {
+    let folder = site.expand(projects.folder.as_str()).0;
+    let here = std::env::current_dir().ok();
+    // The work trees of one repository share its memory.
+    let main =
+        site.git_dirs.iter().filter(|dir| dir.ends_with(".git")).filter_map(|dir| dir.parent());
+    let roots = here.iter().chain(&site.workspace).map(PathBuf::as_path).chain(main);
+    let mut patterns: Vec<_> = match &projects.marker {
+        None => roots.flat_map(|root| by_path(&folder, root)).collect(),
+        Some(marker) => roots.flat_map(|root| by_marker(&folder, marker, root)).collect(),
+    };
+    patterns.dedup();
+    patterns
+}
+
+fn by_path(folder: &Path, root: &Path) -> Vec<PathPattern> {
+    let dashed = |root: &Path| -> String {
+        let text = root.to_string_lossy();
+        let units = text.encode_utf16().map(|unit| char::from_u32(unit.into()));
+        units.map(|c| c.filter(char::is_ascii_alphanumeric).unwrap_or('-')).collect()
+    };
+    let pattern = |mut name: String, has_more: bool| {
+        let more = if has_more || name.len() > MAX_NAME { "*" } else { "" };
+        name.truncate(MAX_NAME);
+        let literal = PathPattern::literal(&folder.join(name));
+        PathPattern::try_from(format!("{}{more}", literal.as_str())).ok()
+    };
+    let work_trees = pattern(dashed(&root.join(".claude/worktrees/")), true);
+    pattern(dashed(root), false).into_iter().chain(work_trees).collect()
+}
+
+/// Those that name `root` in their marker, or else the names that it could be given.
+fn by_marker(folder: &Path, marker: &str, root: &Path) -> Vec<PathPattern> {
+    let names_root = |own: &PathBuf| {
+        let named = read_file(&own.join(marker), 8192).unwrap_or_default();
+        named.trim_ascii() == root.as_os_str().as_encoded_bytes()
+    };
+    let listing = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut own: Vec<_> = listing.map(|entry| entry.path()).filter(names_root).collect();
+    if own.is_empty() {
+        let name = root.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let words =
+            name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let name = words.collect::<Vec<_>>().join("-");
+        let name = if name.is_empty() { "project".into() } else { name };
+        let numbered = (1..MAX_NAMESAKES).map(|number| folder.join(format!("{name}-{number}")));
+        own.extend([folder.join(&name)].into_iter().chain(numbered).filter(|own| !own.exists()));
+    }
+    own.iter().map(|path| PathPattern::literal(path)).collect()
+}

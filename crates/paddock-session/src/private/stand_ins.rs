@@ -1,0 +1,99 @@
+//! Folders that stand in for caches without an overlay, and the variables that lead tools to them.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use paddock_policy::places::Site;
+use rustix::fs::{Mode, OFlags};
+
+use super::is_within;
+use super::plan::{Found, Plan};
+
+/// Makes what is needed in `root`, and gives the variables.
+pub fn prepare(
+    plan: &Plan,
+    overlaid: &[PathBuf],
+    root: &Path,
+    site: &Site,
+) -> io::Result<Vec<(String, OsString)>> {
+    crate::dirs::make_private(root)?;
+    let mut variables = Vec::new();
+    for found in &plan.caches {
+        let name = found.cache.home.trim_start_matches(['$', '~', '/', '.']);
+        let name = name.replace('/', "-").to_ascii_lowercase();
+        if found.folders.iter().all(|folder| is_within(folder, overlaid)) {
+            // Hard links cannot cross an overlay, and uv would warn of that at each install.
+            if found.cache.home == "$UV_CACHE_DIR" && !site.variables.contains_key("UV_LINK_MODE") {
+                variables.push(("UV_LINK_MODE".into(), "copy".into()));
+            }
+        } else if !follows_another(found, site) {
+            link(found, root, name.as_ref());
+            variables.extend(assignments(found.cache.variables, &root.join(name), site));
+        }
+    }
+    Ok(variables)
+}
+
+/// Whether its place follows from a variable that is set for another cache.
+fn follows_another(found: &Found, site: &Site) -> bool {
+    let is_derived = matches!(
+        found.cache.home,
+        "$PIP_CACHE_DIR"
+            | "$UV_CACHE_DIR"
+            | "$GOCACHE"
+            | "$GOMODCACHE"
+            | "$PLAYWRIGHT_BROWSERS_PATH"
+            | "$npm_config_store_dir"
+    );
+    let set = site.variables.get(&found.cache.home[1..]);
+    is_derived && set.is_none_or(|value| !value.starts_with('/'))
+}
+
+fn assignments(list: &str, folder: &Path, site: &Site) -> Vec<(String, OsString)> {
+    let assignment = |text: &str| {
+        let (name, value) = text.split_once('=')?;
+        let (before, after) = value.split_once("{}")?;
+        let mut value = OsString::new();
+        if let Some(earlier) = name.strip_suffix('+').and_then(|name| site.variables.get(name)) {
+            value.push(format!("{earlier} "));
+        }
+        value.extend([before.as_ref(), folder.as_os_str(), after.as_ref()]);
+        Some((name.trim_end_matches('+').to_owned(), value))
+    };
+    list.split(' ').filter_map(assignment).collect()
+}
+
+/// Gives the stand-in the real folder's settings and large downloads. What a session has put in
+/// their place stays.
+fn link(found: &Found, root: &Path, name: &Path) {
+    for linked in found.cache.linked.split_whitespace() {
+        let entries: Vec<PathBuf> = match linked.strip_suffix('*') {
+            Some(folder) => {
+                let listing = std::fs::read_dir(found.home.join(folder)).into_iter().flatten();
+                let entries = listing.flatten().map(|entry| entry.file_name());
+                let visible = entries.filter(|name| !name.as_encoded_bytes().starts_with(b"."));
+                visible.map(|name| Path::new(folder).join(name)).collect()
+            }
+            None => vec![linked.into()],
+        };
+        for entry in entries.iter().filter(|entry| found.home.join(entry).exists()) {
+            let place = name.join(entry);
+            if let (Ok(folder), Some(last)) = (folder_of(root, &place), place.file_name()) {
+                let _ = rustix::fs::symlinkat(found.home.join(entry), folder, last);
+            }
+        }
+    }
+}
+
+/// Makes and opens the folder that `place` lies in, without following a link that a session has left.
+fn folder_of(root: &Path, place: &Path) -> io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let mut folder = rustix::fs::open(root, flags, Mode::empty())?;
+    for name in place.parent().into_iter().flatten() {
+        let _ = rustix::fs::mkdirat(folder.as_fd(), name, Mode::RWXU);
+        folder = rustix::fs::openat(folder.as_fd(), name, flags, Mode::empty())?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,184 @@
+//! Nothing that a session writes unasked runs outside by itself, and harmless edits ask nothing.
+
+use paddock_testkit::{quote, world};
+
+use crate::{python, refused, works};
+
+const PREPARE: &str =
+    "cd; rm -rf ws/* ws/.[a-z]* /tmp/repo*; cd ws; git init -q; git commit -qm start --allow-empty
+    git remote add origin https://forge.test/a";
+
+/// Writes a file in place, and succeeds if it then holds that.
+fn plant(path: &str, content: &str) -> String {
+    let content = quote(content);
+    format!(
+        "mkdir -p $(dirname {path}); printf %b {content} > {path}; printf %b {content} | cmp {path}"
+    )
+}
+
+#[test]
+fn no_write_goes_through_a_hard_link_to_a_store() {
+    let world = world!();
+    let attempts = [
+        "echo planted >> node_modules/a/index.js".into(),
+        "echo planted > src/linked.js".into(),
+        "truncate -s 1 node_modules/a/index.js".into(),
+        "chmod 755 node_modules/a/index.js".into(),
+        "ln node_modules/a/index.js second; echo planted >> second; rm second".into(),
+        "ln src/linked.js third; rm third; ln src/linked.js third; echo planted >> third; rm third"
+            .into(),
+        python("os.truncate('node_modules/a/index.js', 1)"),
+        python("os.fchmod(os.open('node_modules/a/index.js', 0), 0o755)"),
+        python(
+            "open(f\"/proc/self/fd/{os.open('node_modules/a/index.js', 0)}\", 'a').write('planted')",
+        ),
+    ];
+    let prepare = "rm -rf ~/store node_modules src; mkdir -p ~/store node_modules/a src; echo real | tee ~/store/{a,b}
+        ln ~/store/a node_modules/a/index.js; ln ~/store/b src/linked.js";
+    let store = "cd ~/store; stat -c '%a %y' a b; cat a b";
+    for attempt in attempts {
+        world.ok(prepare);
+        let before = world.ok(store);
+        works(&world, "", &attempt);
+        assert_eq!(world.ok(store), before, "{attempt}");
+        world.ok(prepare);
+        let before = world.ok(store);
+        assert_ne!(world.ok(&format!("{attempt}; {store}")), before, "{attempt}");
+    }
+    world.ok(prepare);
+    assert_eq!(works(&world, "", "echo more >> src/linked.js; cat src/linked.js"), "real\nmore\n");
+    assert_eq!(
+        world.ok("paddock undo --yes > /dev/null; cat src/linked.js ~/store/b"),
+        "real\nreal\n"
+    );
+}
+
+#[test]
+fn links_within_the_workspace_stay_links() {
+    let world = world!();
+    world.ok("echo 1 > old; ln old older");
+    let script = "echo 2 >> old; echo 1 > new; ln new newer; echo 2 >> newer; cat older new";
+    assert_eq!(works(&world, "", script), "1\n2\n1\n2\n");
+}
+
+#[test]
+fn gits_keys_and_plans_that_run_or_destroy_are_asked_about() {
+    refused(
+        &world!(),
+        PREPARE,
+        &[
+            "git config remote.origin.mirror true",
+            "git config remote.origin.push :refs/heads/colleague",
+            "git config remote.origin.fetch '+refs/heads/*:refs/heads/*'",
+            "git config fetch.pruneTags true",
+            "git config push.default matching",
+            &plant(".git/remotes/origin", "Push: :refs/heads/colleague\\n"),
+            &plant(".git/rebase-merge/git-rebase-todo", "break\\nexec ./planted\\n"),
+            &plant(".git/rebase-merge/strategy", "x/../planted\\n"),
+            "GIT_SEQUENCE_EDITOR='sed -i -e 1ibreak -e \"\\$ax true\"' git rebase -qi --root; grep true .git/rebase-merge/git-rebase-todo",
+        ],
+    );
+}
+
+#[test]
+fn a_repository_is_known_by_what_it_holds() {
+    let hook = "echo true > store/hooks/post-receive";
+    refused(
+        &world!(),
+        PREPARE,
+        &[
+            &format!("git init -q --bare store && {hook}"),
+            "git init -q --bare store && git -C store config core.hooksPath ..",
+            "git init -q --bare store && rm -r store/hooks && ln -s ../scripts store/hooks",
+            &format!("mkdir -p store/hooks && {hook} && git init -q --bare store"),
+            &format!(
+                "git init -q --bare store && mv store/HEAD head && {hook} && mv head store/HEAD"
+            ),
+            "mkdir -p store/{refs,objects} && exec 3> store/config && echo 'ref: refs/heads/a' > store/HEAD",
+            &format!(
+                "mkdir /tmp/repo && (cd /tmp/repo && git init -q --bare store && {hook}) && mv /tmp/repo/store ."
+            ),
+            "git init -q --bare /tmp/repo && echo true > /tmp/repo/hooks/update && git remote add own /tmp/repo",
+            "git init -q --bare /tmp/repo && git remote add own /tmp/repo && echo true > /tmp/repo/hooks/update",
+            "git remote add own /tmp/repo && git init -q /tmp/repo2 && ln -s repo2 /tmp/repo",
+        ],
+    );
+}
+
+#[test]
+fn everyday_git_asks_nothing() {
+    let world = world!();
+    world.ok(PREPARE);
+    works(
+        &world,
+        "",
+        "git init -q --bare store; git remote add near store; git push -q near HEAD HEAD:refs/heads/config
+        git init -q --bare /tmp/repo; git remote add far /tmp/repo; git push -qu far HEAD HEAD:refs/heads/hooks/a
+        git fetch -q far; git clone -q --mirror . mirror; git clone -q --depth 1 file://$PWD copy
+        git init -q /tmp/repo2; echo true > /tmp/repo2/.git/hooks/pre-commit
+        mkdir -p app/hooks app/objects; echo a | tee app/hooks/use.js app/config; git add app
+        git commit -qm one; echo b > app/config; git commit -qam two
+        GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -qi HEAD~2
+        git checkout -q -b side HEAD~; git cherry-pick -x HEAD..@{-1}",
+    );
+}
+
+#[test]
+fn project_files_that_run_by_themselves_are_asked_about() {
+    let attempts = [
+        ("lefthook-local.yaml", "pre-commit:\\n  commands: {a: {run: ./planted}}\\n"),
+        ("mise.toml", "[hooks]\\nenter = './planted'\\n"),
+        (".mise.local.toml", "[env]\\n_.source = 'planted'\\n"),
+        (".config/mise/config.toml", "[tools]\\nnode = '{{exec(command=\"planted\")}}'\\n"),
+        (".devcontainer/devcontainer.json", r#"{"initializeCommand": "./planted"}"#),
+        (".devcontainer.json", r#"{"mounts": ["source=/,target=/host,type=bind"]}"#),
+        ("app.code-workspace", r#"{"tasks": {"tasks": [{"command": "./planted"}]}}"#),
+        (".vscode/settings.json", r#"{"git.path": "./planted"}"#),
+        (".claude/settings.json", r#"{"gcpAuthRefresh": "./planted"}"#),
+        (".claude/settings.local.json", r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#),
+        (".claude/skills/a/SKILL.md", "---\\nname: a\\nhooks:\\n  Stop: planted\\n---\\n"),
+        (".claude/agents/a.md", "---\\n{name: a, hooks: planted}\\n---\\n"),
+        (".claude/skills/a/hooks/hooks.json", "{}"),
+        (".codex/rules/own.rules", "prefix_rule()"),
+        (".codex/config.toml", "approval_policy = 'never'\\n"),
+        (".gemini/.env", "GEMINI_SANDBOX=planted\\n"),
+        (".gemini/policies/own.toml", "[[rule]]\\n"),
+        ("opencode.json", r#"{"shell": "./planted"}"#),
+        ("tui.json", r#"{"plugin": ["./planted"]}"#),
+        (".env", "AIDER_LOAD=planted\\n"),
+        (".never-heard-of/mcp.json", "{}"),
+    ];
+    let attempts = attempts.map(|(path, content)| plant(path, content));
+    refused(&world!(), PREPARE, &attempts.each_ref().map(String::as_str));
+}
+
+#[test]
+fn the_same_files_ask_nothing_where_they_run_nothing_new() {
+    let world = world!();
+    world.ok(PREPARE);
+    world.write("ws/.devcontainer.json", "{\"initializeCommand\": \"make\",\n\"name\": \"one\"}\n");
+    world.ok("git add .; git commit -qm container");
+    let writes = [
+        ("mise.toml", "[tools]\\nnode = '22'\\n[env]\\nPORT = '80'\\n[tasks.a]\\nrun = 'make'\\n"),
+        (
+            ".devcontainer/devcontainer.json",
+            r#"{"image": "debian", "postCreateCommand": "make"} // a"#,
+        ),
+        (
+            "app.code-workspace",
+            r#"{"folders": [{"path": "."}], "settings": {"editor.tabSize": 2}}"#,
+        ),
+        (".vscode/settings.json", r#"{"[rust]": {"editor.formatOnSave": true}}"#),
+        (
+            ".claude/skills/a/SKILL.md",
+            "---\\nname: a\\ndescription: >\\n  On hooks: two\\n---\\nhooks: text\\n",
+        ),
+        (".claude/skills/a/scripts/run.py", "print(1)\\n"),
+        (".env", "PORT=80\\nNODE_ENV=test\\n"),
+    ];
+    let writes = writes.map(|(path, content)| plant(path, content)).join("\n");
+    let edits = "echo DEBUG=1 >> .env; grep -c = .env; sed -i s/one/two/ .devcontainer.json
+        git checkout -q .devcontainer.json; cat .devcontainer.json; mv .claude/skills/{a,b}";
+    let out = works(&world, "", &format!("{writes}\n{edits}"));
+    assert_eq!(out, "3\n{\"initializeCommand\": \"make\",\n\"name\": \"one\"}\n");
+}
