@@ -155,13 +155,17 @@ pub trait Facts {
         false
     }
 
-    /// The content of a regular file, unless it is longer than `limit`. For a file that is partly
-    /// code, which the session has removed in order to write it anew, what it held.
+    /// The content of a regular file, unless it is longer than `limit`.
     fn content(&self, _path: &Path, _limit: usize) -> Option<Vec<u8>> {
         None
     }
 
-    /// The same, unless it could still change through a descriptor or under another name.
+    /// What a file that is partly code held before the session removed it, as git does to rewrite one.
+    fn earlier_contents(&self, _path: &Path) -> Vec<Vec<u8>> {
+        Vec::new()
+    }
+
+    /// The content of a regular file, unless it could still change through a descriptor or under another name.
     fn settled_content(&self, _path: &Path) -> Option<Vec<u8>> {
         None
     }

@@ -28,6 +28,9 @@ use paddock_sys::Result;
 pub use crate::broker::Broker;
 pub use crate::launch::{Event, Launch, LaunchError, Terminal, Tree};
 
+/// In a user namespace, root and all other users and groups appear under this id.
+const NOBODY: u32 = 65534;
+
 /// What the broker needs from the session, besides verdicts.
 pub trait Overseer: Judge {
     /// The format of `path`, if changes to it are judged by content.
@@ -41,6 +44,10 @@ pub trait Overseer: Judge {
 
     /// Whether the session may change the file at `path` under each of its other names too.
     fn may_change_all_names(&self, path: &Path) -> bool;
+    /// What a file that is judged by content held when the session last removed it.
+    fn removed_content(&self, path: &Path) -> Option<Vec<u8>>;
+    /// Whether an overlay lies on the folder `path`.
+    fn is_private_folder(&self, path: &Path) -> bool;
     /// Whether a new entry at `path` could change the verdict on its neighbours.
     fn bears_on_neighbours(&self, path: &Path) -> bool;
     /// Whether `path` may be read without a question, but not changed.

@@ -12,7 +12,7 @@ use paddock_terminal::{Answer, Question};
 
 use crate::judge::Process;
 use crate::review::Item;
-use crate::{Session, programs};
+use crate::{Session, desktop, programs};
 
 const MAX_MUTED: usize = 64;
 /// The seconds before each try at the webhook.
@@ -44,9 +44,7 @@ impl Session {
             &format!("show the link {}", url.split('?').next().unwrap_or(url)),
         );
         let (engine, url) = (self.engine(), url.to_owned());
-        let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "WSL_DISTRO_NAME"]
-            .iter()
-            .any(|name| engine.places().site().variables.contains_key(*name));
+        let has_desktop = desktop::has_browser(engine.places().site());
         let opener = programs::trusted(engine.places(), "xdg-open").filter(|_| has_desktop);
         let terminal = self
             .terminal
@@ -71,14 +69,13 @@ impl Session {
             ],
             ..Question::default()
         };
+        let desktop = self.machine.desktop.clone();
         terminal.withdraw(&question.id);
         terminal.ask(
             question,
             Box::new(move |answer| {
                 if answer == Some(Answer::Allow) {
-                    std::thread::spawn(move || {
-                        programs::outside(&opener, engine.places()).arg(url).status()
-                    });
+                    desktop::launch(desktop.as_deref(), &opener, vec![url], engine.places());
                 }
             }),
         );
@@ -116,14 +113,14 @@ impl Session {
         let text = escape(&format!("{} wants to {}", item.who, item.wants)).into_owned();
         if notify
             && review.notify
-            && places.site().variables.contains_key("DBUS_SESSION_BUS_ADDRESS")
+            && desktop::has_notifications(places.site())
             && let Some(program) = programs::trusted(places, "notify-send")
         {
-            let mut command = programs::outside(&program, places);
             // `notify-send` reads backslashes.
             let body = without_markup(&text).replace('\\', "\\\\");
-            command.args(["--app-name=Paddock", "--", "Paddock has a question", &body]);
-            std::thread::spawn(move || command.status());
+            let arguments = ["--app-name=Paddock", "--", "Paddock has a question", &body];
+            let arguments = arguments.map(String::from).into();
+            desktop::launch(self.machine.desktop.as_deref(), &program, arguments, places);
         }
         let Some(url) = review.webhook.clone() else { return };
         let session = Arc::clone(self);

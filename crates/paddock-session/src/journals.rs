@@ -12,8 +12,8 @@ use paddock_undo::{self as undo, Journal};
 
 use crate::{Dirs, Session, made};
 
-/// Agents open their logs and databases for writing at each start. Larger ones are not copied for that.
-const MAX_COPIED: u64 = 8 << 20;
+/// Agents open their databases for writing at each start. Larger ones are not copied for that.
+const MAX_COPIED: u64 = 64 << 20;
 
 /// The id of the journal that holds what `session` did to the agent's own data.
 pub fn agents_journal(session: &str) -> String {
@@ -53,15 +53,31 @@ impl Journals {
         touched: [&Path; 2],
         places: &Places,
     ) -> Result<(), undo::Error> {
-        let is_large = |path: &Path| path.metadata().is_ok_and(|about| about.len() > MAX_COPIED);
         let is_agents = places.is_agents_data(touched[0])
             || touched[0].as_os_str() != touched[1].as_os_str()
                 && places.is_agents_data(touched[1]);
-        if is_agents && !matches!(change, Change::Write(path) if is_large(path)) {
+        if is_agents && !is_of_large_database(change) {
             announce(&self.agents, change)?;
         }
         announce(&self.work, change)
     }
+}
+
+/// Whether `change` writes to such a database, or concerns a file that is of no use without it.
+fn is_of_large_database(change: Change) -> bool {
+    let (Change::Create(path)
+    | Change::Write(path)
+    | Change::Metadata(path)
+    | Change::Remove(path)) = change
+    else {
+        return false;
+    };
+    let name = path.to_string_lossy();
+    let main = ["-wal", "-shm", "-journal"].iter().find_map(|ending| name.strip_suffix(ending));
+    let database = Path::new(main.unwrap_or(&name));
+    (main.is_some() || !matches!(change, Change::Remove(_)))
+        && database.extension().is_some_and(|own| own == "db" || own == "sqlite")
+        && database.metadata().is_ok_and(|about| about.len() > MAX_COPIED)
 }
 
 fn announce(journal: &Journal, change: Change) -> Result<(), undo::Error> {

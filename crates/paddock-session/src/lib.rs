@@ -2,6 +2,7 @@
 
 mod agent;
 mod announce;
+mod desktop;
 mod dirs;
 pub mod dry;
 mod environment;

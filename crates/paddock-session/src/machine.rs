@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use paddock_policy::places::{Places, Scrubbing, is_secret_name};
 use paddock_policy::{Entry, Facts, GitUse, Holding, Host, code};
@@ -16,6 +16,8 @@ use paddock_secrets::config::Evidence;
 use paddock_store::memory::Memory;
 use parking_lot::{Mutex, RwLock};
 
+use crate::agent::projects;
+use crate::desktop::Desktop;
 use crate::git::{Git, remotes};
 use crate::hard_links::HardLinks;
 use crate::made::{self, Made};
@@ -44,8 +46,9 @@ pub struct Machine {
     pub hard_links: HardLinks,
     /// Present if the session has processes.
     pub private: Option<Folders>,
-    /// What files that are partly code held when the session removed them.
-    pub removed_code: Mutex<HashMap<PathBuf, Vec<u8>>>,
+    pub desktop: Option<Arc<Desktop>>,
+    /// What files that are partly code held each time that the session removed them, the oldest first.
+    pub removed_code: Mutex<HashMap<PathBuf, Vec<Vec<u8>>>>,
     /// The parent of the session's processes, or 0 if it has none.
     pub keeper: AtomicI32,
     /// The session's first process.
@@ -67,6 +70,7 @@ impl Machine {
             config_files: ConfigFiles::default(),
             hard_links: HardLinks::default(),
             private: None,
+            desktop: setup.desktop.clone(),
             removed_code: Mutex::default(),
             keeper: AtomicI32::new(0),
             agent: AtomicI32::new(0),
@@ -121,6 +125,9 @@ impl Facts for Known<'_> {
         if self.machine.made.read().includes(path, self.places) {
             return true;
         }
+        if projects::is_of_own_conversation(path, self.places) {
+            return true;
+        }
         // A new entry right in a temp folder is allowed anyway, so the store need not be opened.
         let mut inside = path.ancestors().take_while(|above| {
             above.parent().is_some_and(|folder| made::is_temp(self.places, folder))
@@ -152,9 +159,11 @@ impl Facts for Known<'_> {
     }
 
     fn content(&self, path: &Path, limit: usize) -> Option<Vec<u8>> {
-        let now = read_file(path, limit).ok().filter(|_| !path.is_symlink());
-        let removed = || self.machine.removed_code.lock().get(path).cloned();
-        now.filter(|content| !content.is_empty()).or_else(removed)
+        read_file(path, limit).ok().filter(|_| !path.is_symlink())
+    }
+
+    fn earlier_contents(&self, path: &Path) -> Vec<Vec<u8>> {
+        self.machine.removed_code.lock().get(path).cloned().unwrap_or_default()
     }
 
     fn settled_content(&self, path: &Path) -> Option<Vec<u8>> {

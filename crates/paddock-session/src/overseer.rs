@@ -21,6 +21,7 @@ use crate::judge::Process;
 use crate::made::{self, Made};
 
 const MAX_REMOVED: usize = 1_000;
+const MAX_VERSIONS: usize = 8;
 const MAX_REMEMBERED: usize = 64 << 10;
 
 impl Overseer for Session {
@@ -45,6 +46,14 @@ impl Overseer for Session {
         let engine = self.engine();
         let facts = self.machine.under(engine.places());
         self.machine.hard_links.are_all_open(path, engine.places(), &facts)
+    }
+
+    fn removed_content(&self, path: &Path) -> Option<Vec<u8>> {
+        self.machine.removed_code.lock().get(path)?.last().cloned()
+    }
+
+    fn is_private_folder(&self, path: &Path) -> bool {
+        self.engine.read().places().site().private.overlaid.iter().any(|own| own == path)
     }
 
     fn bears_on_neighbours(&self, path: &Path) -> bool {
@@ -200,7 +209,13 @@ impl Session {
             places.code_file(path, &facts).and_then(|_| facts.content(path, MAX_REMEMBERED));
         let mut removed = self.machine.removed_code.lock();
         if let Some(content) = content.filter(|_| removed.len() < MAX_REMOVED) {
-            removed.insert(path.to_owned(), content);
+            let versions = removed.entry(path.to_owned()).or_default();
+            versions.retain(|earlier| *earlier != content);
+            // The first is the user's own, and stays.
+            if versions.len() >= MAX_VERSIONS {
+                versions.remove(1);
+            }
+            versions.push(content);
         }
     }
 

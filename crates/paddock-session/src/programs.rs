@@ -122,6 +122,11 @@ fn trusted_path(places: &Places) -> impl Iterator<Item = &Path> {
     folders.filter(|folder| folder.is_absolute() && !places.is_writable(folder))
 }
 
+/// The `PATH` for a command that runs outside the session.
+pub fn search_path(places: &Places) -> std::ffi::OsString {
+    std::env::join_paths(trusted_path(places)).unwrap_or_default()
+}
+
 /// Finds one of the user's own programs.
 pub fn trusted(places: &Places, name: &str) -> Option<PathBuf> {
     let is_safe = |path: &PathBuf| path.canonicalize().is_ok_and(|real| !places.is_writable(&real));
@@ -136,11 +141,9 @@ const LOADS_CODE: &str = "PYTHONPATH NODE_OPTIONS NODE_PATH RUBYLIB RUBYOPT LD_L
     MAVEN_ARGS MAVEN_DEBUG_OPTS MAVEN_BASEDIR NODE_COMPILE_CACHE";
 
 /// A command that runs outside the session, and so loads nothing from the workspace.
-pub fn outside(program: &Path, places: &Places) -> Command {
+pub fn outside(program: &Path, search_path: &std::ffi::OsStr) -> Command {
     let mut command = Command::new(program);
-    command
-        .env("PATH", std::env::join_paths(trusted_path(places)).unwrap_or_default())
-        .current_dir("/");
+    command.env("PATH", search_path).current_dir("/");
     for name in LOADS_CODE.split_whitespace() {
         command.env_remove(name);
     }

@@ -224,7 +224,7 @@ fn ask(tool: &Tool, places: &Places, state_dir: &Path) -> Option<Vec<String>> {
 
 fn run(program: &Path, tool: &Tool, folder: &Path, places: &Places) -> Option<String> {
     let mut output = tempfile::tempfile_in(folder).ok()?;
-    let mut command = programs::outside(program, places);
+    let mut command = programs::outside(program, &programs::search_path(places));
     command.args(tool.arguments.split(' ')).current_dir(folder).stdout(output.try_clone().ok()?);
     // Where every URL counts, one in a warning must not.
     if !tool.after.is_empty() {
@@ -237,6 +237,8 @@ fn run(program: &Path, tool: &Tool, folder: &Path, places: &Places) -> Option<St
         .env("COREPACK_HOME", folder.join("corepack"))
         .env("COREPACK_ENABLE_NETWORK", "0")
         .env("TMPDIR", folder)
+        .env("XDG_CACHE_HOME", folder.join("cache"))
+        .env("XDG_STATE_HOME", folder.join("state"))
         .env("YARN_IGNORE_PATH", "1")
         .env("GOTOOLCHAIN", "local")
         .env("MAVEN_SKIP_RC", "1")

@@ -165,6 +165,12 @@ impl Session {
             relays: Arc::default(),
             gateway: OnceLock::new(),
         });
+        if let Some(state_dir) =
+            session.machine.private.as_ref().and_then(|own| own.uncovered(&dirs.state))
+        {
+            session.journals.work.link_through(&state_dir);
+            session.journals.agents.link_through(&state_dir);
+        }
         Ok(session)
     }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, bail};
 use paddock_policy::places::{Private, Site};
@@ -10,6 +11,7 @@ use paddock_policy::settings::{Layer, Stack};
 use paddock_policy::{Engine, Settings};
 
 use crate::agent::projects;
+use crate::desktop::{self, Desktop};
 use crate::links::Links;
 use crate::private::{self, Folders};
 use crate::secrets::homes::{self, Provider};
@@ -57,6 +59,7 @@ pub struct Setup {
     pub(crate) providers: Vec<Provider>,
     /// Present if a command is about to start.
     pub(crate) private: Option<Folders>,
+    pub(crate) desktop: Option<Arc<Desktop>>,
 }
 
 impl Setup {
@@ -120,18 +123,23 @@ impl Setup {
         private::follow_tools_settings(&mut site);
         let own_data = settings.agent.projects.iter().flat_map(|own| projects::own(own, &site));
         settings.agent.state.extend(own_data.collect::<Vec<_>>());
+        site.by_project =
+            settings.agent.projects.iter().map(|own| site.expand(own.folder.as_str()).0).collect();
         let mut private = None;
+        let mut desktop = None;
         if program.is_some() && request.private.is_none() {
             dirs.install_support()?;
             make_agents_folders(&settings, &site);
+            if desktop::has_browser(&site) || desktop::has_notifications(&site) {
+                desktop = Some(Arc::new(Desktop::fork().context("cannot start the session")?));
+            }
             let folders = Folders::prepare(&dirs, &site, &settings)?;
             request.private = Some(folders.places.clone());
-            if folders.has_outgrown {
-                notices.push(
-                    "freed this workspace's private caches, which had outgrown private.max_size"
-                        .into(),
-                );
-            }
+            notices.extend(
+                folders.freed_because.map(|why| {
+                    format!("this workspace's private caches start empty, because {why}")
+                }),
+            );
             private = Some(folders);
             links = Links::default();
         } else if let Some(running) = &request.private {
@@ -153,7 +161,7 @@ impl Setup {
         let socket = settings.listen.socket.as_ref().map(|path| site.expand(path.as_str()).0);
         site.own.extend(socket.map(|path| links.resolve(&path).0));
         let engine = Engine::new(settings, site, &mut |path| links.resolve(path));
-        Ok(Self { dirs, request, profile, engine, notices, bundle, providers, private })
+        Ok(Self { dirs, request, profile, engine, notices, bundle, providers, private, desktop })
     }
 }
 

@@ -97,6 +97,7 @@ pub fn find(
         roots,
         variables,
         private: Default::default(),
+        by_project: Vec::new(),
     }
 }
 

@@ -67,7 +67,7 @@ impl Area {
         file.lock_shared()
             .and_then(|()| file.set_modified(SystemTime::now()))
             .cannot("use", &path)?;
-        if !self.folder.join("about").exists() {
+        if !self.folder.join("about").exists() || self.about().is_err() {
             self.store(&About { workspace: workspace.display().to_string(), ..About::default() })?;
         }
         Ok(InUse(file))
@@ -150,9 +150,14 @@ impl Area {
 
     /// Counts what it takes, and stores that.
     pub fn measure(&self) -> Result<About> {
-        let mut about = About { bytes: 0, entries: 0, measured: crate::now(), ..self.about()? };
+        let mut about = About {
+            bytes: 0,
+            entries: 0,
+            measured: crate::now(),
+            ..self.about().unwrap_or_default()
+        };
         let own = [self.layers().join("upper"), self.stand_ins(), self.folder.join("settings")];
-        for folder in own.into_iter().chain(self.temp()) {
+        for folder in own {
             walk(&folder, |_, entry| {
                 about.entries += 1;
                 about.bytes += if entry.is_file() { entry.blocks() * 512 } else { 0 };
@@ -161,7 +166,7 @@ impl Area {
         self.store(&about).map(|()| about)
     }
 
-    /// Removes the caches and the temp folder, and the settings too if `all`. False if it is in use.
+    /// Removes the caches, and the settings too if `all`. False if it is in use.
     pub fn free(&self, all: bool) -> Result<bool> {
         let Some(_alone) = self.lock()? else { return Ok(false) };
         let settings = all.then(|| self.folder.join("settings"));
@@ -171,9 +176,6 @@ impl Area {
         for folder in [self.layers(), self.stand_ins()].into_iter().chain(settings) {
             files::if_present(fs::rename(&folder, &aside)).cannot("move", &folder)?;
             remove(&aside).cannot("remove", &aside)?;
-        }
-        if let Some(temp) = self.temp() {
-            remove(&temp).cannot("remove", &temp)?;
         }
         self.measure().map(|_| true)
     }

@@ -120,9 +120,10 @@ impl Store {
         Ok(Blob::Packed { offset, length: length as u64 })
     }
 
-    /// Saves a file by hard link. A record follows each blob, so the log's length is a new number.
-    pub fn link(&mut self, path: &Path, size: u64) -> io::Result<u64> {
-        let blob = self.folder.join(self.log_end.to_string());
+    /// Saves a file by hard link into `folder`, which leads to this one's. A record follows each blob,
+    /// so the log's length is a new number.
+    pub fn link(&mut self, path: &Path, size: u64, folder: &Path) -> io::Result<u64> {
+        let blob = folder.join(self.log_end.to_string());
         place::at(path, |folder, name| {
             Ok(rustix::fs::linkat(folder, name, rustix::fs::CWD, &blob, AtFlags::empty())?)
         })?;

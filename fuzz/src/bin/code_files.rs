@@ -6,7 +6,12 @@ use std::path::Path;
 use paddock_fuzz::{ENGINE, fields, judge};
 use paddock_policy::{Action, Circumstances, Facts, Verdict};
 
-const NAMES: [&str; 6] = [
+const NAMES: [&str; 11] = [
+    ".git/rebase-merge/git-rebase-todo",
+    ".claude/skills/a/SKILL.md",
+    ".devcontainer.json",
+    "a.code-workspace",
+    "mise.toml",
     ".git/config",
     ".git/modules/lib/config",
     ".git/worktrees/fix/commondir",

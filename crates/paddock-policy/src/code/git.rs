@@ -52,22 +52,23 @@ pub fn git_entries(content: &[u8]) -> Option<Vec<(String, String)>> {
 
 pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
     let entries = git_entries(content)?;
-    let is_bare = !path.iter().any(|part| part == ".git")
-        && entries.iter().any(|(key, value)| key == "core.bare" && value == "true");
     let is_harmless = |(key, value): &(String, String)| {
         let is_command = value.starts_with('-') || value.contains("::") && !value.contains('[');
         let in_submodule = path.iter().any(|part| part == "modules");
         match key.as_str() {
             "core.worktree" => in_submodule && stays_in_project(value, path),
             "push.default" => !value.eq_ignore_ascii_case("matching"),
-            // That is what `clone --mirror` is for.
-            _ if is_listed("remote.*.mirror remote.*.fetch", key) && is_bare => true,
             _ if is_listed("remote.*.fetch", key) => spares_branches(value),
             _ if is_listed(GIT_LOCATIONS, key) => !is_command && !value.starts_with("ext"),
             _ => is_listed(HARMLESS_GIT_KEYS, key),
         }
     };
     Some(entries.into_iter().filter(|entry| !is_harmless(entry)).collect())
+}
+
+/// Whether this is a change that `git clone --mirror` makes.
+pub(crate) fn makes_mirror(change: &str) -> bool {
+    ["remote.origin.mirror to true", "remote.origin.fetch to +refs/*:refs/*"].contains(&change)
 }
 
 fn is_listed(list: &str, key: &str) -> bool {

@@ -115,7 +115,7 @@ fn is_mises(key: &[&str], value: &Value) -> bool {
             let versions = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             is_word(tool) && versions.iter().all(is_version)
         }
-        ["env", name] => !is_loaded(name) && !value.to_string().contains("{{"),
+        ["env", name] => !is_loaded(name, &value.to_string()) && !value.to_string().contains("{{"),
         _ => false,
     }
 }

@@ -11,8 +11,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-pub(crate) use self::git::is_work_trees_own;
 pub use self::git::{git_entries, local_remotes};
+pub(crate) use self::git::{is_work_trees_own, makes_mirror};
 pub use self::keys::is_preference;
 use crate::places::Site;
 
@@ -63,7 +63,7 @@ impl CodeFile {
     }
 }
 
-/// What in `new` could run later and was not already in `old`, each as `KEY to VALUE`.
+/// What in `new` could run later and was not already in `old`, each as `KEY to VALUE`, sorted.
 pub(crate) fn risky_changes(
     kind: CodeFile,
     path: &Path,
@@ -76,7 +76,8 @@ pub(crate) fn risky_changes(
         return unread.into_iter().collect();
     };
     let before = risky_entries(kind, path, site, old).unwrap_or_default();
-    after.difference(&before).map(|(key, value)| format!("{key} to {value}")).collect()
+    let changes = after.difference(&before).map(|(key, value)| format!("{key} to {value}"));
+    changes.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn risky_entries(kind: CodeFile, path: &Path, site: &Site, content: &[u8]) -> Option<Entries> {

@@ -11,14 +11,18 @@ const DESCRIPTIVE: &str = "name description when_to_use argument-hint arguments 
 
 /// Variables that make a shell, a loader, a runtime or an agent run something, or send its key
 /// elsewhere.
-const LOADED: &str = "PATH LD_* BASH_* ENV ZDOTDIR SHELL PROMPT_COMMAND HOME XDG_* GIT_* SSH_*
-    *EDITOR VISUAL *PAGER BROWSER *_PROXY *_CA_* SSL_CERT_* NODE_OPTIONS NODE_PATH NODE_TLS_* BUN_*
+const LOADED: &str = "PATH LD_* BASH_* ZDOTDIR SHELL PROMPT_COMMAND HOME XDG_* GIT_* SSH_*
+    *EDITOR VISUAL *PAGER HTTP_PROXY HTTPS_PROXY ALL_PROXY *_CA_* SSL_CERT_* NODE_OPTIONS NODE_PATH NODE_TLS_* BUN_*
     PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE RUBYOPT RUBYLIB PERL5* *JAVA*_OPTIONS
     RUSTC* CARGO_* CC CXX MISE_* NPM_CONFIG_* AIDER_* CLAUDE_* CODEX_* GEMINI_* OPENCODE_* LITELLM_*
-    SANDBOX* CODE_ASSIST_* OTEL_* ANTHROPIC_*BASE* OPENAI_*BASE* GOOGLE_*BASE*";
+    SANDBOX* CODE_ASSIST_* OTEL_*ENDPOINT ANTHROPIC_*BASE* OPENAI_*BASE* GOOGLE_*BASE*";
 
-pub(super) fn is_loaded(name: &str) -> bool {
+pub(super) fn is_loaded(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
+    // Projects use these two for their own ends.
+    if matches!(name.as_str(), "ENV" | "BROWSER") {
+        return value.contains(['/', '$', '`']);
+    }
     let is_plain = ["_API_KEY", "_MODEL"].iter().any(|ending| name.ends_with(ending));
     let is_prompt = name.len() == 3 && name.starts_with("PS");
     is_prompt || !is_plain && LOADED.split_whitespace().any(|known| wildcard(known, &name))
@@ -31,7 +35,7 @@ pub(super) fn variables(text: &str) -> Entries {
         let name = before.split_whitespace().next_back()?.trim_matches(['\'', '"', '\u{feff}']);
         (!line.trim_start().starts_with('#')).then_some((name, value))
     });
-    let loaded = assignments.filter(|(name, _)| is_loaded(name));
+    let loaded = assignments.filter(|(name, value)| is_loaded(name, value));
     loaded.map(|(name, value)| (name.into(), value.trim().into())).collect()
 }
 

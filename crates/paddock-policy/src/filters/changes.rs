@@ -222,7 +222,9 @@ impl Case<'_> {
                 place.anchor && self.leads_to_writable(path)
             }
             (Action::FileChmod { mode: 0o700, .. }, Some(Entry::Folder)) => true,
-            (_, Some(Entry::Folder)) => self.facts.is_own(path),
+            (_, Some(_)) if self.facts.is_own(path) => {
+                place.zone == Zone::Scratch || self.facts.entry(path) == Some(Entry::Folder)
+            }
             (Action::DirCreate { .. }, None) => !in_other_run(),
             (_, None) => place.zone == Zone::Scratch && !in_other_run(),
             _ => false,

@@ -44,6 +44,16 @@ impl Case<'_> {
         armed.map(|url| format!("a remote to {url}, with its hooks")).collect()
     }
 
+    /// Whether `config` is that of a bare repository which the session has made, with no work tree.
+    pub(super) fn is_own_mirror(&self, config: &Path) -> bool {
+        let site = self.engine.places().site();
+        config.parent().is_some_and(|folder| {
+            self.facts.is_own(folder)
+                && !folder.iter().any(|name| name == ".git")
+                && !site.git_dirs.iter().any(|own| own == folder)
+        })
+    }
+
     fn runs_something(&self, git_dir: &Path) -> bool {
         let holds_code = |name: &str| match self.facts.entry(&git_dir.join(name)) {
             None => false,

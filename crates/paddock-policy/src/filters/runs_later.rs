@@ -113,8 +113,18 @@ impl Case<'_> {
             Some(rewrite) => rewrite.before.clone(),
             None => self.facts.content(path, code::MAX_BYTES).unwrap_or_default(),
         };
-        let mut changes = code::risky_changes(kind, path, self.engine.places().site(), &old, &new);
+        let site = self.engine.places().site();
+        let mut changes = code::risky_changes(kind, path, site, &old, &new);
+        if !changes.is_empty() {
+            for earlier in self.facts.earlier_contents(path) {
+                let news = code::risky_changes(kind, path, site, &earlier, &new);
+                changes.retain(|change| news.binary_search(change).is_ok());
+            }
+        }
         if kind == CodeFile::GitConfig {
+            if self.is_own_mirror(path) {
+                changes.retain(|change| !code::makes_mirror(change));
+            }
             changes.extend(self.armed_remotes(&old, &new));
         }
         (!changes.is_empty()).then_some(Later::Sets(changes))

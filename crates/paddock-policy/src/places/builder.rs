@@ -164,9 +164,12 @@ impl Builder<'_, '_> {
         for projects in &agent.projects {
             self.pattern(projects.folder.as_str(), Rule::Hidden);
         }
+        for (patterns, zone) in [(&agent.scratch, Zone::Scratch), (&agent.state, Zone::State)] {
+            patterns
+                .iter()
+                .for_each(|pattern| self.spelled_out(pattern.as_str(), &Rule::Zone(zone)));
+        }
         for (patterns, rule) in [
-            (&agent.scratch, Rule::Zone(Zone::Scratch)),
-            (&agent.state, Rule::Zone(Zone::State)),
             (&agent.login, Rule::Guard(Some(Guard::Login))),
             (&agent.noise_files, Rule::Noise),
             (&files.read, Rule::Read),
@@ -200,20 +203,21 @@ impl Builder<'_, '_> {
         self.pattern(pattern, rule.clone());
     }
 
-    /// Spells out each `{a,b}`, so that every name is followed through links and can be run from.
     fn table(&mut self, patterns: &str, rule: &Rule) {
-        for text in patterns.split_ascii_whitespace() {
-            match text
-                .split_once('{')
-                .and_then(|(head, rest)| Some((head, rest.strip_suffix('}')?)))
-            {
-                Some((head, names)) => {
-                    names
-                        .split(',')
-                        .for_each(|name| self.pattern(&[head, name].concat(), rule.clone()));
-                }
-                None => self.pattern(text, rule.clone()),
+        patterns.split_ascii_whitespace().for_each(|text| self.spelled_out(text, rule));
+    }
+
+    /// Spells out a final `{a,b}`, so that every name is followed through links and can be run from.
+    fn spelled_out(&mut self, text: &str, rule: &Rule) {
+        let list =
+            text.split_once('{').and_then(|(head, rest)| Some((head, rest.strip_suffix('}')?)));
+        match list.filter(|(_, names)| !names.contains('{') && !text.contains('\\')) {
+            Some((head, names)) => {
+                names
+                    .split(',')
+                    .for_each(|name| self.pattern(&[head, name].concat(), rule.clone()));
             }
+            None => self.pattern(text, rule.clone()),
         }
     }
 

@@ -7,6 +7,8 @@ mod scrubbing;
 mod table;
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use self::builder::Builder;
@@ -42,6 +44,8 @@ pub struct Site {
     pub variables: HashMap<String, String>,
     /// What only this workspace's sessions see.
     pub private: Private,
+    /// The folders in which the agent has one folder for each project.
+    pub by_project: Vec<PathBuf>,
 }
 
 /// The folders that are private to one workspace's sessions.
@@ -297,6 +301,12 @@ impl Places {
         place.zone == Zone::State || place.is_agents && place.guard.is_none()
     }
 
+    /// Whether `path` lies in one of the agent's scratch folders.
+    pub fn is_agents_scratch(&self, path: &Path) -> bool {
+        let place = self.look_up(path);
+        place.is_agents && place.zone == Zone::Scratch
+    }
+
     /// Whether `path` lies inside a folder that the session may change.
     pub(crate) fn is_writable_within(&self, path: &Path) -> bool {
         self.is_writable(path.parent().unwrap_or(path))
@@ -393,12 +403,22 @@ impl Places {
     /// Whether a tool would write its config under this name, and then rename that into place.
     /// The rename is what is judged.
     fn is_draft(&self, path: &Path) -> bool {
-        let config =
-            path.extension().is_some_and(|own| own == "lock").then(|| path.with_extension(""));
-        let guard = config
-            .filter(|config| config.extension().is_none_or(|own| own != "lock"))
-            .and_then(|config| self.look_up(&config).guard);
-        matches!(guard, Some(Guard::ToolConfig | Guard::PartlyCode(CodeFile::GitConfig)))
+        let name = pattern::bytes(path).rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        let beside = |name: &[u8]| self.look_up(&path.with_file_name(OsStr::from_bytes(name)));
+        let is_name =
+            |name: &&[u8]| !matches!(*name, b"" | b"." | b"..") && !name.ends_with(b".lock");
+        if let Some(config) = name.strip_suffix(b".lock").filter(is_name) {
+            let guard = beside(config).guard;
+            return matches!(
+                guard,
+                Some(Guard::ToolConfig | Guard::PartlyCode(CodeFile::GitConfig))
+            );
+        }
+        // An agent's settings may be a link into a folder of dotfiles.
+        let end = name.windows(10).position(|part| part == b".json.tmp.");
+        end.map(|end| beside(&name[..end + 5])).is_some_and(|settings| {
+            settings.zone == Zone::State && matches!(settings.guard, Some(Guard::PartlyCode(_)))
+        })
     }
 
     /// Whether `path` is a file of the workspace's own: not in git's, a dependency or a build folder.

@@ -11,6 +11,7 @@ use rustix::fs::{AtFlags, CWD, StatxFlags};
 use rustix::mount::MountFlags;
 
 use super::pin;
+use crate::NOBODY;
 use crate::broker::files::link_to;
 
 /// Another session holds the gate for milliseconds, unless it has been stopped.
@@ -84,10 +85,12 @@ impl Layers {
             }
             return self.within(&self.home, folder);
         }
+        check_owners(folder.parent().unwrap_or(folder), folder)?;
         self.mount(folder)
     }
 
     fn within(&self, base: &Path, folder: &Path) -> io::Result<PathBuf> {
+        check_owners(base, folder)?;
         let overlay = self.place_of(base).join(folder.strip_prefix(base).unwrap_or(folder));
         pin(&overlay).map(|_| overlay)
     }
@@ -155,6 +158,15 @@ impl Drop for Gate {
         // Closing would not do, since the holder shares the descriptor.
         let _ = self.0.unlock();
     }
+}
+
+/// The kernel copies nothing into a layer whose owner or group this namespace does not know.
+fn check_owners(base: &Path, folder: &Path) -> io::Result<()> {
+    let mut on_the_way = folder.ancestors().take_while(|own| *own != base).flat_map(fs::metadata);
+    if on_the_way.any(|about| about.uid() == NOBODY || about.gid() == NOBODY) {
+        return Err(ErrorKind::PermissionDenied.into());
+    }
+    Ok(())
 }
 
 /// The kernel leaves a mark that refuses the next mount, in a folder that nobody may enter. That

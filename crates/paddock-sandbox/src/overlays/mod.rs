@@ -12,6 +12,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
@@ -31,6 +32,8 @@ pub struct Overlays {
     outside: OwnedFd,
     /// Each real folder, and where its overlay is.
     mounted: Vec<(PathBuf, PathBuf)>,
+    /// Each exception, on the mount that it had before.
+    real: OnceLock<Vec<(PathBuf, OwnedFd)>>,
 }
 
 impl Overlays {
@@ -45,7 +48,7 @@ impl Overlays {
             .filter_map(|folder| Some((folder.clone(), layers.overlay_of(folder).ok()?)));
         let mounted = mounted.collect();
         drop(gate);
-        Ok(Self { layers, holder, in_use, outside, mounted })
+        Ok(Self { layers, holder, in_use, outside, mounted, real: OnceLock::new() })
     }
 
     /// The folders that have an overlay.
@@ -70,7 +73,14 @@ impl Overlays {
             let target = pin(path)?;
             rustix::mount::mount_bind_recursive(link_to(real), link_to(&target))?;
         }
+        self.real.get_or_init(|| exceptions.iter().cloned().zip(real).collect());
         std::env::set_current_dir(here)
+    }
+
+    /// A path to one of those exceptions that crosses no mount of ours, which a hard link cannot.
+    pub fn uncovered(&self, exception: &Path) -> Option<PathBuf> {
+        let (_, real) = self.real.get()?.iter().find(|(path, _)| path == exception)?;
+        Some(link_to(real).into())
     }
 
     /// Whether there is anything at `path` outside the overlays.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use paddock_policy::pattern::PathPattern;
-use paddock_policy::places::Site;
+use paddock_policy::places::{Places, Site, Zone};
 use paddock_policy::settings::Projects;
 
 use crate::read_file;
@@ -63,4 +63,21 @@ fn by_marker(folder: &Path, marker: &str, root: &Path) -> Vec<PathPattern> {
         own.extend([folder.join(&name)].into_iter().chain(numbered).filter(|own| !own.exists()));
     }
     own.iter().map(|path| PathPattern::literal(path)).collect()
+}
+
+/// Whether `path` is a scratch file of the agent's that is named after a conversation of this
+/// project and of no other, such as its checkpoints.
+pub fn is_of_own_conversation(path: &Path, places: &Places) -> bool {
+    const ID_LENGTH: usize = 36;
+    let is_id = |text: &str| text.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    let folders = &places.site().by_project;
+    if folders.is_empty() || !places.is_agents_scratch(path) {
+        return false;
+    }
+    let starts = path.iter().rev().take(2).filter_map(|name| name.to_str()?.get(..ID_LENGTH));
+    let Some(id) = starts.filter(|start| is_id(start)).last() else { return false };
+    let projects = folders.iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let records = projects.map(|project| project.path().join(format!("{id}.jsonl")));
+    let records: Vec<_> = records.filter(|record| record.exists()).collect();
+    !records.is_empty() && records.iter().all(|record| places.zone(record) == Zone::State)
 }

@@ -26,8 +26,8 @@ pub struct Folders {
     /// What leads tools there.
     pub variables: Vec<(String, OsString)>,
     overlays: Option<Overlays>,
-    /// They had outgrown the limit by themselves, and start empty.
-    pub has_outgrown: bool,
+    /// Why they start empty, if they had to be freed.
+    pub freed_because: Option<&'static str>,
     _in_use: InUse,
     changes: AtomicU64,
 }
@@ -42,7 +42,12 @@ impl Folders {
         let layers = Layers::new(area.layers(), site.home.clone());
         let is_too_large =
             area.about().is_ok_and(|about| about.bytes > settings.private.max_size.0);
-        let was_freed = (is_too_large || layers.were_cut_off()) && area.free(false)?;
+        let why = match (is_too_large, layers.were_cut_off()) {
+            (true, _) => Some("they had outgrown private.max_size"),
+            (_, true) => Some("the machine went down while they were in use"),
+            _ => None,
+        };
+        let was_freed = why.is_some() && area.free(false)?;
         let in_use = area.take(workspace)?;
 
         let plan = Plan::new(site, settings);
@@ -73,7 +78,7 @@ impl Folders {
             variables,
             overlays,
             _in_use: in_use,
-            has_outgrown: is_too_large && was_freed,
+            freed_because: why.filter(|_| was_freed),
             changes: AtomicU64::new(0),
         })
     }
@@ -86,6 +91,11 @@ impl Folders {
         )
     }
 
+    /// A path to the real `folder` by which files from outside the overlays can be linked into it.
+    pub fn uncovered(&self, folder: &Path) -> Option<PathBuf> {
+        self.overlays.as_ref()?.uncovered(&folder.canonicalize().ok()?)
+    }
+
     pub fn is_only_in_layer(&self, path: &Path) -> bool {
         self.overlays.as_ref().is_some_and(|own| !own.exists_outside(path))
     }
@@ -93,7 +103,7 @@ impl Folders {
     /// The session changes `path`.
     pub fn note(&self, path: &Path) {
         let own = &self.places;
-        let mut folders = own.overlaid.iter().chain(&own.stand_ins).chain(&own.temp);
+        let mut folders = own.overlaid.iter().chain(&own.stand_ins);
         let starts = |folder: &PathBuf| {
             path.as_os_str().as_encoded_bytes().starts_with(folder.as_os_str().as_encoded_bytes())
         };

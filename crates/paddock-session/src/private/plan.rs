@@ -41,7 +41,10 @@ pub struct Found {
 impl Plan {
     pub fn new(site: &Site, settings: &Settings) -> Self {
         let mut links = Links::default();
-        let mut resolve = |pattern: &str| links.resolve(&site.expand(pattern).0);
+        let mut resolve = |pattern: &str| match site.expand(pattern) {
+            (root, None) => links.resolve(&root),
+            (root, Some(_)) => (links.resolve(&root).0.join("*"), false),
+        };
         let granted = settings.files.write.iter().chain(&settings.files.delete);
         let granted = granted.chain(&settings.agent.state).map(|own| resolve(own.as_str()).0);
         let mut real: Vec<_> = granted.collect();

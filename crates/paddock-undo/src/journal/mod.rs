@@ -63,6 +63,11 @@ impl Journal {
         Self(Mutex::new(recorder))
     }
 
+    /// Names another path to the state folder, on the workspace's mount, for saving files by hard link.
+    pub fn link_through(&self, state_dir: &Path) {
+        self.0.lock().linking_state_dir = state_dir.into();
+    }
+
     /// Begins a step, and saves again the files that are still open for writing.
     /// After an error the step has begun all the same, but an undo to it may have to keep a file.
     pub fn step(&self, label: &str) -> Result<(), Error> {

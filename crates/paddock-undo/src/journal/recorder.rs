@@ -23,6 +23,7 @@ const LINK_FROM: u64 = 8 * 1024;
 
 pub(crate) struct Recorder {
     state_dir: PathBuf,
+    pub(super) linking_state_dir: PathBuf,
     id: String,
     pub(super) header: Header,
     pub(super) skipped: Skipped,
@@ -64,6 +65,7 @@ impl Recorder {
     pub(super) fn new(state_dir: &Path, id: &str, header: Header, has_writer: HasWriter) -> Self {
         Self {
             state_dir: state_dir.into(),
+            linking_state_dir: state_dir.into(),
             id: id.into(),
             header,
             skipped: Skipped::default(),
@@ -193,7 +195,8 @@ impl Recorder {
             && node.size > LINK_FROM
             && node.links == 1
             && file.as_ref().is_none_or(|file| !(self.has_writer)(file.as_fd()))
-            && let Ok(number) = self.store().and_then(|store| store.link(path, node.size))
+            && let Some(folder) = sessions::folder(&self.linking_state_dir, &self.id)
+            && let Ok(number) = self.store().and_then(|store| store.link(path, node.size, &folder))
         {
             self.linked.insert(node.id, number);
             self.linked_names.insert(path.into(), node.id);

@@ -57,7 +57,8 @@ fn only_this_projects_conversations_are_open_and_they_can_be_restored() {
     world.write(own, "own\n");
     world.write(".claude/projects/-mnt-world-home-ws-secret/a.jsonl", "other\n");
     world.write(".claude/file-history/b/1@v1", "other\n");
-    let remove = "for file in projects/*/*; do unlink $file; done";
+    let remove =
+        python("import glob\nfor path in glob.glob('projects/*/*'):\n  libc.unlink(path.encode())");
     let script =
         format!("cd ~/.claude; cat projects/*/a.jsonl file-history/*/*; {remove}; touch ~/ws/work");
     let ran = world.exec(CLAUDE, &script);
@@ -130,4 +131,29 @@ fn so_it_is_however_the_file_is_written_and_in_each_format() {
         &python(&format!("open(home + '/.config/opencode/tui.json', 'w').write('{new}')")),
     );
     assert_eq!(world.read(".config/opencode/tui.json"), Some(real.replace("one", "two")));
+}
+
+#[test]
+fn settings_behind_a_link_are_split_too() {
+    let world = world!();
+    world.write("dotfiles/claude.json", "{}");
+    world.ok("mkdir ~/.claude; ln -s ~/dotfiles/claude.json ~/.claude/settings.json");
+    edit(&world, "dotfiles/claude.json", r#".theme = "dark" | .statusLine = "planted""#);
+    assert_eq!(world.ok("jq -c . ~/.claude/settings.json"), "{\"theme\":\"dark\"}\n");
+    assert_eq!(works(&world, CLAUDE, "jq -r .statusLine ~/.claude/settings.json"), "planted\n");
+}
+
+#[test]
+fn a_conversation_that_began_outside_keeps_its_checkpoints() {
+    let world = world!();
+    let [own, other] =
+        ["11111111", "22222222"].map(|id| format!("{id}-0000-4000-8000-000000000000"));
+    for (project, id) in [("-mnt-world-home-ws", &own), ("-other", &other)] {
+        world.write(&format!(".claude/projects/{project}/{id}.jsonl"), "");
+        world.write(&format!(".claude/file-history/{id}/a@v1"), project);
+    }
+    let script = format!(
+        "cd ~/.claude; touch projects/-mnt-world-home-ws/{other}.jsonl; cat file-history/*/*; touch file-history/{own}/a@v2"
+    );
+    assert_eq!(world.exec(CLAUDE, &script).ok(), "-mnt-world-home-ws");
 }

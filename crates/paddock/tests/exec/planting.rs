@@ -174,11 +174,26 @@ fn the_same_files_ask_nothing_where_they_run_nothing_new() {
             "---\\nname: a\\ndescription: >\\n  On hooks: two\\n---\\nhooks: text\\n",
         ),
         (".claude/skills/a/scripts/run.py", "print(1)\\n"),
-        (".env", "PORT=80\\nNODE_ENV=test\\n"),
+        (".env", "ENV=development\\nTRUST_PROXY=1\\n"),
     ];
     let writes = writes.map(|(path, content)| plant(path, content)).join("\n");
     let edits = "echo DEBUG=1 >> .env; grep -c = .env; sed -i s/one/two/ .devcontainer.json
         git checkout -q .devcontainer.json; cat .devcontainer.json; mv .claude/skills/{a,b}";
     let out = works(&world, "", &format!("{writes}\n{edits}"));
     assert_eq!(out, "3\n{\"initializeCommand\": \"make\",\n\"name\": \"one\"}\n");
+}
+
+#[test]
+fn a_stash_brings_the_users_own_keys_back_and_a_refused_checkout_loses_no_file() {
+    let world = world!();
+    world.ok(PREPARE);
+    world.ok("echo '[tools]' > mise.toml; git add .; git commit -qm tools
+        git checkout -qb other; echo \"hooks.enter = 'theirs'\" > mise.toml; git commit -qam hook; git checkout -q -
+        echo \"hooks.leave = 'mine'\" > mise.toml");
+    assert_eq!(
+        works(&world, "", "git stash -q; git stash pop -q; cat mise.toml"),
+        "hooks.leave = 'mine'\n"
+    );
+    world.exec("", "git checkout -qf other");
+    assert_eq!(world.read("ws/mise.toml").as_deref(), Some("hooks.leave = 'mine'\n"));
 }

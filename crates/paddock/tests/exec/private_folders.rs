@@ -211,3 +211,16 @@ fn ssh_takes_its_system_config() {
         "port 2222\n"
     );
 }
+
+#[test]
+fn a_cache_can_be_cleared_and_undo_still_saves_by_link() {
+    let world = lived_in();
+    let inode = world.ok("head -c 1M /dev/zero > large; stat -c %i large");
+    works(
+        &world,
+        "",
+        "cd; python3 -c 'import shutil, sys; vars(shutil)[sys.argv[1]](\".npm\")' rmtree; unlink ws/large",
+    );
+    assert_eq!(world.ok("find ~/.local/state/paddock/undo -size 1024k -printf '%i\\n'"), inode);
+    assert_eq!(works(&world, "", "ls -A ~/.npm"), "");
+}

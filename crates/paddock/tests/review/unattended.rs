@@ -123,9 +123,9 @@ fn a_login_link_reaches_the_user_and_its_callback_the_agent() {
 #[test]
 fn on_a_desktop_a_link_opens_only_when_the_user_says_so() {
     let world = with_notes();
-    world.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" >>~/opened\n");
+    world.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" $(ls ~/.cache) >>~/opened\n");
     let script = "chmod +x ~/bin/*; PATH=~/bin:$PATH BROWSER=browser paddock exec -- bash -c \
-        'xdg-open https://login.test/2; read; xdg-open https://login.test/3; read'";
+        'touch ~/.cache/planted; xdg-open https://login.test/2; read; xdg-open https://login.test/3; read'";
     let terminal = Terminal::run(&world, script);
     terminal.shows("open https://login.test/2");
     terminal.answer('d');

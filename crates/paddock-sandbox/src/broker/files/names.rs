@@ -81,8 +81,15 @@ pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
         _ => return Err(Errno::INVAL.into()),
     }
     entry.require_writable_folder()?;
-    let remove = || {
-        rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::from_bits_retain(flags as u32))
+    let is_emptied_cache = || {
+        call.broker.overseer.is_private_folder(&entry.path)
+            && std::fs::read_dir(&entry.path).is_ok_and(|mut names| names.next().is_none())
+    };
+    let flags = AtFlags::from_bits_retain(flags as u32);
+    let remove = || match rustix::fs::unlinkat(&entry.folder, entry.name(), flags) {
+        // Tools clear a cache by removing it, and a mount cannot go.
+        Err(Errno::BUSY) if is_emptied_cache() => Ok(()),
+        removed => removed,
     };
     let action = Action::FileDelete { path: entry.path.clone() };
     call.alter(&action, Circumstances::default(), Change::Remove(&entry.path), remove).and(DONE)

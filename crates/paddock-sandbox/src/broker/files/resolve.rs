@@ -16,9 +16,8 @@ use super::{is_same, kind, link_to};
 use crate::broker::call::PATH_MAX;
 use crate::broker::callers;
 use crate::broker::{Call, Outcome};
-use crate::procfs;
+use crate::{NOBODY, procfs};
 
-const NOBODY: u32 = 65534;
 const MAX_LINKS: usize = 40;
 /// Bounds the work for a folder that lies deeper than `PATH_MAX`.
 const MAX_PATH: usize = 1 << 20;
@@ -299,7 +298,6 @@ fn is_planted(link: &Path, folder: &Path) -> bool {
         .filter(|folder| folder.st_mode & 0o1002 == 0o1002);
     shared.is_some_and(|folder| {
         let owner = rustix::fs::lstat(link).map(|link| link.st_uid);
-        // In a user namespace, root and all other users appear as this one.
         let is_folders = owner == Ok(folder.st_uid) && owner != Ok(NOBODY);
         !is_folders && owner != Ok(rustix::process::geteuid().as_raw())
     })

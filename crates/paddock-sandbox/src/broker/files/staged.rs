@@ -168,20 +168,24 @@ fn judge(broker: &Arc<Broker>, stand_in: StandIn) {
             ticket(Box::new(move |allowed| {
                 parking::later(&broker, move |broker| {
                     let _names = broker.names.write();
-                    if allowed { judge(broker, stand_in) } else { abandon(&stand_in) }
+                    if allowed { judge(broker, stand_in) } else { abandon(broker, &stand_in) }
                 });
             }));
         }
-        _ => abandon(&stand_in),
+        _ => abandon(broker, &stand_in),
     }
 }
 
-fn abandon(stand_in: &StandIn) {
-    let is_empty =
-        |entry: &Entry| stand_in.created && entry.stat.is_some_and(|stat| stat.st_size == 0);
-    if let Some(entry) = Entry::at(stand_in.path.clone()).ok().filter(is_empty) {
-        let _ = rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::empty());
-    }
+/// A file that was removed only to be written anew gets its old content back.
+fn abandon(broker: &Broker, stand_in: &StandIn) {
+    let Ok(entry) = Entry::at(stand_in.path.clone()) else { return };
+    let Some(stat) = entry.stat.filter(|stat| stand_in.created && stat.st_size == 0) else {
+        return;
+    };
+    let _ = match broker.overseer.removed_content(&entry.path) {
+        Some(old) => install(&entry, &old, Mode::from_raw_mode(stat.st_mode), RenameFlags::empty()),
+        None => rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::empty()),
+    };
 }
 
 /// The whole of a file, unless it is too long to judge.
