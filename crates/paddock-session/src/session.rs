@@ -59,6 +59,8 @@ pub struct Summary {
     pub kept_for_sessions: BTreeSet<String>,
     /// The workspaces whose private caches were removed to make room.
     pub freed: Vec<String>,
+    /// The earlier journals that were removed to make room.
+    pub evicted: Vec<String>,
     /// The hosts that it reached.
     pub hosts: BTreeSet<String>,
     /// How many calls were refused, start-up noise aside.
@@ -229,13 +231,16 @@ impl Session {
                 (changes.created, changes.modified, changes.deleted);
         }
         summary.freed = freed.iter().flatten().flatten().cloned().collect();
+        let is_changed = [&changes, &agents_changes]
+            .iter()
+            .any(|own| own.as_ref().is_ok_and(|own| *own != paddock_undo::Summary::default()));
+        let max_size = self.engine().settings().undo.max_size.0;
+        let evicted =
+            is_changed.then(|| paddock_undo::evict(&self.machine.dirs.state, max_size)).transpose();
+        summary.evicted = [self.journals.work.evicted(), self.journals.agents.evicted()].concat();
+        summary.evicted.extend(evicted.iter().flatten().flatten().cloned());
         self.recorder.end(status, serde_json::to_value(&summary)?)?;
-        if [changes?, agents_changes?].iter().any(|own| *own != paddock_undo::Summary::default()) {
-            paddock_undo::evict(
-                &self.machine.dirs.state,
-                self.engine().settings().undo.max_size.0,
-            )?;
-        }
+        changes.and(agents_changes).and(evicted)?;
         handed_on?;
         freed?;
         Ok(summary)

@@ -22,9 +22,7 @@ impl Content {
     /// A blob of the journal in `folder`.
     pub fn saved(folder: &Path, blob: Blob) -> io::Result<Self> {
         match blob {
-            Blob::Packed { length, .. } if length > PACK_LIMIT => {
-                Err(io::Error::other("the journal is damaged"))
-            }
+            Blob::Packed { length, .. } if length > PACK_LIMIT => Err(crate::seal::damaged()),
             Blob::Packed { offset, length } => {
                 let mut bytes = vec![0; length as usize];
                 File::open(folder.join(PACK))?.read_exact_at(&mut bytes, offset)?;
@@ -67,6 +65,15 @@ impl Content {
             }
         }
         Ok(true)
+    }
+
+    pub fn checksum(&self) -> io::Result<u32> {
+        let size = self.size()?;
+        let mut hasher = crc32fast::Hasher::new();
+        for offset in (0..size).step_by(CHUNK as usize) {
+            hasher.update(&self.read(offset, CHUNK.min(size - offset))?);
+        }
+        Ok(hasher.finalize())
     }
 
     /// Fills an empty file.

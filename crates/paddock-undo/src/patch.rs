@@ -67,7 +67,7 @@ pub(crate) fn write_all(
         let old = touches[0].before.as_ref().map(|node| timeline.rewind(node, step));
         let old_text =
             side(old, |node| match (timeline.content(node, step), homes.get(&node.id)) {
-                (Whereabouts::Saved(blob), _) => Content::saved(&timeline.folder, blob).ok(),
+                (Whereabouts::Saved(blob), _) => timeline.saved(blob).ok(),
                 (Whereabouts::InPlace, Some((home, size))) if *size == node.size => {
                     Content::live(home).ok()
                 }

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::node::{FileId, Node, Time};
 
-pub(crate) const VERSION: &[u8] = b"paddock-undo 1\n";
+pub(crate) const VERSION: &[u8] = b"paddock-undo 2\n";
+/// The same, without checksums.
+const FIRST_VERSION: &[u8] = b"paddock-undo 1\n";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Record {
@@ -36,6 +38,8 @@ pub(crate) enum Record {
         time: Time,
         complete: bool,
     },
+    /// The CRC-32 of a blob.
+    Checksum(Blob, u32),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,7 +51,7 @@ pub(crate) struct Header {
 }
 
 /// Where saved content lies.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Blob {
     /// A range of the pack, which small files share.
     Packed { offset: u64, length: u64 },
@@ -81,7 +85,7 @@ impl<R: BufRead> Reader<R> {
         if !reader.fill(reader.offset)? {
             return Ok(None);
         }
-        if reader.buffer != VERSION {
+        if reader.buffer != VERSION && reader.buffer != FIRST_VERSION {
             return Err(io::Error::other("another version of Paddock wrote this journal"));
         }
         match reader.next()? {
@@ -100,8 +104,7 @@ impl<R: BufRead> Reader<R> {
             return Ok(None);
         }
         self.offset += 4 + u64::from(length);
-        let damaged = |_| io::Error::other("the journal is damaged");
-        postcard::from_bytes(&self.buffer).map(Some).map_err(damaged)
+        postcard::from_bytes(&self.buffer).map(Some).map_err(|_| crate::seal::damaged())
     }
 
     fn fill(&mut self, length: u64) -> io::Result<bool> {

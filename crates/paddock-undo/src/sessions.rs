@@ -85,6 +85,21 @@ pub fn evict(state_dir: &Path, max_size: u64) -> Result<Vec<String>, Error> {
     Ok(evicted)
 }
 
+/// What the journal of `session` takes on disk.
+pub fn size_of(state_dir: &Path, session: &Session) -> u64 {
+    size(&root(state_dir).join(&session.id))
+}
+
+/// Removes the journals of sessions that have ended. This needs no room on the disk.
+pub fn forget(state_dir: &Path, ended: &[Session]) -> Result<(), Error> {
+    let _turn = Turn::take(state_dir)?;
+    for session in ended.iter().filter(|session| !session.running) {
+        let folder = root(state_dir).join(&session.id);
+        if_present(fs::remove_dir_all(&folder)).saving(&folder)?;
+    }
+    Ok(())
+}
+
 fn size(folder: &Path) -> u64 {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum()

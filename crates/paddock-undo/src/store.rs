@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::AtFlags;
 
+use crate::content::Content;
 use crate::record::{Blob, Header, Record, VERSION};
 use crate::{content, place};
 
@@ -48,6 +49,7 @@ impl Store {
 
     /// Continues a locked log whose last whole record ends at `log_end`.
     pub fn resume(folder: &Path, log: File, log_end: u64) -> io::Result<Self> {
+        crate::seal::open(folder)?;
         if log.metadata()?.len() > log_end {
             log.set_len(log_end)?;
         }
@@ -98,6 +100,22 @@ impl Store {
 
     pub fn size(&self) -> u64 {
         self.log_end + self.pack_end + self.whole_bytes
+    }
+
+    /// Fails if the journal has been removed, so that what is written to it would be lost.
+    pub fn check_present(&self) -> io::Result<()> {
+        if self.log.metadata()?.nlink() == 0 {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "the journal has been removed"));
+        }
+        Ok(())
+    }
+
+    /// The checksum of the blob that was saved last.
+    pub fn checksum(&self, blob: Blob) -> io::Result<u32> {
+        match blob {
+            Blob::Packed { length, .. } => Ok(crc32fast::hash(&self.buffer[..length as usize])),
+            Blob::Whole(_) => Content::saved(&self.folder, blob)?.checksum(),
+        }
     }
 
     pub fn copy(&mut self, file: &File, size: u64) -> io::Result<Blob> {

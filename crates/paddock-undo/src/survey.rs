@@ -98,6 +98,7 @@ pub(crate) fn end(
     }
     records.push(Record::End { time, complete });
     store.append(&records)?;
+    crate::seal::close(&store.folder);
     records.into_iter().for_each(|record| timeline.add(record));
     Ok(())
 }

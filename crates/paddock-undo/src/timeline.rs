@@ -5,12 +5,13 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
+use crate::content::Content;
 use crate::error::{Context, Error};
 use crate::node::{FileId, Node, Time, alike};
 use crate::place::if_present;
 use crate::record::{Blob, Header, Reader, Record};
 use crate::store::{self, LOG, Store};
-use crate::{git, sessions, survey};
+use crate::{git, seal, sessions, survey};
 
 pub(crate) struct Timeline {
     pub id: String,
@@ -20,6 +21,7 @@ pub(crate) struct Timeline {
     pub steps: Vec<(String, Time)>,
     pub names: BTreeMap<PathBuf, Vec<Touch>>,
     files: HashMap<FileId, Vec<(usize, Event)>>,
+    checksums: HashMap<Blob, u32>,
     pub ended: Option<Time>,
     pub complete: bool,
     log_end: u64,
@@ -58,6 +60,9 @@ impl Timeline {
         let open = || {
             let folder = folder.canonicalize()?;
             let running = sessions::is_running(&File::open(folder.join(LOG))?)?;
+            if !running {
+                seal::check(&folder)?;
+            }
             let timeline = Self::read(&folder)?;
             if running || timeline.ended.is_some() {
                 return Ok(timeline);
@@ -90,6 +95,7 @@ impl Timeline {
             steps: Vec::new(),
             names: BTreeMap::new(),
             files: HashMap::new(),
+            checksums: HashMap::new(),
             ended: None,
             complete: false,
             log_end: 0,
@@ -124,6 +130,7 @@ impl Timeline {
                     touch.after = Some(node);
                 }
             }
+            Record::Checksum(blob, checksum) => drop(self.checksums.insert(blob, checksum)),
             Record::End { time, complete } => (self.ended, self.complete) = (Some(time), complete),
         }
     }
@@ -178,6 +185,15 @@ impl Timeline {
             }
         }
         found
+    }
+
+    /// A blob, unless it is not as it was saved.
+    pub fn saved(&self, blob: Blob) -> io::Result<Content> {
+        let content = Content::saved(&self.folder, blob)?;
+        match self.checksums.get(&blob) {
+            Some(&checksum) if checksum != content.checksum()? => Err(seal::damaged()),
+            _ => Ok(content),
+        }
     }
 
     fn events(&self, id: FileId, step: usize) -> impl Iterator<Item = &Event> {

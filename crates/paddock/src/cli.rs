@@ -39,11 +39,20 @@ pub enum Command {
         /// A session's id or its start [default: the last one in this workspace]
         session: Option<String>,
     },
+    /// List this workspace's sessions, past and running
+    Sessions {
+        /// Those of every workspace
+        #[arg(long)]
+        all: bool,
+        /// How many, from the latest back
+        #[arg(long, short = 'n', default_value_t = 20)]
+        limit: usize,
+    },
     /// Show what a session changed
     Diff(Diff),
     /// Take back what a session changed
     Undo(Undo),
-    /// Show what the private folders take, and free this workspace's
+    /// Show what private folders and journals take, and free this workspace's private folders
     Clean(Clean),
     /// Answer the questions of all sessions
     Review {
@@ -177,6 +186,9 @@ pub struct Undo {
     /// Go back to just before step N
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub to: usize,
+    /// Take back only the last step that changed something
+    #[arg(long, conflicts_with = "to")]
+    pub last: bool,
     /// Restore the agent's own data, such as conversations, and not its work
     #[arg(long)]
     pub agent: bool,
@@ -193,6 +205,9 @@ pub struct Clean {
     /// Free those of every workspace
     #[arg(long)]
     pub all: bool,
+    /// Also remove the journals, after which those sessions cannot be undone
+    #[arg(long)]
+    pub journals: bool,
     /// Free nothing
     #[arg(long, short = 'n')]
     pub dry_run: bool,

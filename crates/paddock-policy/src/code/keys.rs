@@ -85,7 +85,7 @@ impl<'a> Walk<'a> {
 
 fn is_harmless(kind: CodeFile, key: &[&str], value: &Value) -> bool {
     match (kind, key) {
-        (CodeFile::Editor, _) => is_editors(key, value),
+        (CodeFile::Editor, _) => is_editors(key),
         (CodeFile::DevContainer, ["customizations", _, "settings", ..]) => true,
         (CodeFile::DevContainer, _) => {
             is_listed(DEV_CONTAINER, key) && !value.to_string().contains("${localEnv")
@@ -97,11 +97,11 @@ fn is_harmless(kind: CodeFile, key: &[&str], value: &Value) -> bool {
     }
 }
 
-fn is_editors(key: &[&str], value: &Value) -> bool {
+fn is_editors(key: &[&str]) -> bool {
     match key {
         ["folders" | "extensions", ..] => true,
-        ["settings", rest @ ..] => is_editors(rest, value),
-        [language, rest @ ..] if language.starts_with('[') => is_editors(rest, value),
+        ["settings", rest @ ..] => is_editors(rest),
+        [language, rest @ ..] if language.starts_with('[') => is_editors(rest),
         _ => is_listed(EDITOR, key),
     }
 }

@@ -107,6 +107,8 @@ impl Layers {
             make(folder)?;
         }
         tidy(&work);
+        // Without such attributes the mount would succeed, and removing a folder would not.
+        rustix::fs::setxattr(&work, "user.paddock", b"", rustix::fs::XattrFlags::empty())?;
 
         // By descriptor, since the paths may hold commas and colons. Without `volatile`, each
         // unmount would wait for the whole disk.

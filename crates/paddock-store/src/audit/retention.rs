@@ -36,7 +36,8 @@ impl Log {
     pub fn compact(&self) -> Result<Compacted> {
         let store = Store::open_to_write(&self.state_dir)?;
         let bytes_before = store.size();
-        let removed = self.retain_days.map_or(Ok(0), |days| store.expire(days, i64::MAX))?;
+        let removed =
+            self.retain_days.map_or(Ok(0), |days| store.expire(crate::now(), days, i64::MAX))?;
         while store.write(|_| store.release_pages())? == STEP {
             std::thread::sleep(PAUSE);
         }
@@ -49,9 +50,19 @@ impl Log {
 }
 
 impl Store {
-    /// Removes about `most` rows at most that are older than `days`, and returns their number.
-    pub fn expire(&self, days: u32, most: i64) -> Result<i64> {
-        let cutoff = crate::now().saturating_sub(i64::from(days).saturating_mul(crate::DAY));
+    /// The last time at which a session began or ended that the clock has kept to for a while.
+    /// Counting from there, a clock that has jumped ahead removes nothing before it is put right.
+    pub fn settled_time(&self, days: u32) -> Result<Option<i64>> {
+        let settled = crate::now() - i64::from(days.min(2)) * crate::DAY / 2;
+        let sql = "SELECT time FROM log INDEXED BY bounds
+            WHERE seq<1 AND time <= ? ORDER BY position DESC LIMIT 1";
+        let mut select = self.db.prepare_cached(sql)?;
+        Ok(select.query([settled])?.next()?.map(|row| row.get(0)).transpose()?)
+    }
+
+    /// Removes about `most` rows at most that were older than `days` at `time`, and counts them.
+    pub fn expire(&self, time: i64, days: u32, most: i64) -> Result<i64> {
+        let cutoff = time.saturating_sub(i64::from(days).saturating_mul(crate::DAY));
         let mut removed = 0;
         loop {
             let step = self.write(|_| self.expire_step(cutoff, STEP.min(most - removed)))?;

@@ -65,9 +65,11 @@ impl Writer {
         if self.written < 1000 && !sqlite::wal_is_long(&self.store.db)? {
             return Ok(());
         }
-        if let Some(days) = self.retain_days {
+        if let Some(days) = self.retain_days
+            && let Some(time) = self.store.settled_time(days)?
+        {
             // Removing more than was added lets retention catch up, at a bounded cost to each.
-            self.store.expire(days, 1000 + 2 * self.written)?;
+            self.store.expire(time, days, 1000 + 2 * self.written)?;
         }
         self.store.sync().map(drop)
     }

@@ -33,14 +33,19 @@ fn compact_removes_only_the_old_and_shrinks_the_file_beside_a_session() {
 }
 
 #[test]
-fn ordinary_sessions_apply_retention() {
-    let (_state, log) = new_log();
-    let log = log.retain_days(30);
-    run_old(&log, 1500);
-    for number in 0..100 {
-        run(&log, &session(&format!("s{number}")), &[record("/x")]);
+fn ordinary_sessions_apply_retention_unless_the_clock_has_just_jumped() {
+    for (has_jumped, records) in [(false, 100), (true, 1600)] {
+        let (_state, log) = new_log();
+        let log = log.retain_days(30);
+        run_old(&log, 1500);
+        if !has_jumped {
+            log.begin(&Session { started: now() - 2 * DAY, ..session("lately") }).unwrap();
+        }
+        for number in 0..100 {
+            run(&log, &session(&format!("s{number}")), &[record("/x")]);
+        }
+        assert_eq!(log.verify().unwrap(), Verified { records, sessions: 101 });
     }
-    assert_eq!(log.verify().unwrap(), Verified { records: 100, sessions: 100 });
 }
 
 #[test]

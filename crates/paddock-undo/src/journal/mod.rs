@@ -89,6 +89,11 @@ impl Journal {
         self.0.lock().before_link(existing, new)
     }
 
+    /// The ids of the older journals that were removed to make room for this one.
+    pub fn evicted(&self) -> Vec<String> {
+        self.0.lock().evicted.clone()
+    }
+
     /// Ends the journal, once the session's processes are gone, and counts the net changes.
     /// Without this call, [`History::open`](crate::History::open) does the same work later.
     pub fn finish(&self) -> Result<Summary, Error> {

@@ -32,6 +32,8 @@ pub(crate) struct Recorder {
     pub(super) store: Option<Store>,
     /// The size at which older journals were last evicted to make room.
     evicted_at: u64,
+    /// The journals that had to go for that.
+    pub(super) evicted: Vec<String>,
     pub(super) label: String,
     /// Whether the current step is in the log. One that changes nothing never is.
     begun: bool,
@@ -73,6 +75,7 @@ impl Recorder {
             has_writer,
             store: None,
             evicted_at: 0,
+            evicted: Vec::new(),
             label: "start".into(),
             begun: false,
             names: HashMap::new(),
@@ -149,7 +152,7 @@ impl Recorder {
         file: Option<File>,
         risk: Risk,
     ) -> Result<(), Error> {
-        let mut records = Vec::with_capacity(2);
+        let mut records = Vec::with_capacity(3);
         let unmarked = !self.names.contains_key(path.as_os_str());
         if unmarked {
             records.push(Record::Before(path.into(), Some(node.clone())));
@@ -163,6 +166,11 @@ impl Recorder {
             // A failure is recorded too, because the user may let the change go ahead.
             let blob = saved.as_ref().ok().copied().flatten();
             records.push(Record::Content { id: node.id, modified: node.modified, blob });
+            let checksum =
+                blob.zip(self.store.as_ref()).map(|(blob, store)| (blob, store.checksum(blob)));
+            if let Some((blob, checksum)) = checksum {
+                records.push(Record::Checksum(blob, checksum.saving(path)?));
+            }
         }
         if !records.is_empty() {
             self.store().and_then(|store| store.append(&records)).saving(path)?;
@@ -181,14 +189,17 @@ impl Recorder {
         file: Option<File>,
         risk: Risk,
     ) -> Result<Blob, Error> {
-        let size = self.store().saving(path)?.size().saturating_add(node.size);
+        let store = self.store().saving(path)?;
+        store.check_present().saving(path)?;
+        let size = store.size().saturating_add(node.size);
         if size > self.max_size {
             return Err(Error::Full { path: path.into(), max_size: self.max_size });
         }
         if size - self.evicted_at.min(size) > self.max_size / 16 {
             self.evicted_at = size;
             // If no room can be made, the write below reports a full disk.
-            let _ = sessions::evict(&self.state_dir, self.max_size - node.size);
+            let evicted = sessions::evict(&self.state_dir, self.max_size - node.size);
+            self.evicted.extend(evicted.unwrap_or_default());
         }
         // A link is safe only if nothing is left through which the file could change.
         if risk == Risk::Removal

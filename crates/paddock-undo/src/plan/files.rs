@@ -17,6 +17,8 @@ pub(super) struct WantedFile {
     pub node: Node,
     pub names: Vec<PathBuf>,
     content: Whereabouts,
+    /// Whether its saved content is not as it was saved.
+    pub is_damaged: bool,
     pub survivor: Option<Survivor>,
 }
 
@@ -32,7 +34,10 @@ pub(super) struct Survivor {
 impl WantedFile {
     pub fn new(timeline: &Timeline, node: &Node, step: usize) -> Self {
         let node = timeline.rewind(node, step).clone();
-        Self { content: timeline.content(&node, step), node, names: Vec::new(), survivor: None }
+        let saved = timeline.content(&node, step);
+        let is_damaged = matches!(saved, Whereabouts::Saved(blob) if timeline.saved(blob).is_err());
+        let content = if is_damaged { Whereabouts::Unsaved } else { saved };
+        Self { content, is_damaged, node, names: Vec::new(), survivor: None }
     }
 
     /// Whether `now` is this file, and needs no repair.

@@ -1,9 +1,11 @@
 //! Compares what each name was with what it is now, and decides what may go back.
 
 mod apply;
+mod database;
 mod files;
 mod keep;
 mod repository;
+mod selection;
 mod trust;
 
 use std::collections::BTreeMap;
@@ -11,12 +13,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error};
-use crate::history::{net, selects};
+use crate::history::net;
 use crate::node::{Node, alike};
-use crate::timeline::after_user_edit;
+use crate::timeline::{Timeline, after_user_edit};
 use crate::{History, git, survey};
 pub use apply::Progress;
 use files::WantedFile;
+use selection::Selection;
 use trust::Trust;
 
 /// An undo that has been worked out and not yet done.
@@ -60,6 +63,8 @@ pub enum Action {
 pub enum Reason {
     ChangedSince,
     NotSaved,
+    Damaged,
+    DatabaseUsed,
     OnlyCopy,
     NotEmpty,
     NoFolder,
@@ -72,10 +77,16 @@ impl fmt::Display for Reason {
         f.write_str(match self {
             Self::ChangedSince => "changed outside the session",
             Self::NotSaved => "its old content is not in the journal",
+            Self::Damaged => "its old content in the journal is damaged",
+            Self::DatabaseUsed => {
+                "the database was used since, and its files only go back together"
+            }
             Self::OnlyCopy => "the only copy of a file that cannot move back",
             Self::NotEmpty => "holds files that stay",
             Self::NoFolder => "its folder is gone",
-            Self::RepositoryUsed => "the repository was used outside the session",
+            Self::RepositoryUsed => {
+                "git has changed it, or what belongs with it, outside the session"
+            }
             Self::RepositoryPartial => "git's files go back together or not at all",
         })
     }
@@ -119,12 +130,23 @@ impl<'a> Plan<'a> {
         let mut plan = Self { history, entries: Entries::new(), files: Vec::new(), resumes };
         plan.collect(&trust, step)?;
         files::locate(&mut plan, &trust)?;
-        plan.classify(step, only);
+        let selection = Selection::new(&plan, only);
+        plan.classify(step, &selection);
         let repositories = repository::find(&plan, step)?;
+        let mut databases = database::find(&plan);
+        databases.retain(|database| database.files().iter().any(|path| selection.has(path)));
+        let keep_databases = |entries: &mut Entries| {
+            let is_changed = |path: &PathBuf| is_changed(&history.timeline, path, step);
+            databases.iter().fold(false, |is_news, database| {
+                database.keep_whole(entries, &trust, database.files()[..3].iter().any(is_changed))
+                    | is_news
+            })
+        };
         // Keeping one name can force us to keep another.
-        while repository::keep_together(&mut plan.entries, &repositories) | keep::spread(&mut plan)?
-        {
-        }
+        while repository::keep_together(&mut plan.entries, &repositories)
+            | keep_databases(&mut plan.entries)
+            | keep::spread(&mut plan)?
+        {}
         files::decide_reuse(&mut plan);
         Ok(plan)
     }
@@ -198,7 +220,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    fn classify(&mut self, step: usize, only: &[PathBuf]) {
+    fn classify(&mut self, step: usize, selection: &Selection) {
         let timeline = &self.history.timeline;
         for (path, entry) in &mut self.entries {
             let now = entry.now.as_ref();
@@ -210,24 +232,21 @@ impl<'a> Plan<'a> {
                     (self.files[*index].is_at(now), self.files[*index].is_available())
                 }
             };
-            let unchanged_by_session = || {
-                let touches = timeline.names.get(path).map_or(&[][..], Vec::as_slice);
-                let first = touches.partition_point(|touch| touch.step < step);
-                net(timeline, path, &touches[first..]).is_none()
-            };
             let leads_to_selection = || {
                 now.is_none()
                     && matches!(entry.want, Want::Folder(_))
-                    && only.iter().any(|root| root.starts_with(path))
+                    && selection.leads_through(path)
             };
-            entry.state = if settled || !entry.trusted && unchanged_by_session() {
+            entry.state = if settled || !entry.trusted && !is_changed(timeline, path, step) {
                 State::Settled
-            } else if !selects(only, path) && !leads_to_selection() {
+            } else if !selection.has(path) && !leads_to_selection() {
                 State::Unselected
             } else if !entry.trusted {
                 State::Kept(Reason::ChangedSince)
             } else if !available {
-                State::Kept(Reason::NotSaved)
+                let is_damaged =
+                    matches!(entry.want, Want::File(index) if self.files[index].is_damaged);
+                State::Kept(if is_damaged { Reason::Damaged } else { Reason::NotSaved })
             } else {
                 State::Pending
             };
@@ -260,6 +279,13 @@ impl Entry {
         }
         pending
     }
+}
+
+/// Whether the steps from `step` on have changed `path`, all in all.
+fn is_changed(timeline: &Timeline, path: &Path, step: usize) -> bool {
+    let touches = timeline.names.get(path).map_or(&[][..], Vec::as_slice);
+    let first = touches.partition_point(|touch| touch.step < step);
+    net(timeline, path, &touches[first..]).is_some()
 }
 
 fn parent(path: &Path) -> &Path {

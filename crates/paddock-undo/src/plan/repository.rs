@@ -1,6 +1,8 @@
-//! Keeps git repositories whole: refs, `HEAD` and the index go back together or not at all.
+//! Keeps git repositories whole. Each ref goes back by itself, with its log. A work tree's `HEAD`,
+//! index and branch go back together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{Entries, Entry, Plan, Reason, State, Want};
@@ -12,11 +14,36 @@ use crate::{git, place};
 #[derive(Default)]
 pub(super) struct Repository {
     exists: bool,
-    members: Vec<(PathBuf, Part)>,
-    /// Somebody else has committed, fetched, staged or switched branches.
-    used: bool,
-    /// Somebody else has written an index, which may name the session's objects.
-    indexed: bool,
+    /// The undo would remove it altogether.
+    is_new: bool,
+    members: Vec<(PathBuf, Part, Unit)>,
+    /// What somebody else has changed since.
+    used: HashSet<Unit>,
+    /// Whether that may name the session's objects.
+    keeps_objects: bool,
+    /// Each work tree, and the branch that it is on.
+    branches: Vec<[Unit; 2]>,
+}
+
+/// Files that go back together.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Unit {
+    /// A ref and its log.
+    Ref(PathBuf),
+    /// The `HEAD`, the index and the rest that lie in this folder of the git directory.
+    WorkTree(PathBuf),
+    /// What bears on all refs at once, such as `packed-refs`.
+    Whole,
+}
+
+fn unit(inside: &Path) -> Unit {
+    let name = inside.strip_prefix("logs").unwrap_or(inside);
+    match name.iter().next().and_then(|first| first.to_str()) {
+        Some("refs") => Unit::Ref(name.into()),
+        Some("worktrees") => Unit::WorkTree(name.iter().take(2).collect()),
+        Some("packed-refs" | "reftable" | "shallow" | "objects" | "modules") => Unit::Whole,
+        _ => Unit::WorkTree(PathBuf::new()),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,13 +86,15 @@ pub(super) fn find(plan: &Plan, step: usize) -> Result<Vec<Repository>, Error> {
     for path in plan.entries.keys() {
         if let Some(root) = git::repository(path, is_bare) {
             let inside = path.strip_prefix(root).unwrap_or(path);
-            found.entry(root).or_default().members.push((path.clone(), part(inside)));
+            found.entry(root).or_default().members.push((path.clone(), part(inside), unit(inside)));
         }
     }
-    found.retain(|_, found| found.members.iter().any(|(path, _)| plan.entries[path].is_pending()));
+    found.retain(|_, found| found.members.iter().any(|(path, ..)| plan.entries[path].is_pending()));
     let timeline = &plan.history.timeline;
     let since = timeline.steps.get(step - 1).map_or(timeline.header.started, |(_, time)| *time);
     for (root, repository) in &mut found {
+        repository.is_new =
+            plan.entries.get(*root).is_some_and(|own| matches!(own.want, Want::Absent));
         repository.look_for_use(&plan.entries, root, since).reading(root)?;
     }
     Ok(found.into_values().collect())
@@ -86,50 +115,94 @@ impl Repository {
             if edited {
                 foreign.push(found.path.clone());
             }
+            let inside = found.path.strip_prefix(root).unwrap_or(&found.path);
+            if let (tree @ Unit::WorkTree(_), true) = (unit(inside), inside.ends_with("HEAD")) {
+                self.branches.extend(branch_in(&found.path).map(|branch| [tree, branch]));
+            }
             true
         })?;
         for path in foreign {
             let inside = path.strip_prefix(root).unwrap_or(&path);
+            self.keeps_objects |= part(inside) != Part::Setting;
             // Editors fetch in the background, and rewrite FETCH_HEAD even when nothing came.
-            if git::is_index(&path) || inside.ends_with("FETCH_HEAD") {
-                self.indexed = true;
-            } else if part(inside) != Part::Setting {
-                self.used = true;
+            let is_routine = git::is_index(&path) || inside.ends_with("FETCH_HEAD");
+            if part(inside) == Part::State && !is_routine {
+                self.used.insert(unit(inside));
             }
         }
         Ok(())
     }
+
+    /// The units that must stay, each with the reason.
+    fn staying(&self, entries: &Entries) -> Vec<(Unit, Reason)> {
+        let mut staying: Vec<_> =
+            self.used.iter().map(|unit| (unit.clone(), Reason::RepositoryUsed)).collect();
+        for (path, part, unit) in &self.members {
+            let entry: &Entry = &entries[path];
+            // Something extra can stay without harm, unless it is a ref.
+            let is_harmless = *part == Part::Setting
+                || path.ends_with("FETCH_HEAD")
+                || matches!(entry.want, Want::Absent)
+                    && (*part == Part::Object || entry.is_folder());
+            match entry.state {
+                _ if is_harmless => {}
+                State::Kept(Reason::ChangedSince) => {
+                    staying.push((unit.clone(), Reason::RepositoryUsed))
+                }
+                State::Kept(Reason::RepositoryUsed | Reason::RepositoryPartial) => {}
+                State::Kept(_) | State::Unselected => {
+                    staying.push((Unit::Whole, Reason::RepositoryPartial))
+                }
+                State::Settled | State::Pending => {}
+            }
+        }
+        for pair in &self.branches {
+            if let Some((_, reason)) = staying.iter().find(|(unit, _)| pair.contains(unit)).cloned()
+            {
+                staying.extend(pair.iter().map(|unit| (unit.clone(), reason)));
+            }
+        }
+        if let Some((_, reason)) = staying.first().filter(|_| self.is_new || !self.exists) {
+            staying.push((Unit::Whole, *reason));
+        }
+        staying
+    }
+}
+
+/// The branch that the `HEAD` at `path` names.
+fn branch_in(path: &Path) -> Option<Unit> {
+    let mut text = String::new();
+    let file = place::open(path, rustix::fs::OFlags::RDONLY).ok()?;
+    file.take(4096).read_to_string(&mut text).ok()?;
+    Some(Unit::Ref(text.strip_prefix("ref: ")?.trim_end().into()))
 }
 
 /// Keeps what must be kept, and says whether that is anything more.
 pub(super) fn keep_together(entries: &mut Entries, repositories: &[Repository]) -> bool {
     let mut more = false;
     for repository in repositories {
-        let held_back = |(path, part): &(PathBuf, Part)| {
-            let entry: &Entry = &entries[path];
-            // Something extra can stay without harm, unless it is a ref.
-            let harmless = *part == Part::Setting
-                || path.ends_with("FETCH_HEAD")
-                || matches!(entry.want, Want::Absent)
-                    && (*part == Part::Object || entry.is_folder());
-            matches!(entry.state, State::Kept(_) | State::Unselected) && !harmless
-        };
-        let frozen = repository.used || repository.members.iter().any(held_back);
-        let reason = if repository.used || !frozen {
-            Reason::RepositoryUsed
-        } else {
-            Reason::RepositoryPartial
-        };
-        for (path, part) in &repository.members {
-            let Some(entry) = entries.get_mut(path) else { continue };
-            let removes = matches!(entry.want, Want::Absent);
-            let stays = match part {
-                _ if frozen && !repository.exists => true,
-                Part::Object => removes && (frozen || repository.indexed),
-                Part::Setting => frozen && removes && path.ends_with("config"),
-                Part::State => frozen,
+        let staying: HashMap<Unit, Reason> =
+            repository.staying(entries).into_iter().rev().collect();
+        let whole = staying.get(&Unit::Whole);
+        for (path, part, unit) in &repository.members {
+            let Some(entry) = entries.get_mut(path).filter(|entry| entry.is_pending()) else {
+                continue;
             };
-            more |= stays && entry.keep(reason);
+            let removes = matches!(entry.want, Want::Absent);
+            let reason = match part {
+                _ if whole.is_some() && !repository.exists => whole,
+                Part::Object if removes && whole == Some(&Reason::RepositoryPartial) => whole,
+                Part::Object if removes && (repository.keeps_objects || !staying.is_empty()) => {
+                    // An object that nothing names is no loss and no leftover: git prunes it.
+                    entry.state = State::Settled;
+                    more = true;
+                    None
+                }
+                Part::Object => None,
+                Part::Setting => whole.filter(|_| removes && path.ends_with("config")),
+                Part::State => whole.or(staying.get(unit)),
+            };
+            more |= reason.is_some_and(|reason| entry.keep(*reason));
         }
     }
     more

@@ -114,7 +114,8 @@ fn one_path_comes_back_alone_with_its_folders() {
     agent.remove("c");
     agent.finish();
     world.undo_part("s", 1, &["a/b/one"]);
-    assert_eq!([world.text("a/b/one"), world.text("moved/b/one")], ["a/b/one", "agent"]);
+    assert_eq!([world.text("a/b/one"), world.text("moved/b/two")], ["a/b/one", "a/b/two"]);
+    assert!(!world.path("moved/b/one").exists());
     assert!(!world.path("a/b/two").exists() && !world.path("c").exists());
     world.undo("s");
     world.assert_is(&start, "after the rest");

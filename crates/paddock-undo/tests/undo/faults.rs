@@ -8,6 +8,12 @@ use paddock_undo::{Action, Change, Error, History, Reason, evict, sessions};
 
 use crate::world::{HELD, World, entries};
 
+/// Only a journal that has ended has a seal.
+fn as_if_killed_at(log: &std::path::Path, content: &[u8]) {
+    let _ = fs::remove_file(log.with_file_name("seal"));
+    fs::write(log, content).unwrap();
+}
+
 #[test]
 fn a_killed_session_is_undone_without_the_edits_made_since() {
     let world = World::new();
@@ -41,7 +47,7 @@ fn a_log_cut_at_any_byte_opens() {
     let log = world.state.join("undo/s/log");
     let whole = fs::read(&log).unwrap();
     for length in 0..whole.len() {
-        fs::write(&log, &whole[..length]).unwrap();
+        as_if_killed_at(&log, &whole[..length]);
         match History::open(&world.state, "s") {
             Ok(history) => assert!(history.plan(1, &[]).unwrap().items().len() <= 1),
             Err(error) => assert!(matches!(error, Error::NoJournal(_)), "{error}"),
@@ -49,7 +55,7 @@ fn a_log_cut_at_any_byte_opens() {
     }
     world.undo("s");
     assert_eq!(world.text("file"), "old");
-    fs::write(&log, b"paddock-undo 9\n").unwrap();
+    as_if_killed_at(&log, b"paddock-undo 9\n");
     assert!(History::open(&world.state, "s").err().unwrap().to_string().contains("version"));
 }
 
@@ -72,7 +78,7 @@ fn a_kill_between_two_steps_leaves_no_open_file_to_pass_for_the_users() {
 
     let whole = fs::read(&log).unwrap();
     for length in start..=whole.len() {
-        fs::write(&log, &whole[..length]).unwrap();
+        as_if_killed_at(&log, &whole[..length]);
         let history = world.history("s");
         let items = history.plan(1, &[]).unwrap().items();
         let kept = items.iter().find(|item| matches!(item.action, Action::Keep(_)));
@@ -173,4 +179,26 @@ fn threads_share_a_journal() {
     assert_eq!(agent.finish().modified, 40);
     world.undo("s");
     world.assert_is(&start, "undone");
+}
+
+#[test]
+fn a_journal_of_the_first_version_still_undoes() {
+    let world = World::new();
+    world.put("file", "old");
+    let agent = world.session("s");
+    agent.write("file", "agent");
+    agent.finish();
+    // That version had the same records, but for checksums, which are of the kind 7.
+    let log = world.state.join("undo/s/log");
+    let whole = fs::read(&log).unwrap();
+    let mut first = b"paddock-undo 1\n".to_vec();
+    let mut rest = &whole[first.len()..];
+    while let Some(length) = rest.first_chunk().map(|length| u32::from_le_bytes(*length)) {
+        let (record, after) = rest.split_at(4 + length as usize);
+        first.extend(record.iter().filter(|_| record[4] != 7));
+        rest = after;
+    }
+    assert!(first.len() < whole.len());
+    as_if_killed_at(&log, &first);
+    assert_eq!((world.undo("s").kept, world.text("file")), (vec![], "old".into()));
 }

@@ -105,12 +105,7 @@ fn looking_at_the_status_does_not_block_the_undo() {
 
 #[test]
 fn a_repository_that_the_user_went_on_with_stays_whole() {
-    for user in [
-        "git add untracked; git commit -qm user",
-        "git branch kept",
-        "git add untracked",
-        "git gc -q",
-    ] {
+    for user in ["git add untracked; git commit -qm user", "git add untracked", "git gc -q"] {
         let world = repository();
         let agent = world.session("s");
         run(&world, &agent, &format!("{COMMIT}; mkdir .git/hooks; echo x >.git/hooks/pre-push"));
@@ -120,7 +115,7 @@ fn a_repository_that_the_user_went_on_with_stays_whole() {
         let state = "git fsck --full; git show-ref --head; git ls-files --stage";
         let expected = sh(&world.root, state);
         let kept = world.undo("s").kept;
-        assert!(kept.iter().any(|(_, reason)| *reason == Reason::RepositoryUsed), "{user}");
+        assert!(kept.iter().any(|(name, _)| name == ".git/refs/heads/main"), "{user}: {kept:?}");
         assert_eq!(sh(&world.root, state), expected, "{user}");
         assert_eq!(world.text("file"), "3\n");
         assert!(!world.path(".git/hooks").exists());

@@ -1,15 +1,20 @@
-//! `clean`: what the private folders take, and freeing it.
+//! `clean`: what private folders and journals take, and freeing it.
+
+use std::path::Path;
 
 use anyhow::Result;
-use paddock_session::Dirs;
+use paddock_session::{Dirs, agents_journal};
 use paddock_store::private::Area;
 
 use super::{Out, workspace};
 use crate::cli::Clean;
-use crate::show::{size, table};
+use crate::show::{count, size, table};
 
 pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {
-    let here = workspace(dirs)?.unwrap_or_default().display().to_string();
+    let root = workspace(dirs)?;
+    // First, since it needs no room on a disk that is full.
+    let journals = journals(dirs, root.as_deref().unwrap_or(&dirs.home), arguments)?;
+    let here = root.unwrap_or_default().display().to_string();
     let mut rows = Vec::new();
     let mut is_complete = true;
     for area in Area::all(&dirs.state)?.iter().rev() {
@@ -35,5 +40,26 @@ pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {
         let heading = ["SIZE", "PRIVATE FOLDERS OF", ""].map(String::from);
         write!(out, "{}", table([heading].into_iter().chain(rows)))?;
     }
+    writeln!(out, "{journals}")?;
     Ok(if is_complete { 0 } else { 1 })
+}
+
+/// Says what the journals take, and removes those of ended sessions if asked to.
+fn journals(dirs: &Dirs, here: &Path, arguments: &Clean) -> Result<String> {
+    let all = paddock_undo::sessions(&dirs.state, None)?;
+    let is_here =
+        |id: &str| all.iter().any(|own| own.workspace == here && agents_journal(&own.id) == id);
+    let chosen =
+        all.iter().filter(|own| arguments.all || own.workspace == here || is_here(&own.id));
+    let ended: Vec<_> = chosen.filter(|own| !own.running).cloned().collect();
+    let bytes = ended.iter().map(|own| paddock_undo::size_of(&dirs.state, own)).sum();
+    let what = format!("{}, {}", count(ended.len(), "journal"), size(bytes));
+    if ended.is_empty() {
+        return Ok("No journal of an ended session takes room.".into());
+    }
+    if !arguments.journals || arguments.dry_run {
+        return Ok(format!("Kept for undo: {what}. `paddock clean --journals` removes them."));
+    }
+    paddock_undo::forget(&dirs.state, &ended)?;
+    Ok(format!("Removed {what}."))
 }

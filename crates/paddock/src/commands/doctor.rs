@@ -59,7 +59,7 @@ fn private_folders(wants_overlays: bool, overlays: std::io::Result<()>) -> Strin
         ),
         Err(cause) => format!(
             "{COLD}: {cause}. Overlays need user namespaces (the sysctl user.max_user_namespaces, or a \
-             container's seccomp profile), and the state folder on a local file system"
+             container's seccomp profile), and the state folder on a local file system with extended attributes"
         ),
     }
 }

@@ -117,6 +117,10 @@ fn closing_lines(summary: &Summary, level: LogLevel) -> String {
                 summary.kept_for_sessions.iter().map(|key| shorten(key, 40)).collect();
             format!("the agent's settings for {} changed only for sessions here", keys.join(", "))
         }));
+        lines.extend((!summary.evicted.is_empty()).then(|| {
+            let ids = shorten(&summary.evicted.join(", "), 200).into_owned();
+            format!("to stay within undo.max_size, these can no longer be undone: {ids}")
+        }));
         lines.extend(summary.freed.iter().map(|workspace| {
             format!("freed the private caches of {workspace}, to stay within private.max_size")
         }));

@@ -76,7 +76,7 @@ fn workspace(dirs: &Dirs) -> Result<Option<PathBuf>> {
 fn find_session(dirs: &Dirs, reader: &Reader, id: Option<&str>) -> Result<SessionEntry> {
     if let Some(id) = id {
         return reader.session(id)?.with_context(|| {
-            format!("there is no session `{id}`; `paddock audit` shows their ids")
+            format!("there is no session `{id}`; `paddock sessions` shows their ids")
         });
     }
     let workspace = workspace(dirs)?.unwrap_or_default();

@@ -1,13 +1,42 @@
-//! `supervisor`: the sessions that are running.
+//! `sessions` and `supervisor`: the sessions that have run, and those that are running.
 
 use anyhow::{Result, bail};
 use paddock_policy::text::{escape, shorten};
-use paddock_session::{Dirs, review, supervisor};
+use paddock_session::{Dirs, Summary, review, supervisor};
+use paddock_store::audit::{Log, SessionEntry};
 use paddock_store::seats::{self, SeatInfo};
 
-use super::Out;
+use super::{Out, workspace};
 use crate::cli::Supervisor;
-use crate::show::{json, table, time};
+use crate::show::{count, json, table, time};
+
+pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
+    let here = workspace(dirs)?.unwrap_or_default();
+    let here = paddock_policy::text::from_path(&here);
+    let sessions =
+        Log::open(&dirs.state)?.reader()?.sessions((!all).then_some(&*here), None, limit)?;
+    if sessions.is_empty() {
+        writeln!(out, "No session has run{}.", if all { "" } else { " in this workspace" })?;
+        return Ok(0);
+    }
+    let seats = seats::list(&dirs.state)?;
+    let row = |SessionEntry { session, end, .. }: SessionEntry| {
+        let state = match &end {
+            Some(end) => format!("exited {}", end.exit_status),
+            None if seats.iter().any(|seat| seat.id == session.id) => "running".into(),
+            None => "killed".into(),
+        };
+        let summary = end.and_then(|end| serde_json::from_value::<Summary>(end.summary).ok());
+        let changed = summary.map(|own| count(own.created + own.modified + own.deleted, "file"));
+        let command = shorten(&session.command, 60);
+        let command =
+            if all { format!("{command}  in {}", session.workspace) } else { command.into() };
+        [session.id, time(session.started), state, changed.unwrap_or_default(), command]
+    };
+    let heading = ["ID", "STARTED", "STATE", "CHANGED", "COMMAND"].map(String::from);
+    write!(out, "{}", table([heading].into_iter().chain(sessions.into_iter().rev().map(row))))?;
+    Ok(0)
+}
 
 pub fn supervisor(dirs: &Dirs, command: Supervisor, out: Out) -> Result<i32> {
     let seats = seats::list(&dirs.state)?;

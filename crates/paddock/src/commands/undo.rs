@@ -72,10 +72,12 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
     else {
         return Ok(0);
     };
-    let plan = history.plan(arguments.to.max(1), &paths(&arguments.path)?)?;
+    let last = history.steps().last().filter(|_| arguments.last).map(|step| step.number);
+    let plan = history.plan(last.unwrap_or(arguments.to.max(1)), &paths(&arguments.path)?)?;
     let items = plan.items();
     let (kept, changed): (Vec<_>, Vec<_>) =
         items.iter().partition(|item| matches!(item.action, Action::Keep(_)));
+    let kept_count = kept.len();
     writeln!(
         out,
         "{} session {id}:",
@@ -84,7 +86,7 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
     for (verb, group) in [("restore", changed), ("keep", kept)] {
         let (in_git, files): (Vec<_>, Vec<_>) = group.into_iter().partition(|item| item.in_git);
         let row = |item: &&paddock_undo::Item| {
-            let name = name(&history, &item.path, item.is_folder);
+            let name = git_name(item).unwrap_or_else(|| name(&history, &item.path, item.is_folder));
             match &item.action {
                 Action::Restore => ("restore".into(), name),
                 Action::RestoreUserEdit => ("restore".into(), format!("{name} (to your own edit)")),
@@ -92,20 +94,20 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
                 Action::Keep(reason) => ("keep".into(), format!("{name} ({reason})")),
             }
         };
-        list(
-            files.iter().map(row).chain(
-                in_git.first().filter(|item| matches!(item.action, Action::Keep(_))).map(row),
-            ),
-            MAX_LISTED,
-            (verb, in_git.len()),
-            out,
-        )?;
+        let (refs, in_git): (Vec<_>, Vec<_>) =
+            in_git.into_iter().partition(|item| git_name(item).is_some());
+        let first_kept =
+            in_git.first().filter(|item| refs.is_empty() && matches!(item.action, Action::Keep(_)));
+        let rows = refs.iter().chain(&files).chain(first_kept).map(row);
+        list(rows, MAX_LISTED, (verb, in_git.len()), out)?;
     }
     if plan.is_empty() && !plan.resumes() {
-        writeln!(out, "Nothing to undo.")?;
-        return Ok(0);
+        let nothing = if kept_count == 0 { "Nothing to undo." } else { "Nothing could be undone." };
+        writeln!(out, "{nothing}")?;
+        return Ok((kept_count > 0).into());
     }
-    out.flush()?;
+    // With `--yes`, nobody need be reading the preview.
+    out.flush().or_else(|error| if arguments.yes { Ok(()) } else { Err(error) })?;
     if !arguments.yes && !confirm()? {
         return Ok(1);
     }
@@ -116,12 +118,29 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
             eprint!("{} of {}\x1b[K\r", progress.done, progress.total);
         }
     })?;
-    writeln!(
-        out,
-        "Done.{}",
-        undone.map(|id| format!(" To take this back: paddock undo {id}")).unwrap_or_default()
-    )?;
-    Ok(0)
+    let outcome = match kept_count {
+        0 => "Done.".into(),
+        _ => format!("Partly done: {} kept, as listed above.", count(kept_count, "file")),
+    };
+    let way_back = undone.map(|id| format!(" To take this back: paddock undo {id}"));
+    writeln!(out, "{outcome}{}", way_back.unwrap_or_default())?;
+    Ok((kept_count > 0).into())
+}
+
+/// What people call this file of git's, if they have a word for it.
+fn git_name(item: &paddock_undo::Item) -> Option<String> {
+    let (_, inside) =
+        item.path.to_str().filter(|_| item.in_git && !item.is_folder)?.rsplit_once("/.git/")?;
+    let named =
+        [("refs/heads/", "the branch"), ("refs/tags/", "the tag"), ("hooks/", "the git hook")];
+    let name = named
+        .iter()
+        .find_map(|(folder, what)| Some(format!("{what} {}", inside.strip_prefix(folder)?)));
+    match inside {
+        "refs/stash" => Some("the stashes".into()),
+        "config" => Some("git's settings".into()),
+        _ => name.filter(|name| !name.ends_with(".sample")).map(printable),
+    }
 }
 
 fn confirm() -> Result<bool> {

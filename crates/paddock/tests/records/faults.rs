@@ -102,7 +102,8 @@ fn a_change_that_does_not_fit_the_journal_is_asked_about() {
     let session = world.spawn("paddock exec --wait-for-review -- sh -c ': > a'");
     world.until("paddock review approve $(paddock review list --json | jq -er '.[0].id')");
     session.wait().ok();
-    assert!(world.ok("paddock undo --yes").contains("not in the journal"));
+    let ran = world.run("paddock undo --yes");
+    assert!(ran.status == 1 && ran.out.contains("not in the journal"), "{ran:?}");
 }
 
 #[test]

@@ -84,8 +84,8 @@ fn the_users_later_edits_and_commits_stay() {
     repository(&world);
     world.exec("", "echo agent | tee a draft > new && git add new && git commit -qm agent").ok();
     world.ok("echo user >> a && git commit -qm user a");
-    let said = world.ok("paddock undo --yes");
-    assert!(said.contains("a (changed outside the session)"), "{said}");
+    let ran = world.run("paddock undo --yes");
+    assert!(ran.status == 1 && ran.out.contains("a (changed outside the session)"), "{ran:?}");
     assert_eq!(
         world.ok("cat a draft; git fsck --full >&2; git log --format=%s"),
         "agent\nuser\ndraft\nuser\nagent\ntwo\none\n"
