@@ -96,6 +96,12 @@ impl History {
         steps
     }
 
+    /// The places in the workspace that were changed in `step` or later, and are not journaled.
+    pub fn skipped(&self, step: usize) -> impl Iterator<Item = &Path> {
+        let since = self.timeline.skipped.iter().filter(move |(_, last)| **last >= step);
+        since.map(|(path, _)| path.as_path())
+    }
+
     /// What [`Journal::finish`](crate::Journal::finish) returned, or would have.
     pub fn summary(&self) -> Summary {
         Summary::of(&self.timeline)

@@ -40,6 +40,8 @@ pub(crate) enum Record {
     },
     /// The CRC-32 of a blob.
     Checksum(Blob, u32),
+    /// The step changed something in this part of the workspace, which is not journaled.
+    Skipped(OsString),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -22,6 +22,8 @@ pub(crate) struct Timeline {
     pub names: BTreeMap<PathBuf, Vec<Touch>>,
     files: HashMap<FileId, Vec<(usize, Event)>>,
     checksums: HashMap<Blob, u32>,
+    /// The skipped places that were changed, each with the last step that did.
+    pub skipped: BTreeMap<PathBuf, usize>,
     pub ended: Option<Time>,
     pub complete: bool,
     log_end: u64,
@@ -96,6 +98,7 @@ impl Timeline {
             names: BTreeMap::new(),
             files: HashMap::new(),
             checksums: HashMap::new(),
+            skipped: BTreeMap::new(),
             ended: None,
             complete: false,
             log_end: 0,
@@ -130,6 +133,7 @@ impl Timeline {
                     touch.after = Some(node);
                 }
             }
+            Record::Skipped(path) => drop(self.skipped.insert(path.into(), step)),
             Record::Checksum(blob, checksum) => drop(self.checksums.insert(blob, checksum)),
             Record::End { time, complete } => (self.ended, self.complete) = (Some(time), complete),
         }

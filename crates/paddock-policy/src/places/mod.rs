@@ -166,9 +166,10 @@ pub(crate) struct Place<'a> {
 impl Place<'_> {
     /// Whether the user has named this file as one whose secrets a session may read.
     pub fn reveals_secrets(&self) -> bool {
-        let is_dotfile =
-            matches!(self.guard, Some(Guard::ToolConfig | Guard::RunsLater | Guard::PartlyCode(_)));
-        self.listed_secret || self.read == Granted::Named && is_dotfile
+        // To name a file that could be read anyway can only mean its secrets.
+        let is_readable_anyway = self.guard == Some(Guard::ToolConfig)
+            || self.zone == Zone::Readable && self.guard.is_some();
+        self.listed_secret || self.read == Granted::Named && is_readable_anyway
     }
 
     fn enter(&mut self, region: Region, beneath: &[u8]) {

@@ -132,8 +132,10 @@ impl Places {
             Region::Config if is_in(DEPENDENCIES) => None,
             Region::Config => Some(if is_prose() { Evidence::Value } else { Evidence::Name }),
             _ if is_in(PACKAGES) => None,
-            Region::Cache if syntax() == Syntax::Credentials => Some(Evidence::Name),
-            Region::Cache if is_settings(syntax()) => Some(Evidence::Name),
+            Region::Cache if is_settings(syntax()) || Syntax::is_named_credential(path) => {
+                Some(Evidence::Name)
+            }
+            Region::Cache if path.ends_with(".mcp.json") => Some(Evidence::Name),
             Region::Scripts | Region::Cache => Some(Evidence::Value),
             _ if is_in(PROGRAMS) => Some(Evidence::Value),
             _ if is_in(SETTINGS) || is_settings(syntax()) => Some(Evidence::Name),

@@ -77,6 +77,13 @@ impl Syntax {
         }
     }
 
+    /// Whether the name of the file at `path` says that it holds a credential, in whatever syntax.
+    pub fn is_named_credential(path: &Path) -> bool {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let is_code = Self::of(path) == Self::Code;
+        !is_code && (names::meaning(&stem) >= Meaning::Credential || stem.ends_with("auth"))
+    }
+
     pub(super) fn is_yaml(self) -> bool {
         matches!(self, Self::Yaml | Self::Yarn | Self::Conda | Self::Bundler)
     }

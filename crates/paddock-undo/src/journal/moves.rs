@@ -32,11 +32,17 @@ impl Recorder {
     pub(super) fn before_link(&mut self, existing: &Path, new: &Path) -> Result<(), Error> {
         let sides =
             Sides { source: !self.skipped.covers(existing), target: !self.skipped.covers(new) };
+        if !sides.target && !self.is_new(new) {
+            self.note_skipped(new);
+        }
         self.carry(existing, new, false, sides, Risk::None)
     }
 
     /// `replaced` is what the move does to a file that is at `to`.
     fn carry_tree(&mut self, from: &Path, to: &Path, replaced: Risk) -> Result<(), Error> {
+        if self.skipped.covers(to) && !self.is_new(to) {
+            self.note_skipped(to);
+        }
         if self.skipped.covers(from) && self.skipped.covers(to) {
             return Ok(());
         }

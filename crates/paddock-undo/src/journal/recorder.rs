@@ -21,6 +21,9 @@ use crate::{Summary, sessions, survey};
 /// Up to this size a copy into the pack costs less than a hard link.
 const LINK_FROM: u64 = 8 * 1024;
 
+/// Past this, a skipped place may be noted twice in a step.
+const MAX_NOTED: usize = 64;
+
 pub(crate) struct Recorder {
     state_dir: PathBuf,
     pub(super) linking_state_dir: PathBuf,
@@ -40,6 +43,8 @@ pub(crate) struct Recorder {
     pub(super) names: HashMap<OsString, Mark>,
     /// The files whose content this step has saved.
     saved: HashMap<FileId, Blob>,
+    /// The skipped places that this step has changed, the latest last.
+    noted_as_skipped: Vec<PathBuf>,
     /// The blobs that are still hard links.
     linked: HashMap<FileId, u64>,
     /// The names that those links were made from.
@@ -80,6 +85,7 @@ impl Recorder {
             begun: false,
             names: HashMap::new(),
             saved: HashMap::new(),
+            noted_as_skipped: Vec::new(),
             linked: HashMap::new(),
             linked_names: HashMap::new(),
         }
@@ -92,7 +98,11 @@ impl Recorder {
         {
             self.detach(id).saving(path)?;
         }
-        if self.is_new(path) || self.skipped.covers(path) {
+        if self.is_new(path) {
+            return Ok(());
+        }
+        if self.skipped.covers(path) {
+            self.note_skipped(path);
             return Ok(());
         }
         if change != Change::Remove {
@@ -114,6 +124,24 @@ impl Recorder {
             return Ok(());
         }
         self.note(path, &node, file, risk)
+    }
+
+    /// So that a diff does not pass over it in silence. That is not worth refusing the change for.
+    pub(super) fn note_skipped(&mut self, path: &Path) {
+        if self.noted_as_skipped.last().is_some_and(|root| path.starts_with(root)) {
+            return;
+        }
+        let Some(root) = self.skipped.root_of(path) else { return };
+        match self.noted_as_skipped.iter().position(|known| known == root) {
+            Some(known) => drop(self.noted_as_skipped.remove(known)),
+            None => {
+                drop(self.store().and_then(|store| store.append(&[Record::Skipped(root.into())])))
+            }
+        }
+        self.noted_as_skipped.push(root.into());
+        if self.noted_as_skipped.len() > MAX_NOTED {
+            self.noted_as_skipped.remove(0);
+        }
     }
 
     /// Whether whatever is at `path` was made in this step, so that nothing there needs saving.
@@ -284,6 +312,7 @@ impl Recorder {
         mut still_open: impl FnMut(&Path, &Node, &File) -> bool,
     ) -> Result<(), Error> {
         self.skipped.forget_all();
+        self.noted_as_skipped.clear();
         if !std::mem::take(&mut self.begun) {
             return Ok(());
         }

@@ -40,6 +40,13 @@ impl Skipped {
         path.ancestors().skip(1).take(depth).any(|folder| self.is_marked(folder))
     }
 
+    /// The outermost skipped part of the workspace that `path` lies in.
+    pub fn root_of<'a>(&mut self, path: &'a Path) -> Option<&'a Path> {
+        let depth = path.strip_prefix(&self.rules.as_ref()?.0).ok()?.iter().count();
+        let inside: Vec<_> = path.ancestors().take(depth).collect();
+        inside.into_iter().rev().find(|own| self.covers_entry(own, *own != path))
+    }
+
     /// Like [`covers`](Self::covers), and true for such a folder itself.
     pub fn covers_entry(&mut self, path: &Path, is_folder: bool) -> bool {
         self.covers(path) || is_folder && self.is_rebuildable(path)

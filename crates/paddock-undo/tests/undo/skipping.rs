@@ -9,7 +9,7 @@ use crate::world::{World, tick};
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
 
 #[test]
-fn caches_and_rebuildable_folders_leave_no_journal() {
+fn caches_and_rebuildable_folders_are_only_named() {
     let world = World::new();
     world.put("target/CACHEDIR.TAG", TAG);
     for folder in ["target", "node_modules", "cache"] {
@@ -18,7 +18,10 @@ fn caches_and_rebuildable_folders_leave_no_journal() {
     let agent = world.session("s");
     ["target", "node_modules", "cache"].iter().for_each(|folder| agent.remove(folder));
     assert_eq!(agent.finish(), Summary::default());
-    assert!(!world.state.exists());
+    let history = world.history("s");
+    let skipped: Vec<_> = history.skipped(1).map(|path| path.file_name().unwrap()).collect();
+    assert_eq!(skipped, ["cache", "node_modules", "target"]);
+    assert_eq!(world.state.join("undo/s/pack").metadata().unwrap().len(), 0);
 }
 
 #[test]

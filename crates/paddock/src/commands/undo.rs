@@ -54,6 +54,7 @@ pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
                 out,
             )?;
         }
+        list_skipped(&history, arguments.from, &only, out)?;
         if !arguments.stat {
             writeln!(out)?;
             history.write_patches(arguments.from, &only, out)?;
@@ -73,7 +74,9 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
         return Ok(0);
     };
     let last = history.steps().last().filter(|_| arguments.last).map(|step| step.number);
-    let plan = history.plan(last.unwrap_or(arguments.to.max(1)), &paths(&arguments.path)?)?;
+    let step = last.unwrap_or(arguments.to.max(1));
+    let only = paths(&arguments.path)?;
+    let plan = history.plan(step, &only)?;
     let items = plan.items();
     let (kept, changed): (Vec<_>, Vec<_>) =
         items.iter().partition(|item| matches!(item.action, Action::Keep(_)));
@@ -101,6 +104,7 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
         let rows = refs.iter().chain(&files).chain(first_kept).map(row);
         list(rows, MAX_LISTED, (verb, in_git.len()), out)?;
     }
+    list_skipped(&history, step, &only, out)?;
     if plan.is_empty() && !plan.resumes() {
         let nothing = if kept_count == 0 { "Nothing to undo." } else { "Nothing could be undone." };
         writeln!(out, "{nothing}")?;
@@ -125,6 +129,18 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
     let way_back = undone.map(|id| format!(" To take this back: paddock undo {id}"));
     writeln!(out, "{outcome}{}", way_back.unwrap_or_default())?;
     Ok((kept_count > 0).into())
+}
+
+fn list_skipped(history: &History, step: usize, only: &[PathBuf], out: Out) -> io::Result<()> {
+    let overlaps = |path: &&Path| {
+        only.is_empty() || only.iter().any(|own| path.starts_with(own) || own.starts_with(path))
+    };
+    let skipped: Vec<_> = history.skipped(step).filter(overlaps).collect();
+    if !skipped.is_empty() {
+        writeln!(out, "\nAlso changed, but not journaled:")?;
+    }
+    let rows = skipped.iter().map(|path| ("skipped".into(), name(history, path, path.is_dir())));
+    list(rows, MAX_LISTED, ("", 0), out)
 }
 
 /// What people call this file of git's, if they have a word for it.

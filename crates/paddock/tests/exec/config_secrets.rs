@@ -197,3 +197,11 @@ fn variables_and_other_processes_arguments_are_scrubbed() {
     }
     assert!(world.ok("ps axww").contains("--password=Zq9a"));
 }
+
+#[test]
+fn the_grant_that_a_dotfile_needs_shows_none_of_its_secrets() {
+    let world = world!();
+    world.write(".tcshrc", "setenv BOT_TOKEN Zq9a-b\n");
+    let seen = works(&world, "--read ~/.tcshrc", "cat ~/.tcshrc");
+    assert!(seen.starts_with("setenv BOT_TOKEN ") && !seen.contains("Zq9a"), "{seen}");
+}

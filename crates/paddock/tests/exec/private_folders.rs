@@ -70,7 +70,8 @@ fn secrets_in_a_cache_stay_outside_and_what_a_session_stores_there_comes_back() 
     let world = world!();
     world.write(".cache/tool/token.json", r#"{"access_token": "made-up-Zq7vN2xK9mB4tR8w"}"#);
     world.write(".local/state/tool/session.yml", "password: made-up-two\n");
-    let script = "cat ~/.cache/tool/token.json ~/.local/state/tool/session.yml
+    world.write(".cache/tool/creds.toml", "oauth_token = 'made-up-three'\n");
+    let script = "cat ~/.cache/tool/{token.json,creds.toml} ~/.local/state/tool/session.yml
         echo 'password: own-value' > ~/.local/state/tool/own.yml; cat ~/.local/state/tool/own.yml
         head -c 9 /dev/zero > ~/.local/state/tool/own.db";
     let seen = works(&world, "", script);

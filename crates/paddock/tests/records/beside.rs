@@ -143,3 +143,15 @@ fn sessions_are_listed_and_no_journal_goes_in_silence() {
     assert!(world.ok("paddock clean --journals").contains("Removed 2 journals"));
     assert_eq!(world.ok("ls ~/.local/state/paddock/undo"), "");
 }
+
+#[test]
+fn a_change_that_is_not_journaled_is_named() {
+    let world = world!();
+    world.config("undo.skip = ['data']");
+    world.ok("mkdir -p node_modules/x data; echo old | tee node_modules/x/i.js data/a");
+    world.exec("", "sed -i s/old/new/ node_modules/x/i.js; echo new > data/a").ok();
+    for command in ["diff", "undo --yes"] {
+        let said = world.ok(&format!("paddock {command}"));
+        assert!(said.contains("skipped   data/\n  skipped   node_modules/\n"), "{said}");
+    }
+}

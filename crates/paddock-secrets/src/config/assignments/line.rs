@@ -54,8 +54,9 @@ impl<'t> Line<'t> {
             self.previous = self.current;
         }
         self.current = word;
-        // A dash alone starts an item of a list.
-        if self.first.is_empty() && word != "-" {
+        // A dash alone starts an item of a list, and PowerShell's `$env:` is part of a name.
+        let is_prefix = word == "env" && self.text[..offset(self.text, word)].ends_with('$');
+        if self.first.is_empty() && word != "-" && !is_prefix {
             self.first = word;
             let before = &self.text[self.start..offset(self.text, word).max(self.start)];
             self.is_comment = before.trim_start().starts_with(['#', ';'])

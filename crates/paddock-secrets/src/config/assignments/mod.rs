@@ -81,6 +81,12 @@ fn is_token_ahead(rest: &str) -> bool {
     })
 }
 
+fn ends_before_statement(text: &str) -> bool {
+    let text = text.trim_end_matches(BLANK);
+    let starts = ["\n", "\r", "\u{feff}", "#", ";", "my", "our"];
+    text.is_empty() || starts.iter().any(|start| text.ends_with(start))
+}
+
 fn next_name(text: &str, from: usize) -> Option<&str> {
     let is_name_byte = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
     let bytes = text.as_bytes();
@@ -203,7 +209,10 @@ impl<'t> Reader<'t> {
         let joint = closed.trim_start_matches(BLANK);
         let is_flag = name.starts_with('-');
         let is_shell = self.line.is_shell(self.syntax);
-        if before.ends_with('$') {
+        // That is a use of a variable, but for `$name = …` in PowerShell, Nushell, Perl and PHP.
+        if let Some(before) = before.strip_suffix('$')
+            && (is_shell || !joint.starts_with('=') || !ends_before_statement(before))
+        {
             return None;
         }
         if let Some(rest) = after_value_key(closed) {
