@@ -108,7 +108,9 @@ impl Layers {
         }
         tidy(&work);
         // Without such attributes the mount would succeed, and removing a folder would not.
-        rustix::fs::setxattr(&work, "user.paddock", b"", rustix::fs::XattrFlags::empty())?;
+        if rustix::fs::getxattr(&work, "user.paddock", &mut [0u8; 0]).is_err() {
+            rustix::fs::setxattr(&work, "user.paddock", b"", rustix::fs::XattrFlags::empty())?;
+        }
 
         // By descriptor, since the paths may hold commas and colons. Without `volatile`, each
         // unmount would wait for the whole disk.
