@@ -4,9 +4,9 @@ mod builder;
 pub mod caches;
 mod names;
 mod scrubbing;
+mod site;
 mod table;
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -16,50 +16,12 @@ pub(crate) use self::names::{Name, git_dir_of, is_repository};
 pub use self::names::{is_secret_name, marks_repository};
 use self::scrubbing::Region;
 pub use self::scrubbing::Scrubbing;
+pub(crate) use self::site::is_folder_variable;
+pub use self::site::{Private, Site};
 use crate::code::CodeFile;
 use crate::judge::Facts;
 use crate::pattern::{self, PathPattern, Tree};
 use crate::settings::Settings;
-
-/// Where a session runs. All paths are canonical.
-#[derive(Clone, Debug, Default)]
-pub struct Site {
-    /// The user's home folder.
-    pub home: PathBuf,
-    /// Absent when the session starts in `/` or the home folder.
-    pub workspace: Option<PathBuf>,
-    /// The workspace's git directories, if they lie elsewhere.
-    pub git_dirs: Vec<PathBuf>,
-    /// Paddock's own folders.
-    pub own: Vec<PathBuf>,
-    /// Paddock's program, and the files that it puts within a session's reach.
-    pub support: Vec<PathBuf>,
-    /// The URLs of model providers that the agent's user-level settings name.
-    pub providers: Vec<String>,
-    /// What the session's command needs to read in order to start.
-    pub command: Vec<PathBuf>,
-    /// Files of trusted certificates, which are served with the session's own added.
-    pub roots: Vec<PathBuf>,
-    /// The user's environment.
-    pub variables: HashMap<String, String>,
-    /// What only this workspace's sessions see.
-    pub private: Private,
-    /// The folders in which the agent has one folder for each project.
-    pub by_project: Vec<PathBuf>,
-}
-
-/// The folders that are private to one workspace's sessions.
-#[derive(Clone, Debug, Default)]
-pub struct Private {
-    /// Those that show the real content, and take writes in a layer.
-    pub overlaid: Vec<PathBuf>,
-    /// What lies within them, and is real all the same.
-    pub exceptions: Vec<PathBuf>,
-    /// Holds the folders that stand in for caches without an overlay.
-    pub stand_ins: Option<PathBuf>,
-    /// The sessions' temp folder.
-    pub temp: Option<PathBuf>,
-}
 
 /// What may be done to an unguarded path without a question.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -486,38 +448,5 @@ impl Places {
         rest.is_some_and(|rest| {
             table::INHERITED.split_whitespace().any(|g| fast_glob::glob_match(g, rest))
         })
-    }
-}
-
-/// Whether a pattern may start with this variable.
-pub(crate) fn is_folder_variable(name: &str) -> bool {
-    name == "HOME" || table::FOLDERS.iter().any(|(known, _)| *known == name)
-}
-
-impl Site {
-    /// Splits a pattern into a folder and a glob, after expanding a leading `~` or `$NAME`.
-    pub fn expand(&self, text: &str) -> (PathBuf, Option<String>) {
-        let (first, rest) = text.split_once('/').unwrap_or((text, ""));
-        if first == "~" || first == "$HOME" {
-            return pattern::split(&self.home, rest);
-        }
-        let known = |name| table::FOLDERS.iter().find(|(known, _)| *known == name);
-        if let Some((name, default)) = first.strip_prefix('$').and_then(known) {
-            let set = self.variables.get(*name).map(String::as_str);
-            // Go keeps its caches in the first of a list.
-            let set = set
-                .and_then(|set| if *name == "GOPATH" { set.split(':').next() } else { Some(set) });
-            let set = set.map(Path::new);
-            // People switch a file off by naming `/dev/null`.
-            let is_usable = |own: &&Path| {
-                own.is_absolute() && !self.home.starts_with(own) && *own != Path::new("/dev/null")
-            };
-            let set = set.filter(is_usable);
-            let base =
-                set.map_or_else(|| self.expand(default).0, |set| pattern::normalize(set, set));
-            return pattern::split(&base, rest);
-        }
-        let base = self.workspace.as_deref().filter(|_| first != "**");
-        pattern::split(base.unwrap_or(Path::new("/")), text)
     }
 }
