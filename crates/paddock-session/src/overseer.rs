@@ -39,7 +39,10 @@ impl Overseer for Session {
     fn as_seen(&self, path: &Path) -> io::Result<Vec<u8>> {
         let engine = self.engine();
         let served = self.without_secrets(&engine, path)?;
-        self.settings_file(&engine, path).map_or(Ok(served.clone()), |file| file.view(&served))
+        match self.settings_file(&engine, path) {
+            Some(file) => file.view(&served),
+            None => Ok(served),
+        }
     }
 
     fn may_change_all_names(&self, path: &Path) -> bool {

@@ -33,8 +33,7 @@ impl Case<'_> {
         }
         let name = self.name_of(path, place);
         if access == Access::Remove {
-            let is_agents = matches!(place.guard, Some(Guard::PartlyCode(_))) && writable;
-            let loosens = path.ends_with(".paddock.toml") || is_agents && place.zone == Zone::State;
+            let loosens = path.ends_with(".paddock.toml") || place.is_code_in_state();
             return loosens.then_some(Later::Anything("Without this file, less may be guarded."));
         }
         if place.zone != Zone::Cache && self.arms_repository(path) {

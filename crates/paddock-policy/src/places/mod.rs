@@ -134,6 +134,11 @@ impl Place<'_> {
         self.listed_secret || self.read == Granted::Named && is_readable_anyway
     }
 
+    /// Whether this is a file of the agent's own that is partly code, as its settings are.
+    pub fn is_code_in_state(&self) -> bool {
+        self.zone == Zone::State && matches!(self.guard, Some(Guard::PartlyCode(_)))
+    }
+
     fn enter(&mut self, region: Region, beneath: &[u8]) {
         self.within_region = beneath.len();
         self.region = match (region, beneath) {
@@ -229,8 +234,7 @@ impl Places {
     /// Whether `path` is among the running agent's user-level settings.
     pub fn is_agents_settings(&self, path: &Path) -> bool {
         let place = self.look_up(path);
-        place.agents_settings
-            || place.zone == Zone::State && matches!(place.guard, Some(Guard::PartlyCode(_)))
+        place.agents_settings || place.is_code_in_state()
     }
 
     /// Whether the profile lists `path` among those settings.
@@ -379,9 +383,7 @@ impl Places {
         }
         // An agent's settings may be a link into a folder of dotfiles.
         let end = name.windows(10).position(|part| part == b".json.tmp.");
-        end.map(|end| beside(&name[..end + 5])).is_some_and(|settings| {
-            settings.zone == Zone::State && matches!(settings.guard, Some(Guard::PartlyCode(_)))
-        })
+        end.is_some_and(|end| beside(&name[..end + 5]).is_code_in_state())
     }
 
     /// Whether `path` is a file of the workspace's own: not in git's, a dependency or a build folder.

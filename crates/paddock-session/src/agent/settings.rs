@@ -87,7 +87,7 @@ impl SettingsFile<'_> {
         Ok(split.kept.iter().filter_map(|kept| kept.key.first().cloned()).collect())
     }
 
-    pub fn real(&self) -> io::Result<Vec<u8>> {
+    fn real(&self) -> io::Result<Vec<u8>> {
         match read_file(self.path, code::MAX_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             content => content,
