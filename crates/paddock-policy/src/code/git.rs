@@ -58,6 +58,8 @@ pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
         match key.as_str() {
             "core.worktree" => in_submodule && stays_in_project(value, path),
             "push.default" => !value.eq_ignore_ascii_case("matching"),
+            // These send the user's next push elsewhere, while fetches go on as before.
+            _ if is_listed("remote.*.pushurl remote.pushdefault", key) => false,
             _ if is_listed("remote.*.fetch", key) => spares_branches(value),
             _ if is_listed(GIT_LOCATIONS, key) => !is_command && !value.starts_with("ext"),
             _ => is_listed(HARMLESS_GIT_KEYS, key),

@@ -70,6 +70,8 @@ fn gits_keys_and_plans_that_run_or_destroy_are_asked_about() {
             "git config remote.origin.mirror true",
             "git config remote.origin.push :refs/heads/colleague",
             "git config remote.origin.fetch '+refs/heads/*:refs/heads/*'",
+            "git config remote.origin.pushurl https://other.test/a",
+            "git config remote.pushDefault other",
             "git config fetch.pruneTags true",
             "git config push.default matching",
             &plant(".git/remotes/origin", "Push: :refs/heads/colleague\\n"),
