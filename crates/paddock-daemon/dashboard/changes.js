@@ -14,17 +14,16 @@ export function changesOf(id) {
   let from = 1;
   let shown = "";
 
-  /** @param {boolean} canUndo */
-  async function load(canUndo) {
+  async function load() {
     /** @type {Changes | null} */
     const changes = await orNull(get(`/api/changes/${id}`, { from }));
-    const text = JSON.stringify([changes, from, canUndo]);
-    if (text !== shown) fill(element, draw(changes, canUndo));
+    const text = JSON.stringify([changes, from]);
+    if (text !== shown) fill(element, draw(changes));
     shown = text;
   }
 
-  /** @param {Changes | null} changes @param {boolean} canUndo */
-  function draw(changes, canUndo) {
+  /** @param {Changes | null} changes */
+  function draw(changes) {
     if (!changes?.steps.length) {
       return card("Changes", null, empty("check", "No changes on record", "Nothing was changed, or the journal has been evicted."));
     }
@@ -33,12 +32,12 @@ export function changesOf(id) {
       button(`step ${step === first ? "chosen" : ""} ${step.number < from ? "earlier" : ""}`, [
         h("span", "number", step.number),
         h("span", "mono", stepName(step.label)),
-        h("small", "muted", step.files.total ? plural(step.files.total, "file") : "git's own files"),
+        h("small", "muted", stepSummary(step)),
       ], () => {
         from = step.number;
-        return load(canUndo);
+        return load();
       }));
-    const undo = () => askToUndo(id, from, () => load(canUndo));
+    const undo = () => askToUndo(id, from, () => load());
     const label = first === changes.steps[0] ? "Undo all" : `Undo from step ${from}`;
     let room = OPEN_LINES;
     // The note that a file has changed again comes before its patch.
@@ -49,13 +48,18 @@ export function changesOf(id) {
       return file(lines, room >= 0);
     });
     return card("Changes",
-      canUndo ? button("", [icon("undo"), label], undo) : h("span", "muted", "Undo waits for the session's end"),
+      button("", [icon("undo"), label], undo),
       h("div", "changes", h("div", "steps", steps), h("div", "files",
-        files.length ? files : empty("check", "The files are as they were", "From this step on, nothing differs now."),
+        files.length ? files : empty("check", "No patch", "From this step on, no source file has changed."),
         changes.truncated && h("p", "muted", "The patch is cut here. `paddock diff` shows all of it."))));
   }
 
   return { element, load };
+}
+
+/** @param {Changes["steps"][number]} step */
+function stepSummary({ undone, files }) {
+  return [undone && "undone", files.total && plural(files.total, "file"), ...files.git.slice(0, 2)].filter(Boolean).join(", ");
 }
 
 /** Agents run nearly everything through a shell, which tells no step from another. @param {string} label */
@@ -68,7 +72,8 @@ function stepName(label) {
 function file(lines, open) {
   // The first line holds the name twice, and a name may hold anything.
   const names = (lines[0] ?? "").slice("diff --git a/".length);
-  const name = names.slice(0, (names.length - " b/".length) / 2);
+  const moved = ["rename from ", "rename to "].map((words) => lines.find((line) => line.startsWith(words))?.slice(words.length));
+  const name = moved[0] ? moved.join(" → ") : names.slice(0, (names.length - " b/".length) / 2);
   const start = lines.findIndex((line) => line.startsWith("@@"));
   const [head, body] = start < 0 ? [lines, lines.slice(1)] : [lines.slice(0, start), lines.slice(start)];
   const count = (/** @type {string} */ sign) => body.filter((line) => line.startsWith(sign)).length;
@@ -98,15 +103,15 @@ function diff(lines) {
 async function askToUndo(id, to, onDone) {
   /** @type {Undone} */
   const { files, changes_anything } = await call("POST", `/api/changes/${id}/undo`, { to, preview: true });
-  const boxes = new Map(files.listed.filter(({ change }) => change !== "keep")
+  const boxes = new Map(files.listed.filter(({ change }) => change !== "keep" && change !== "skipped")
     .map(({ path }) => [path, h("input", { type: "checkbox", checked: true })]));
   const unlisted = files.total - files.listed.length;
   const plan = h("div", "plan",
     files.listed.map(({ path, change, note }) => h("label", "row", boxes.get(path),
-      badge({ restore: "allowed", remove: "blocked" }[change] ?? "", change), h("span", "mono", path),
+      badge({ restore: "allowed", merge: "allowed", remove: "blocked" }[change] ?? "", change), h("span", "mono", path),
       note && h("span", "muted", note))),
     unlisted > 0 && h("p", "muted", `and ${unlisted} more`),
-    files.in_git > 0 && h("p", "muted", `and ${plural(files.in_git, "file")} of git's own`));
+    files.git.map((phrase) => h("p", "muted", phrase)));
   if (!changes_anything) return dialog("Nothing to undo", plan);
   const action = async () => {
     const chosen = [...boxes].filter(([, box]) => box.checked).map(([path]) => path);
@@ -117,8 +122,8 @@ async function askToUndo(id, to, onDone) {
     const paths = isAll ? [] : chosen.filter(isWhole);
     if (!isAll && !paths.length) throw new Error("Choose at least one file.");
     /** @type {Undone} */
-    const { undo_id } = await call("POST", `/api/changes/${id}/undo`, { to, paths });
-    toast(["Undone. ", undo_id && link(`#/sessions/${undo_id}`, "Take it back")]);
+    const { undo_id, keeps_anything } = await call("POST", `/api/changes/${id}/undo`, { to, paths });
+    toast([keeps_anything ? "Partly undone: some changes stay. " : "Undone. ", undo_id && link(`#/sessions/${undo_id}`, "Take it back")]);
     await onDone();
   };
   dialog("Undo these changes?", [plan, h("p", "muted", "Your own later edits stay. An undo can itself be undone.")],

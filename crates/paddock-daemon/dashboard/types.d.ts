@@ -54,9 +54,9 @@ interface Records { records: AuditRecord[]; next: number | null; last: number }
 type Outcome = "allowed" | "approved" | "blocked" | "observed";
 type Stretch = { start: number } & Record<Outcome, number>;
 
-interface Files { listed: { path: string; change: string; note: string | null }[]; total: number; in_git: number }
-interface Changes { steps: { number: number; label: string; files: Files }[]; patch: string; truncated: boolean }
-interface Undone { files: Files; changes_anything: boolean; undo_id: string | null }
+interface Files { listed: { path: string; change: string; note: string | null }[]; total: number; in_git: number; git: string[] }
+interface Changes { steps: { number: number; label: string; undone: boolean; files: Files }[]; patch: string; truncated: boolean }
+interface Undone { files: Files; changes_anything: boolean; keeps_anything: boolean; undo_id: string | null }
 
 type Rule = string | { action: string; targets?: string[] };
 interface Service {

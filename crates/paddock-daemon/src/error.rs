@@ -94,7 +94,12 @@ impl From<paddock_undo::Error> for Error {
 
 impl From<anyhow::Error> for Error {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast_ref().map_or_else(|| Self::internal(format!("{error:#}")), Self::from_store)
+        match error.downcast::<paddock_undo::Error>() {
+            Ok(error) => error.into(),
+            Err(error) => error
+                .downcast_ref()
+                .map_or_else(|| Self::internal(format!("{error:#}")), Self::from_store),
+        }
     }
 }
 

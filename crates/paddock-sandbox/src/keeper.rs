@@ -10,7 +10,7 @@ use rustix::process::{self as process, DumpableBehavior, Pid, WaitOptions};
 
 use crate::launch::{Event, Terminal};
 use crate::locks::Locks;
-use crate::procfs;
+use crate::{freeze, procfs};
 
 /// What supervisor, keeper and the starting agent tell each other.
 #[derive(Clone, Copy, Debug)]
@@ -57,15 +57,17 @@ impl Message {
     }
 }
 
-/// The keeper's whole life. `agent` runs in a process of its own.
+/// The keeper's whole life. Besides `channel`, `freezer` leads to the supervisor.
+/// `agent` runs in a process of its own.
 pub fn keep(
-    channel: &UnixStream,
+    [channel, freezer]: [&UnixStream; 2],
     signals: &Signals,
     locks: &Locks,
     terminal: Option<Terminal>,
     agent: impl FnOnce() -> i32,
 ) -> i32 {
-    let ending = start(terminal, agent).and_then(|agent| watch(channel, signals, agent, terminal));
+    let ending = start(terminal, agent)
+        .and_then(|agent| watch([channel, freezer], signals, agent, terminal));
     kill_descendants();
     locks.sweep();
     // Without news the supervisor sweeps up after the keeper.
@@ -91,14 +93,18 @@ fn start(terminal: Option<Terminal>, agent: impl FnOnce() -> i32) -> io::Result<
 }
 
 fn watch(
-    channel: &UnixStream,
+    [channel, freezer]: [&UnixStream; 2],
     signals: &Signals,
     agent: Pid,
     terminal: Option<Terminal>,
 ) -> io::Result<Event> {
     let mut foreground = agent;
     loop {
-        let mut ready = [PollFd::new(channel, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
+        let mut ready = [
+            PollFd::new(channel, PollFlags::IN),
+            PollFd::new(freezer, PollFlags::IN),
+            PollFd::new(signals, PollFlags::IN),
+        ];
         rustix::io::retry_on_intr(|| poll(&mut ready, None))?;
         if !ready[0].revents().is_empty() {
             let Ok(Message::Signal { number, group }) = Message::receive(channel) else {
@@ -106,6 +112,10 @@ fn watch(
             };
             let target = if group { -foreground.as_raw_pid() } else { agent.as_raw_pid() };
             let _ = signal::send(target, number);
+            continue;
+        }
+        if !ready[1].revents().is_empty() {
+            hold_still(freezer)?;
             continue;
         }
         signals.next()?;
@@ -126,6 +136,15 @@ fn watch(
             }
         }
     }
+}
+
+/// One byte asks for it, one says that it is done, and a third ends it. The keeper reaps nothing
+/// meanwhile, so it never sees the agent stop.
+fn hold_still(mut freezer: &UnixStream) -> io::Result<()> {
+    freezer.read_exact(&mut [0])?;
+    let _frozen = freeze::descendants();
+    freezer.write_all(&[0])?;
+    freezer.read_exact(&mut [0])
 }
 
 /// Kills and reaps all descendants of this process, which must be a subreaper.

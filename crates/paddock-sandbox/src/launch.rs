@@ -88,9 +88,13 @@ pub struct Tree {
     pub(crate) abi: u32,
     pub(crate) locks: Arc<Locks>,
     channel: UnixStream,
+    freezer: UnixStream,
     agent: i32,
     signals: Signals,
 }
+
+/// No process of the tree runs until this is dropped.
+pub struct Freeze<'a>(&'a UnixStream);
 
 impl Launch<'_> {
     /// Forks the keeper, which sets the agent up. The process must not have a second thread yet.
@@ -107,22 +111,23 @@ impl Launch<'_> {
         let (signals, locks) = (Signals::open()?, Arc::new(Locks::new()?));
 
         let (channel, far_end) = UnixStream::pair()?;
-        let mut channel = Some(channel);
+        let (freezer, freezers_end) = UnixStream::pair()?;
+        let mut near_ends = Some((channel, freezer));
         let keeper = paddock_sys::process::fork(|| {
-            drop(channel.take());
+            drop(near_ends.take());
             let_go();
-            keeper::keep(&far_end, &signals, &locks, self.terminal, || {
+            keeper::keep([&far_end, &freezers_end], &signals, &locks, self.terminal, || {
                 self.become_agent(abi, mask, &far_end)
             })
         })?;
-        let channel = channel.ok_or(paddock_sys::Errno::BADF)?;
+        let (channel, freezer) = near_ends.ok_or(paddock_sys::Errno::BADF)?;
 
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         process::umask(Mode::empty());
         // The broker holds a descriptor for each parked call and each served socket.
         let limit = process::getrlimit(Resource::Nofile);
         process::setrlimit(Resource::Nofile, process::Rlimit { current: limit.maximum, ..limit })?;
-        Ok(Tree { keeper, abi, locks, channel, agent: 0, signals })
+        Ok(Tree { keeper, abi, locks, channel, freezer, agent: 0, signals })
     }
 
     /// Runs in the agent's process, and returns only if the command could not be started.
@@ -245,9 +250,23 @@ impl Tree {
         let _ = Message::Signal { number, group }.send(&self.channel);
     }
 
+    /// Stops every process in the tree.
+    pub fn freeze(&self) -> Freeze<'_> {
+        let mut freezer = &self.freezer;
+        // It fails only once the keeper is gone, and the tree with it.
+        let _ = freezer.write_all(&[0]).and_then(|()| freezer.read_exact(&mut [0]));
+        Freeze(freezer)
+    }
+
     /// Has the keeper kill every process in the tree.
     pub fn end(&self) {
         let _ = self.channel.shutdown(std::net::Shutdown::Write);
+    }
+}
+
+impl Drop for Freeze<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.write_all(&[0]);
     }
 }
 

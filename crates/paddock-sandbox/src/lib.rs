@@ -4,6 +4,7 @@
 mod bpf;
 mod broker;
 mod floor;
+mod freeze;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod keeper;
@@ -26,7 +27,7 @@ use paddock_policy::{HostService, Judge, Target};
 use paddock_sys::Result;
 
 pub use crate::broker::Broker;
-pub use crate::launch::{Event, Launch, LaunchError, Terminal, Tree};
+pub use crate::launch::{Event, Freeze, Launch, LaunchError, Terminal, Tree};
 
 /// In a user namespace, root and all other users and groups appear under this id.
 const NOBODY: u32 = 65534;

@@ -3,17 +3,22 @@
 //! Taking back the work must not take back the conversation about it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Weak;
+use std::sync::{Arc, Once, Weak};
+use std::time::Duration;
 
 use paddock_policy::places::Places;
 use paddock_policy::{Engine, Facts};
 use paddock_sandbox::Change;
-use paddock_undo::{self as undo, Journal};
+use paddock_undo::{self as undo, Evicted, Journal};
+use parking_lot::{RwLock, RwLockReadGuard};
 
 use crate::{Dirs, Session, made};
 
 /// Agents open their databases for writing at each start. Larger ones are not copied for that.
 const MAX_COPIED: u64 = 64 << 20;
+
+/// A session that has changed nothing for this long counts as idle.
+const IDLE: Duration = Duration::from_millis(200);
 
 /// The id of the journal that holds what `session` did to the agent's own data.
 pub fn agents_journal(session: &str) -> String {
@@ -21,12 +26,15 @@ pub fn agents_journal(session: &str) -> String {
 }
 
 pub struct Journals {
-    pub work: Journal,
-    pub agents: Journal,
+    work: Journal,
+    agents: Journal,
+    /// Shared from saving a file to changing it, and exclusive while a step or phase ends.
+    changing: RwLock<()>,
+    idle_watch: Once,
 }
 
 impl Journals {
-    pub fn new(dirs: &Dirs, id: &str, engine: &Engine, session: &Weak<Session>) -> Self {
+    pub fn new(dirs: &Dirs, id: &str, engine: &Engine, session: &Weak<Session>) -> Arc<Self> {
         let journal = |id: &str, workspace: PathBuf, is_agents: bool| {
             let session = Weak::clone(session);
             let skip = move |path: &Path| {
@@ -43,12 +51,77 @@ impl Journals {
         let workspace = engine.places().site().workspace.as_ref().unwrap_or(&dirs.home);
         // The older of the two is evicted first.
         let agents = journal(&agents_journal(id), "/".into(), true);
-        Self { work: journal(id, workspace.clone(), false), agents }
+        let work = journal(id, workspace.clone(), false);
+        Arc::new(Self { work, agents, changing: RwLock::default(), idle_watch: Once::new() })
+    }
+
+    pub fn link_through(&self, state_dir: &Path) {
+        self.work.link_through(state_dir);
+        self.agents.link_through(state_dir);
+    }
+
+    /// To be held from [`before`](Self::before) until the change has been made.
+    pub fn changing(&self) -> RwLockReadGuard<'_, ()> {
+        self.changing.read()
+    }
+
+    /// Begins a step. It has begun even if a file could not be saved for it, and a later change that
+    /// cannot be saved is asked about.
+    pub fn step(&self, label: &str) {
+        let _quiet = self.changing.write();
+        let _ = self.work.step(label);
+    }
+
+    /// A shell is about to open `path`, maybe for the command that it starts next.
+    pub fn redirect(&self, path: &Path) {
+        let _quiet = self.changing.write();
+        let _ = self.work.redirect(path);
+    }
+
+    /// Runs `wait` while an undo may work on both journals. No process of the session may run.
+    pub fn while_paused(&self, wait: impl FnOnce()) -> Result<(), undo::Error> {
+        let _quiet = self.changing.write();
+        let paused = self.work.pause().and_then(|()| self.agents.pause());
+        if paused.is_ok() {
+            wait();
+        }
+        paused.and(self.work.resume()).and(self.agents.resume())
+    }
+
+    /// Ends both, and gives what the work changed.
+    pub fn finish(&self) -> Result<undo::Summary, undo::Error> {
+        let _quiet = self.changing.write();
+        let agents = self.agents.finish();
+        self.work.finish().and_then(|summary| agents.map(|_| summary))
+    }
+
+    pub fn evicted(&self) -> Evicted {
+        let mut evicted = self.work.evicted();
+        evicted.journals.append(&mut self.agents.evicted().journals);
+        evicted
+    }
+
+    /// From the first change on, notes how things are whenever the session falls idle.
+    fn watch_for_idleness(self: &Arc<Self>) {
+        let journals = Arc::downgrade(self);
+        let watch = move || {
+            std::thread::sleep(IDLE);
+            while let Some(journals) = journals.upgrade() {
+                if journals.work.has_fallen_idle() {
+                    let _quiet = journals.changing.write();
+                    // What cannot be noted now is noted with the next step.
+                    let _ = journals.work.settle();
+                }
+                drop(journals);
+                std::thread::sleep(IDLE);
+            }
+        };
+        let _ = std::thread::Builder::new().name("undo-idle".into()).spawn(watch);
     }
 
     /// Saves what `change` destroys at the paths that it has `touched`.
     pub fn before(
-        &self,
+        self: &Arc<Self>,
         change: Change,
         touched: [&Path; 2],
         places: &Places,
@@ -59,7 +132,11 @@ impl Journals {
         if is_agents && !is_of_large_database(change) {
             announce(&self.agents, change)?;
         }
-        announce(&self.work, change)
+        announce(&self.work, change)?;
+        if !self.idle_watch.is_completed() && self.work.exists() {
+            self.idle_watch.call_once(|| self.watch_for_idleness());
+        }
+        Ok(())
     }
 }
 
@@ -72,9 +149,8 @@ fn is_of_large_database(change: Change) -> bool {
     else {
         return false;
     };
-    let name = path.to_string_lossy();
-    let main = ["-wal", "-shm", "-journal"].iter().find_map(|ending| name.strip_suffix(ending));
-    let database = Path::new(main.unwrap_or(&name));
+    let main = undo::database_of(path);
+    let database = main.as_deref().unwrap_or(path);
     (main.is_some() || !matches!(change, Change::Remove(_)))
         && database.extension().is_some_and(|own| own == "db" || own == "sqlite")
         && database.metadata().is_ok_and(|about| about.len() > MAX_COPIED)

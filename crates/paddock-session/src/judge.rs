@@ -116,6 +116,11 @@ impl Judge for Session {
             self.spawned(action, process, target);
             link.inspect(|url| self.show_link(url, process, target));
         }
+        if let (Action::FileWrite { path }, Some(caller), None) =
+            (action, circumstances.caller, written)
+        {
+            self.opens_for_writing(path, caller);
+        }
         match action {
             Action::FileRead { path } => self.serve(&engine, path, &decision, circumstances.caller),
             _ => restored.map_or(Ruling::Allow, |restored| self.write(&engine, restored)),

@@ -10,6 +10,7 @@ mod files;
 pub mod fleet;
 mod git;
 mod hard_links;
+pub mod hold;
 mod journals;
 mod judge;
 mod links;

@@ -6,12 +6,13 @@ use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use paddock_policy::code::CodeFile;
 use paddock_policy::places::{Places, Zone, is_secret_name, marks_repository};
 use paddock_policy::{Action, Facts, Host, HostService, Target, shell};
-use paddock_sandbox::{Change, Overseer, Route};
+use paddock_sandbox::{Change, Overseer, Route, procfs};
 use paddock_secrets::config::Evidence;
 use paddock_store::marks::PathSet;
 use paddock_sys::Errno;
@@ -77,7 +78,7 @@ impl Overseer for Session {
         anyway: bool,
         act: &mut dyn FnMut() -> bool,
     ) -> Result<(), String> {
-        let (_step, engine) = (self.changing.read(), self.engine());
+        let (_step, engine) = (self.journals.changing(), self.engine());
         let touched = match change {
             Change::Create(path) | Change::Write(path) => [path; 2],
             Change::Metadata(path) | Change::Remove(path) => [path; 2],
@@ -257,21 +258,34 @@ impl Session {
                 && between.len() <= 2
                 && !parent.name().ends_with("make")
         };
-        // A shell that turns into its last command is still the same command.
-        let is_same = target.operation == paddock_policy::Operation::ExecReplace;
+        let is_agent = process.pid == self.machine.agent.load(Relaxed);
+        if is_agent {
+            self.is_shell.store(is_shell, Relaxed);
+        }
+        // A shell that turns into its last command is still the same command, unless it is the agent.
+        let is_same = target.operation == paddock_policy::Operation::ExecReplace && !is_agent;
         if !is_same && (between.is_empty() || is_shell && between.iter().all(is_launcher)) {
             let Action::ProcessSpawn { command, args } = action else { return };
             let mut words: Vec<_> = [command].into_iter().chain(args).take(64).cloned().collect();
             paddock_secrets::redact_args(&mut words);
             words[0] = command.rsplit('/').next().unwrap_or(command).to_owned();
-            self.begin_step(&self.redact(&words.join(" ")));
+            self.journals.step(&self.redact(&words.join(" ")));
         }
     }
 
-    pub(crate) fn begin_step(&self, label: &str) {
-        let _quiet = self.changing.write();
-        // The step has begun all the same, and a later change that cannot be saved is asked about.
-        let _ = self.journals.work.step(label);
+    /// Where the agent is a shell, it opens a command's output before that command's step begins.
+    pub(crate) fn opens_for_writing(&self, path: &Path, caller: i32) {
+        let agent = self.machine.agent.load(Relaxed);
+        let is_shell = || {
+            let program = procfs::program(caller).unwrap_or_default();
+            program.file_name().and_then(|name| name.to_str()).is_some_and(shell::is_shell)
+        };
+        let is_forked = |stat: procfs::Stat| stat.parent == agent && !stat.has_executed;
+        if self.is_shell.load(Relaxed)
+            && (caller == agent || is_shell() && procfs::stat(caller).is_ok_and(is_forked))
+        {
+            self.journals.redirect(path);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writing records: at once where an action waits for it, and in batches otherwise.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ pub struct Recorder {
     filled: Condvar,
     /// Taken before `batch`, so that batches reach the log in order.
     writer: Mutex<Writer>,
+    state_dir: PathBuf,
 }
 
 #[derive(Default)]
@@ -41,8 +43,13 @@ pub enum Urgency {
 pub type Describe<'a> = &'a dyn Fn(Record, Details) -> Record;
 
 impl Recorder {
-    pub fn new(writer: Writer) -> Self {
-        Self { batch: Mutex::default(), filled: Condvar::new(), writer: Mutex::new(writer) }
+    pub fn new(writer: Writer, state_dir: &Path) -> Self {
+        Self {
+            batch: Mutex::default(),
+            filled: Condvar::new(),
+            writer: Mutex::new(writer),
+            state_dir: state_dir.into(),
+        }
     }
 
     /// Adds the record that `make` gives, and says whether the log is taking records.
@@ -103,7 +110,9 @@ impl Recorder {
             None => record,
         };
         let mut records: Vec<_> = waiting.into_iter().map(complete).collect();
-        let written = records.is_empty() || writer.append(&records).is_ok();
+        let written = records.is_empty()
+            || writer.append(&records).is_ok()
+            || paddock_undo::use_reserve(&self.state_dir) && writer.append(&records).is_ok();
         let mut batch = self.batch.lock();
         batch.is_stuck = !written;
         if !written {
@@ -142,6 +151,7 @@ impl Recorder {
     pub fn end(&self, status: i32, summary: serde_json::Value) -> paddock_store::Result<()> {
         self.batch.lock().is_ended = true;
         self.filled.notify_one();
+        paddock_undo::use_reserve(&self.state_dir);
         self.writer.lock().end(status, summary)
     }
 }

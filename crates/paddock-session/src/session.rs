@@ -55,12 +55,18 @@ pub struct Summary {
     pub modified: usize,
     /// Files that are gone.
     pub deleted: usize,
+    /// The dependency and build folders that it changed. Their files are not counted above.
+    pub folders: Vec<String>,
+    /// What it took from a repository, and the hooks and settings of git's that it changed.
+    pub git: Vec<String>,
     /// Keys of the agent's settings that it changed for this workspace's sessions only.
     pub kept_for_sessions: BTreeSet<String>,
     /// The workspaces whose private caches were removed to make room.
     pub freed: Vec<String>,
     /// The earlier journals that were removed to make room.
     pub evicted: Vec<String>,
+    /// The journals that had to do without old dependencies and build output, to make room.
+    pub thinned: Vec<String>,
     /// The hosts that it reached.
     pub hosts: BTreeSet<String>,
     /// How many calls were refused, start-up noise aside.
@@ -103,9 +109,9 @@ pub struct Session {
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) reviews: Reviews,
     pub(crate) summary: Mutex<Summary>,
-    pub(crate) journals: Journals,
-    /// Shared from saving a file to changing it, and exclusive while a step begins.
-    pub(crate) changing: RwLock<()>,
+    pub(crate) journals: Arc<Journals>,
+    /// Whether the session's first process is a shell.
+    pub(crate) is_shell: AtomicBool,
     pub(crate) terminal: OnceLock<Relay>,
     /// The known values that are watched, from the first request on.
     pub(crate) watched: Mutex<Option<Arc<Values>>>,
@@ -157,10 +163,10 @@ impl Session {
             state: RwLock::new(state),
             machine,
             programs: Programs::default(),
-            recorder: Arc::new(Recorder::new(writer)),
+            recorder: Arc::new(Recorder::new(writer, &dirs.state)),
             reviews: Reviews::default(),
             summary: Mutex::default(),
-            changing: RwLock::default(),
+            is_shell: AtomicBool::new(false),
             terminal: OnceLock::new(),
             watched: Mutex::default(),
             muted: Mutex::default(),
@@ -170,8 +176,7 @@ impl Session {
         if let Some(state_dir) =
             session.machine.private.as_ref().and_then(|own| own.uncovered(&dirs.state))
         {
-            session.journals.work.link_through(&state_dir);
-            session.journals.agents.link_through(&state_dir);
+            session.journals.link_through(&state_dir);
         }
         Ok(session)
     }
@@ -216,10 +221,7 @@ impl Session {
     /// Ends the record, once nothing runs any more.
     pub fn end(&self, status: i32) -> Result<Summary> {
         self.close_reviews();
-        let quiet = self.changing.write();
-        let changes = self.journals.work.finish();
-        let agents_changes = self.journals.agents.finish();
-        drop(quiet);
+        let changes = self.journals.finish();
         let max_size = self.engine().settings().private.max_size.0;
         let private = self.machine.private.as_ref();
         let freed = private.map(|own| own.leave(&self.machine.dirs.state, max_size)).transpose();
@@ -227,20 +229,18 @@ impl Session {
         self.recorder.flush(&self.describer());
         let mut summary = self.summary.lock().clone();
         if let Ok(changes) = &changes {
-            (summary.created, summary.modified, summary.deleted) =
-                (changes.created, changes.modified, changes.deleted);
+            summary.created = changes.created;
+            summary.modified = changes.modified;
+            summary.deleted = changes.deleted;
+            summary.folders = changes.folders.iter().map(|name| self.redact(name)).collect();
+            summary.git = changes.git.iter().take(100).map(|news| self.redact(news)).collect();
         }
         summary.freed = freed.iter().flatten().flatten().cloned().collect();
-        let is_changed = [&changes, &agents_changes]
-            .iter()
-            .any(|own| own.as_ref().is_ok_and(|own| *own != paddock_undo::Summary::default()));
-        let max_size = self.engine().settings().undo.max_size.0;
-        let evicted =
-            is_changed.then(|| paddock_undo::evict(&self.machine.dirs.state, max_size)).transpose();
-        summary.evicted = [self.journals.work.evicted(), self.journals.agents.evicted()].concat();
-        summary.evicted.extend(evicted.iter().flatten().flatten().cloned());
+        let evicted = self.journals.evicted();
+        summary.evicted = evicted.journals.into_iter().collect();
+        summary.thinned = evicted.thinned.into_iter().collect();
         self.recorder.end(status, serde_json::to_value(&summary)?)?;
-        changes.and(agents_changes).and(evicted)?;
+        changes?;
         handed_on?;
         freed?;
         Ok(summary)

@@ -16,6 +16,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::environment::{self, Environment};
+use crate::hold::{self, Served};
 use crate::machine::Machine;
 use crate::private::Folders;
 use crate::{Dirs, Mode, Session, Setup, Summary, session};
@@ -109,8 +110,8 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
         if !has_ended {
             broker.start_watch().and(session.start_recorder())?;
         }
-        let event = supervise(&session, &tree)?;
-        broker.finish();
+        let event = supervise(&session, &tree, &broker)?;
+        drop(broker.quiesce());
         Ok(event)
     };
     let event = { serve }();
@@ -144,7 +145,7 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
 }
 
 /// Passes signals on and mirrors job control, until the tree has ended.
-fn supervise(session: &Session, tree: &Tree) -> Result<Event> {
+fn supervise(session: &Session, tree: &Tree, broker: &Arc<Broker>) -> Result<Event> {
     let terminal = session.terminal.get();
     let (mut deadline, mut may_stop) = (None::<Instant>, terminal.is_some());
     loop {
@@ -172,10 +173,15 @@ fn supervise(session: &Session, tree: &Tree) -> Result<Event> {
                 // These are about the supervisor's own children, pipes and leases.
                 libc::SIGCHLD | libc::SIGPIPE | libc::SIGIO | libc::SIGURG | libc::SIGXFSZ => {}
                 libc::SIGWINCH if terminal.is_some() => terminal.map_or((), Relay::resize),
-                libc::SIGCONT => {
-                    terminal.inspect(|terminal| terminal.resume());
-                    tree.signal(libc::SIGCONT, true);
-                }
+                // An undo wakes a stopped supervisor, which then stops again.
+                libc::SIGCONT | hold::SIGNAL => match hold::serve(session, tree, broker) {
+                    Served::ReleasedStopped => signal::stop_self()?,
+                    _ if received.number == hold::SIGNAL => {}
+                    Served::Released | Served::NobodyAsked => {
+                        terminal.inspect(|terminal| terminal.resume());
+                        tree.signal(libc::SIGCONT, true);
+                    }
+                },
                 KILL => {
                     session.record_event(
                         "session_killed",
@@ -323,7 +329,7 @@ fn tell_all(dirs: &Dirs, number: i32) -> Result<()> {
 }
 
 /// The supervisor that holds `seat`. The seat is checked again, since a process id can be reused.
-fn find(dirs: &Dirs, seat: &SeatInfo) -> Result<Option<std::os::fd::OwnedFd>> {
+pub(crate) fn find(dirs: &Dirs, seat: &SeatInfo) -> Result<Option<std::os::fd::OwnedFd>> {
     let supervisor =
         Pid::from_raw(seat.pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
     let is_held =

@@ -145,7 +145,7 @@ impl Warden for Session {
     }
 
     fn model_called(&self) {
-        self.begin_step("request to the model");
+        self.journals.step("request to the model");
     }
 }
 

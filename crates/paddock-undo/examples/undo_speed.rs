@@ -70,8 +70,8 @@ fn round(work: &Path, state: &Path, size: usize) -> Result<Vec<(&'static str, Du
     time("finish after deleting", &|| Ok(deleting.finish().map(drop)?))?;
     time("open, plan and restore", &|| {
         Ok(History::open(state.path(), "delete")?
-            .plan(1, &[])?
-            .apply(|_| false, &mut |_| {})
+            .plan(1, &[], |_| false)?
+            .apply(&mut |_| {})
             .map(drop)?)
     })?;
 

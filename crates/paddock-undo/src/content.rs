@@ -1,38 +1,29 @@
-//! Reads, compares and copies file content, saved or live.
+//! Reads, compares and copies file content, saved or live. Holes are neither read nor filled.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, SeekFrom};
+use rustix::io::Errno;
 
 use crate::place;
-use crate::record::Blob;
-use crate::store::{PACK, PACK_LIMIT};
+use crate::store::blobs::Assembled;
 
-const CHUNK: u64 = 1 << 18;
+/// How much is read at once.
+pub(crate) const CHUNK: u64 = 1 << 18;
+/// A longer file is neither shown in a patch nor merged.
+pub(crate) const MAX_TEXT: u64 = 1 << 20;
 
 pub(crate) enum Content {
     Bytes(Vec<u8>),
     File(File),
+    Assembled(Assembled),
 }
 
 impl Content {
-    /// A blob of the journal in `folder`.
-    pub fn saved(folder: &Path, blob: Blob) -> io::Result<Self> {
-        match blob {
-            Blob::Packed { length, .. } if length > PACK_LIMIT => Err(crate::seal::damaged()),
-            Blob::Packed { offset, length } => {
-                let mut bytes = vec![0; length as usize];
-                File::open(folder.join(PACK))?.read_exact_at(&mut bytes, offset)?;
-                Ok(Self::Bytes(bytes))
-            }
-            // A hard link keeps the mode of the original, which may forbid reading.
-            Blob::Whole(number) => Self::live(&folder.join(number.to_string())),
-        }
-    }
-
     pub fn live(path: &Path) -> io::Result<Self> {
         place::open(path, OFlags::RDONLY).map(Self::File)
     }
@@ -41,57 +32,129 @@ impl Content {
         match self {
             Self::Bytes(bytes) => Ok(bytes.len() as u64),
             Self::File(file) => Ok(file.metadata()?.len()),
+            Self::Assembled(assembled) => Ok(assembled.size),
         }
     }
 
     pub fn read(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
         let mut part = vec![0; length as usize];
         match self {
-            Self::Bytes(bytes) => (&bytes[offset as usize..]).read_exact(&mut part)?,
+            Self::Bytes(bytes) => {
+                let mut rest = bytes.get(offset as usize..).unwrap_or_default();
+                io::Read::read_exact(&mut rest, &mut part)?;
+            }
             Self::File(file) => file.read_exact_at(&mut part, offset)?,
+            Self::Assembled(assembled) => assembled.read(offset, &mut part)?,
         }
         Ok(part)
     }
 
+    /// All of it, unless it is longer than [`MAX_TEXT`].
+    pub fn short(&self) -> Option<Vec<u8>> {
+        self.read(0, self.size().ok().filter(|size| *size <= MAX_TEXT)?).ok()
+    }
+
     pub fn equals(&self, other: &Self) -> io::Result<bool> {
-        let size = self.size()?;
-        if size != other.size()? {
+        if self.size()? != other.size()? {
             return Ok(false);
         }
-        for offset in (0..size).step_by(CHUNK as usize) {
-            let length = CHUNK.min(size - offset);
-            if self.read(offset, length)? != other.read(offset, length)? {
-                return Ok(false);
+        let mut ranges = [self.data_ranges()?, other.data_ranges()?].concat();
+        ranges.sort_by_key(|range| range.start);
+        let mut compared = 0;
+        for range in ranges {
+            for (offset, length) in chunks(range.start.max(compared)..range.end) {
+                if self.read(offset, length)? != other.read(offset, length)? {
+                    return Ok(false);
+                }
             }
+            compared = compared.max(range.end);
         }
         Ok(true)
     }
 
     pub fn checksum(&self) -> io::Result<u32> {
-        let size = self.size()?;
         let mut hasher = crc32fast::Hasher::new();
-        for offset in (0..size).step_by(CHUNK as usize) {
-            hasher.update(&self.read(offset, CHUNK.min(size - offset))?);
+        for (offset, length) in chunks(0..self.size()?) {
+            hasher.update(&self.read(offset, length)?);
         }
         Ok(hasher.finalize())
     }
 
-    /// Fills an empty file.
+    /// Fills an empty file, by reflink where the file system can.
     pub fn write_to(&self, target: &File) -> io::Result<()> {
         match self {
-            Self::Bytes(bytes) => target.write_all_at(bytes, 0),
-            Self::File(file) => copy(file, target),
+            Self::Bytes(bytes) => return target.write_all_at(bytes, 0),
+            Self::File(file) if rustix::fs::ioctl_ficlone(target, file).is_ok() => return Ok(()),
+            Self::File(_) | Self::Assembled(_) => {}
+        }
+        for (offset, length) in self.data_ranges()?.into_iter().flat_map(chunks) {
+            target.write_all_at(&self.read(offset, length)?, offset)?;
+        }
+        target.set_len(self.size()?)
+    }
+
+    /// How much of it is not holes.
+    pub fn data_size(&self) -> io::Result<u64> {
+        Ok(self.data_ranges()?.iter().map(|range| range.end - range.start).sum())
+    }
+
+    fn data_ranges(&self) -> io::Result<Vec<Range<u64>>> {
+        match self {
+            Self::Bytes(_) => Ok(std::iter::once(0..self.size()?).collect()),
+            Self::File(file) => data_ranges(file, 0..self.size()?),
+            Self::Assembled(assembled) => assembled.data_ranges(),
         }
     }
 }
 
-/// Fills the empty file `target`, by reflink where the file system can.
-pub(crate) fn copy(mut source: &File, mut target: &File) -> io::Result<()> {
-    if rustix::fs::ioctl_ficlone(target, source).is_ok() {
-        return Ok(());
+/// The parts of `within` that are not holes in `file`.
+pub(crate) fn data_ranges(file: &File, within: Range<u64>) -> io::Result<Vec<Range<u64>>> {
+    let mut ranges = Vec::new();
+    let mut offset = within.start;
+    while offset < within.end {
+        let start = match rustix::fs::seek(file, SeekFrom::Data(offset)) {
+            Ok(start) if start < within.end => start,
+            Ok(_) | Err(Errno::NXIO) => break,
+            Err(error) => return Err(error.into()),
+        };
+        offset = match rustix::fs::seek(file, SeekFrom::Hole(start)) {
+            Ok(hole) => hole.clamp(start + 1, within.end),
+            // It has been cut short meanwhile.
+            Err(Errno::NXIO) => break,
+            Err(error) => return Err(error.into()),
+        };
+        ranges.push(start..offset);
     }
-    // The limit ends the copy of a file that keeps growing.
-    let size = source.metadata()?.len();
-    source.rewind()?;
-    io::copy(&mut source.take(size), &mut target).map(drop)
+    Ok(ranges)
+}
+
+/// Replaces what `buffer` holds. It gets less than `length` if the file ends sooner.
+pub(crate) fn read_up_to(
+    file: &File,
+    offset: u64,
+    length: u64,
+    buffer: &mut Vec<u8>,
+) -> io::Result<()> {
+    buffer.resize(length as usize, 0);
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match file.read_at(&mut buffer[filled..], offset + filled as u64)? {
+            0 => break,
+            read => filled += read,
+        }
+    }
+    buffer.truncate(filled);
+    Ok(())
+}
+
+/// Judged by its start, as git does.
+pub(crate) fn is_binary(file: &File) -> bool {
+    let mut start = Vec::new();
+    read_up_to(file, 0, 8000, &mut start).is_err() || start.contains(&0)
+}
+
+/// The offset and length of each piece of `range`.
+fn chunks(range: Range<u64>) -> impl Iterator<Item = (u64, u64)> {
+    let end = range.end;
+    range.step_by(CHUNK as usize).map(move |offset| (offset, CHUNK.min(end - offset)))
 }

@@ -20,7 +20,7 @@ pub enum Error {
     Unwritable { path: PathBuf, cause: io::Error },
     #[error("session {0} has no undo journal: it changed no files, or its journal was evicted")]
     NoJournal(String),
-    #[error("session {0} is still running; end it first")]
+    #[error("session {0} is running and could not be held still; end it first")]
     Running(String),
     #[error("another undo is running; try again when it has ended")]
     Busy,
@@ -34,6 +34,10 @@ pub enum Error {
     Restore { path: PathBuf, cause: io::Error },
     #[error("cannot write the patch: {0}")]
     Output(io::Error),
+}
+
+pub(crate) fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "the journal is damaged")
 }
 
 /// Names the path and the kind of work that an I/O error belongs to.

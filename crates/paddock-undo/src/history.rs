@@ -1,15 +1,16 @@
-//! What the command line reads: the steps of a session and what they changed.
+//! What the command line and the dashboard read: the steps of a session and what they changed.
 
-use std::fs::File;
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::error::{Context, Error};
-use crate::node::{Node, system_time};
-use crate::store::LOG;
-use crate::timeline::{Timeline, Touch, Whereabouts};
-use crate::{Plan, git, patch, sessions, survey};
+use crate::change::{Changed, FileChange};
+use crate::error::Error;
+use crate::node::{system_time, time_of};
+use crate::timeline::Timeline;
+use crate::view::{Folds, Line, Style, Summary, outline, patch};
+use crate::{HasWriter, Plan, sessions};
 
 /// The journal of a session or of an undo, as it was when opened.
 pub struct History {
@@ -26,43 +27,13 @@ pub struct Step {
     pub label: String,
     /// When it made its first change.
     pub time: SystemTime,
+    /// Whether an undo has taken it back.
+    pub is_undone: bool,
     /// Sorted by path.
     pub changes: Vec<FileChange>,
-}
-
-/// The net change to one name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FileChange {
-    /// Absolute. Show it through [`printable`](crate::printable).
-    pub path: PathBuf,
-    /// What happened. A move is a deletion and a creation.
-    pub kind: ChangeKind,
-    /// Whether only a folder is concerned.
-    pub is_folder: bool,
-    /// Whether it is one of git's own files.
-    pub in_git: bool,
-}
-
-/// How a name changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChangeKind {
-    /// It was absent and is there.
-    Created,
-    /// Its content, kind, mode, time or attributes differ.
-    Modified,
-    /// It was there and is absent.
-    Deleted,
-}
-
-/// Counts of net changes, without folders and git's own files. A deleted repository counts as one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Summary {
-    /// Names that are new.
-    pub created: usize,
-    /// Names that differ.
-    pub modified: usize,
-    /// Names that are gone.
-    pub deleted: usize,
+    /// The same for a person to read: source first, git in its own terms, and one line for each
+    /// dependency or build folder.
+    pub lines: Vec<Line>,
 }
 
 impl History {
@@ -73,33 +44,33 @@ impl History {
 
     /// The workspace of the session.
     pub fn workspace(&self) -> &Path {
-        Path::new(&self.timeline.header.workspace)
+        self.timeline.workspace()
     }
 
-    /// The steps that changed something.
-    pub fn steps(&self) -> Vec<Step> {
-        let mut steps: Vec<_> = (self.timeline.steps.iter().zip(1..))
-            .map(|((label, time), number)| Step {
+    /// The steps that changed something at or beneath `only` (absolute paths; none means all).
+    pub fn steps(&self, only: &[PathBuf]) -> Vec<Step> {
+        let timeline = &self.timeline;
+        let undone = self.undone();
+        let folds = Folds::new(timeline, only);
+        let step = |(number, mut changes): (usize, Vec<Changed>)| {
+            changes.retain(|change| crate::change::selects(only, change.path));
+            let start = &timeline.steps[number - 1];
+            let mut lines = outline::of_changes(timeline, &changes, &folds);
+            lines.extend(outline::of_skipped(
+                timeline,
+                timeline.phases_of(&(number..=number)),
+                only,
+            ));
+            (!changes.is_empty() || !lines.is_empty()).then(|| Step {
                 number,
-                label: label.clone(),
-                time: system_time(*time),
-                changes: Vec::new(),
+                label: start.label.clone(),
+                time: system_time(timeline.began(start.phase)),
+                is_undone: undone.iter().any(|steps| steps.contains(&number)),
+                changes: changes.iter().map(Changed::to_public).collect(),
+                lines,
             })
-            .collect();
-        for (path, touches) in self.timeline.since(1) {
-            for touch in touches {
-                let change = net(&self.timeline, path, std::slice::from_ref(touch));
-                steps[touch.step - 1].changes.extend(change);
-            }
-        }
-        steps.retain(|step| !step.changes.is_empty());
-        steps
-    }
-
-    /// The places in the workspace that were changed in `step` or later, and are not journaled.
-    pub fn skipped(&self, step: usize) -> impl Iterator<Item = &Path> {
-        let since = self.timeline.skipped.iter().filter(move |(_, last)| **last >= step);
-        since.map(|(path, _)| path.as_path())
+        };
+        (1..).zip(timeline.changes_by_step()).filter_map(step).collect()
     }
 
     /// What [`Journal::finish`](crate::Journal::finish) returned, or would have.
@@ -107,93 +78,73 @@ impl History {
         Summary::of(&self.timeline)
     }
 
-    /// Writes unified patches from the beginning of `step` to the files as they are now, for the
-    /// changes at or beneath `only` (absolute paths; none means all but git's own files).
+    /// Writes unified patches of what `steps` did at or beneath `only`, whatever has happened since.
     pub fn write_patches(
         &self,
-        step: usize,
+        steps: RangeInclusive<usize>,
         only: &[PathBuf],
+        style: Style,
         out: &mut dyn Write,
     ) -> Result<(), Error> {
-        self.check_step(step)?;
-        patch::write_all(self, step, only, out)
+        self.check_step(*steps.start())?;
+        let phases = self.timeline.phases_of(&steps);
+        patch::write_all(&self.timeline, phases, only, style, out).map_err(Error::Output)
     }
 
-    /// Works out how to go back to the beginning of `to_step`, at and beneath `only` (absolute
-    /// paths; none means all). It changes nothing.
-    pub fn plan(&self, to_step: usize, only: &[PathBuf]) -> Result<Plan<'_>, Error> {
+    /// Works out how to go back to the beginning of `to_step`, at and beneath `only`. It changes
+    /// nothing. A running session must have been held still before its journal was opened.
+    pub fn plan(
+        &self,
+        to_step: usize,
+        only: &[PathBuf],
+        has_writer: HasWriter,
+    ) -> Result<Plan<'_>, Error> {
         self.check_step(to_step)?;
-        let log = self.timeline.folder.join(LOG);
-        let running = File::open(&log).and_then(|log| sessions::is_running(&log)).reading(&log)?;
-        if running || self.timeline.ended.is_none() {
+        if self.timeline.ended.is_none() {
             return Err(Error::Running(self.timeline.id.clone()));
         }
-        Plan::new(self, to_step, only)
+        Plan::new(self, to_step, only, has_writer)
     }
 
-    fn check_step(&self, step: usize) -> Result<(), Error> {
+    /// The same for the latest step of which anything is left to take back.
+    pub fn plan_last(&self, only: &[PathBuf], has_writer: HasWriter) -> Result<Plan<'_>, Error> {
+        let undone = self.undone();
+        let steps = self.timeline.changes_by_step().into_iter().enumerate().rev();
+        let mut plan = None;
+        for (number, changes) in steps.map(|(index, changes)| (index + 1, changes)) {
+            if changes.iter().any(|change| crate::change::selects(only, change.path))
+                && !undone.iter().any(|steps| steps.contains(&number))
+                && !plan.insert(self.plan(number, only, has_writer)?).items().is_empty()
+            {
+                break;
+            }
+        }
+        plan.map_or_else(|| self.plan(self.timeline.steps.len().max(1), only, has_writer), Ok)
+    }
+
+    /// The steps that undos have taken back whole, unless those were undone in turn.
+    fn undone(&self) -> Vec<RangeInclusive<usize>> {
+        let undos = sessions::undos(&self.state_dir).unwrap_or_default();
+        let started = self.timeline.header.started;
+        let mut reverted = Vec::new();
+        let mut steps = Vec::new();
+        for undo in undos.iter().rev().take_while(|undo| time_of(undo.started) > started) {
+            if reverted.contains(&Some(&undo.id)) {
+                continue;
+            }
+            reverted.push(undo.undoes.as_ref());
+            if undo.undoes.as_ref() == Some(&self.timeline.id) {
+                steps.extend(
+                    Timeline::open(&self.state_dir, &undo.id).ok().and_then(|own| own.undid),
+                );
+            }
+        }
+        steps
+    }
+
+    /// Fails unless the journal has a step with this number.
+    pub fn check_step(&self, step: usize) -> Result<(), Error> {
         let last = self.timeline.steps.len().max(1);
         if (1..=last).contains(&step) { Ok(()) } else { Err(Error::NoSuchStep { step, last }) }
     }
-}
-
-impl Summary {
-    pub(crate) fn of(timeline: &Timeline) -> Self {
-        let mut summary = Self::default();
-        let changes = timeline.since(1).filter_map(|(path, touches)| net(timeline, path, touches));
-        for change in changes.filter(|change| {
-            !change.in_git && (!change.is_folder || git::is_internal(&change.path))
-        }) {
-            *match change.kind {
-                ChangeKind::Created => &mut summary.created,
-                ChangeKind::Modified => &mut summary.modified,
-                ChangeKind::Deleted => &mut summary.deleted,
-            } += 1;
-        }
-        summary
-    }
-}
-
-/// What a run of touches did to a name, all in all.
-pub(crate) fn net(timeline: &Timeline, path: &Path, touches: &[Touch]) -> Option<FileChange> {
-    let first = touches.first()?;
-    let live;
-    let after = match &touches.last()?.after {
-        Some(after) => after,
-        None => {
-            live = survey::observe(path).ok()?.0;
-            &live
-        }
-    };
-    // Size and time can be put back after a write, but the change time cannot.
-    let rewritten = |old: &Node, new: &Node| {
-        old.id != new.id
-            || old.changed != new.changed
-                && !matches!(timeline.content(old, first.step), Whereabouts::InPlace)
-    };
-    let kind = match (&first.before, after) {
-        (None, None) => return None,
-        (None, Some(_)) => ChangeKind::Created,
-        (Some(_), None) => ChangeKind::Deleted,
-        (Some(old), Some(new))
-            if old.looks_like(new) && (old.is_folder() || !rewritten(old, new)) =>
-        {
-            return None;
-        }
-        _ => ChangeKind::Modified,
-    };
-    let is_folder = first.before.iter().chain(after).all(Node::is_folder);
-    // A commit is no news, but the loss of a repository is.
-    let is_lost = kind == ChangeKind::Deleted && path.ends_with(".git");
-    Some(FileChange {
-        path: path.into(),
-        kind,
-        is_folder,
-        in_git: git::is_internal(path) && !is_lost,
-    })
-}
-
-/// Whether `path` is at or beneath one of `only`, or `only` is empty.
-pub(crate) fn selects(only: &[PathBuf], path: &Path) -> bool {
-    only.is_empty() || only.iter().any(|root| path.starts_with(root))
 }

@@ -1,12 +1,15 @@
 //! Saves the old state of files just before a session changes them, and brings it back.
 //!
-//! [`Journal`] writes during a session. [`History`] reads afterwards and makes a [`Plan`].
-//! The journal holds states, not operations: what each touched name was when a step began and
-//! when it ended. So a failed operation needs no correction, and an undo can simply run again.
+//! [`Journal`] writes during a session. [`History`] reads it, and makes a [`Plan`].
+//! The journal holds states, not operations: what each touched name was when a phase of a step
+//! began and when it ended. So a failed operation needs no correction, and an undo can simply run
+//! again.
 
 #![forbid(unsafe_code)]
 
+mod change;
 mod content;
+mod disk;
 mod error;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -14,19 +17,24 @@ mod git;
 mod history;
 mod journal;
 mod node;
-mod patch;
 mod place;
 mod plan;
 mod record;
-mod seal;
 mod sessions;
+mod sqlite;
 mod store;
 mod survey;
 mod timeline;
+mod view;
+mod workspaces;
 
+pub use change::{ChangeKind, FileChange};
+pub use disk::use_reserve;
 pub use error::Error;
-pub use history::{ChangeKind, FileChange, History, Step, Summary};
-pub use journal::{Change, HasWriter, Journal, Options};
-pub use patch::printable;
+pub use history::{History, Step};
+pub use journal::{Change, Evicted, HasWriter, Journal, Options};
 pub use plan::{Action, Item, Plan, Progress, Reason};
-pub use sessions::{Session, evict, forget, sessions, size_of};
+pub use sessions::{Session, forget, session, sessions, size_of};
+pub use sqlite::database_of;
+pub use view::{Line, Style, Summary, printable};
+pub use workspaces::follow_workspace;

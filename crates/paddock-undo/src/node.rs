@@ -21,6 +21,10 @@ pub(crate) fn time_of(time: SystemTime) -> Time {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as Time
 }
 
+pub(crate) fn now() -> Time {
+    time_of(SystemTime::now())
+}
+
 pub(crate) fn system_time(time: Time) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_nanos(time.try_into().unwrap_or_default())
 }
@@ -115,6 +119,10 @@ impl Node {
 
     pub fn is_folder(&self) -> bool {
         self.kind == Kind::Folder
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.kind == Kind::File
     }
 
     /// Whether this is a file with several names.

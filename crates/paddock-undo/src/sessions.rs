@@ -1,4 +1,4 @@
-//! The journals in a state folder: finding, listing and evicting them.
+//! The journals in a state folder: finding, listing and removing them.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader};
@@ -8,15 +8,19 @@ use std::time::SystemTime;
 use crate::error::{Context, Error};
 use crate::node::system_time;
 use crate::place::if_present;
-use crate::record::Reader;
+use crate::record::{Reader, Record};
 use crate::store::{self, LOG};
+use crate::workspaces;
+
+/// Stands between a session's id and the number of an undo of it.
+const UNDO: &str = "-undo";
 
 /// A session, or an undo, that has a journal.
 #[derive(Clone, Debug)]
 pub struct Session {
     /// What [`History::open`](crate::History::open) takes.
     pub id: String,
-    /// The workspace it ran in.
+    /// The workspace it ran in, under its present name.
     pub workspace: PathBuf,
     /// When it began.
     pub started: SystemTime,
@@ -24,33 +28,56 @@ pub struct Session {
     pub undoes: Option<String>,
     /// Whether its journal is still being written.
     pub running: bool,
+    /// False if an earlier version of Paddock writes it, which cannot hold a session still.
+    pub can_be_held: bool,
 }
 
 /// The journals of one workspace, or of all, oldest first. Unreadable ones are left out.
 pub fn sessions(state_dir: &Path, workspace: Option<&Path>) -> Result<Vec<Session>, Error> {
+    let mut found = named(state_dir, |_| true)?;
+    found.retain(|session| workspace.is_none_or(|workspace| workspace == session.workspace));
+    Ok(found)
+}
+
+/// The journals of undos, oldest first. No other journal is opened to find them.
+pub(crate) fn undos(state_dir: &Path) -> Result<Vec<Session>, Error> {
+    named(state_dir, |id| id.contains(UNDO))
+}
+
+/// The id for the next undo of `session`.
+pub(crate) fn next_undo(state_dir: &Path, session: &str) -> String {
+    let mut ids = (1..).map(|number| format!("{session}{UNDO}{number}"));
+    ids.find(|id| !root(state_dir).join(id).exists()).unwrap_or_default()
+}
+
+fn named(state_dir: &Path, is_wanted: fn(&str) -> bool) -> Result<Vec<Session>, Error> {
     let root = root(state_dir);
     let mut found = Vec::new();
     for entry in if_present(fs::read_dir(&root)).reading(&root)?.into_iter().flatten() {
-        if let Ok(Some(session)) = describe(&entry.reading(&root)?.path())
-            && workspace.is_none_or(|workspace| workspace == session.workspace)
-        {
-            found.push(session);
-        }
+        let name = entry.reading(&root)?.file_name();
+        let id = name.to_str().filter(|id| is_wanted(id));
+        found.extend(id.and_then(|id| session(state_dir, id)));
     }
     found.sort_by_key(|session| session.started);
     Ok(found)
 }
 
-fn describe(folder: &Path) -> io::Result<Option<Session>> {
-    let log = File::open(folder.join(LOG))?;
-    let Some((header, _)) = Reader::start(BufReader::new(&log))? else { return Ok(None) };
-    Ok(Some(Session {
-        id: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        workspace: header.workspace.into(),
+/// The journal with exactly this id, if there is one that can be read.
+pub fn session(state_dir: &Path, id: &str) -> Option<Session> {
+    let log = File::open(folder(state_dir, id)?.join(LOG)).ok()?;
+    let (header, mut reader) = Reader::start(BufReader::new(&log)).ok()??;
+    let moved_to = match reader.next() {
+        Ok(Some(Record::Workspace(workspace))) => workspaces::locate(state_dir, workspace),
+        _ => None,
+    };
+    Some(Session {
+        id: id.into(),
+        workspace: moved_to.unwrap_or(header.workspace.into()),
         started: system_time(header.started),
         undoes: header.undoes,
-        running: is_running(&log)?,
-    }))
+        running: is_running(&log).ok()?,
+        can_be_held: reader.is_current,
+    })
 }
 
 pub(crate) fn is_running(log: &File) -> io::Result<bool> {
@@ -59,30 +86,6 @@ pub(crate) fn is_running(log: &File) -> io::Result<bool> {
         Err(TryLockError::WouldBlock) => Ok(true),
         Err(TryLockError::Error(error)) => Err(error),
     }
-}
-
-/// Removes the oldest journals until all fit in `max_size` bytes, and returns their ids.
-/// Running journals and the newest one stay, and so does everything while an undo runs.
-pub fn evict(state_dir: &Path, max_size: u64) -> Result<Vec<String>, Error> {
-    let all = sessions(state_dir, None)?;
-    let Some((_newest, older)) = all.split_last() else { return Ok(Vec::new()) };
-    let _turn = match Turn::take(state_dir) {
-        Err(Error::Busy) => return Ok(Vec::new()),
-        turn => turn?,
-    };
-    let folder = |session: &Session| root(state_dir).join(&session.id);
-    let sizes: Vec<u64> = all.iter().map(|session| size(&folder(session))).collect();
-    let mut total: u64 = sizes.iter().sum();
-    let mut evicted = Vec::new();
-    for (session, size) in older.iter().zip(sizes) {
-        if total > max_size && !session.running {
-            let folder = folder(session);
-            if_present(fs::remove_dir_all(&folder)).saving(&folder)?;
-            total -= size;
-            evicted.push(session.id.clone());
-        }
-    }
-    Ok(evicted)
 }
 
 /// What the journal of `session` takes on disk.
@@ -100,9 +103,14 @@ pub fn forget(state_dir: &Path, ended: &[Session]) -> Result<(), Error> {
     Ok(())
 }
 
-fn size(folder: &Path) -> u64 {
+pub(crate) fn size(folder: &Path) -> u64 {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum()
+    let size_of = |entry: fs::DirEntry| match entry.metadata() {
+        Ok(about) if about.is_dir() => size(&entry.path()),
+        Ok(about) => store::bytes_on_disk(&about),
+        Err(_) => 0,
+    };
+    entries.map(size_of).sum()
 }
 
 /// The sole right to undo or evict in a state folder.
@@ -129,10 +137,11 @@ impl Drop for Turn {
 
 /// The folder of a journal; `None` if the id is not one plain name.
 pub(crate) fn folder(state_dir: &Path, id: &str) -> Option<PathBuf> {
-    let plain = !id.is_empty() && !id.starts_with('.') && !id.contains('/');
+    let plain =
+        !id.is_empty() && id.len() < 256 && !id.starts_with('.') && !id.contains(['/', '\0']);
     plain.then(|| root(state_dir).join(id))
 }
 
-fn root(state_dir: &Path) -> PathBuf {
+pub(crate) fn root(state_dir: &Path) -> PathBuf {
     state_dir.join("undo")
 }

@@ -1,4 +1,4 @@
-//! Notes how a step or a session left things, so that later edits can be told apart.
+//! Notes how a phase or a session left things, so that later edits can be told apart.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -8,7 +8,7 @@ use std::path::Path;
 
 use crate::node::{Kind, Node, Time, time_of};
 use crate::record::Record;
-use crate::store::{HEARTBEAT, Store};
+use crate::store::{HEARTBEAT, Store, seal};
 use crate::timeline::Timeline;
 use crate::{git, place};
 
@@ -27,12 +27,13 @@ fn observe_on(tour: &mut place::Tour, path: &Path) -> io::Result<(Option<Node>, 
     Ok((Some(node), file))
 }
 
-/// Visits each touched name, and everything beneath those that are flagged as made by the step.
-/// `visit` says whether to enter such a folder.
+/// Visits each touched name, and everything beneath those that are flagged as made by the phase,
+/// as far as it `is_ours`. `visit` says whether to enter such a folder.
 ///
 /// A name that cannot be read is not visited. It gets no `After`, so an undo leaves it alone.
 pub(crate) fn survey(
     touched: &[(&Path, bool)],
+    is_ours: impl Fn(&Path) -> bool,
     mut visit: impl FnMut(&Path, Option<Node>, Option<File>) -> bool,
 ) {
     let listed: HashSet<&OsStr> = touched.iter().map(|(path, _)| path.as_os_str()).collect();
@@ -45,7 +46,8 @@ pub(crate) fn survey(
         let is_folder = node.as_ref().is_some_and(Node::is_folder);
         if visit(&path, node, file) && is_folder && new {
             let entries = place::list(&path).unwrap_or_default().into_iter();
-            let unlisted = entries.filter(|entry| !listed.contains(entry.path.as_os_str()));
+            let unlisted = entries
+                .filter(|entry| !listed.contains(entry.path.as_os_str()) && is_ours(&entry.path));
             pending.extend(unlisted.map(|entry| (entry.path, true)));
         }
     }
@@ -58,37 +60,51 @@ pub(crate) fn recover(
     last_beat: std::time::SystemTime,
 ) -> io::Result<()> {
     let died = time_of(last_beat + HEARTBEAT + HEARTBEAT / 4);
-    // A file that was being written stays open in one step until the next has saved it.
-    let step = timeline.steps.len();
-    let open = timeline.names.iter().filter_map(|(path, touches)| {
-        let touch = touches.last().filter(|touch| touch.step + 1 >= step)?;
-        touch.after.is_none().then_some((path.as_path(), touch.made && touch.step == step))
-    });
-    let mut records = Vec::new();
-    survey(&open.collect::<Vec<_>>(), |path, node, _| {
-        let ours = predates(node.as_ref(), died);
-        let last = timeline.names.get(path).and_then(|touches| touches.last());
-        let is_carried = last.is_some_and(|touch| touch.step < step && touch.after.is_none());
-        let record = if is_carried { Record::Again } else { Record::After };
-        records.extend(ours.then(|| record(path.into(), node)));
-        ours
-    });
-    store.detach_all()?;
-    end(store, timeline, records, died, false)
+    store.main.detach_all()?;
+    let mut records = unfinished(timeline, died);
+    records.extend(ending(timeline, died, false));
+    // The log knows each name as it was before the workspace was renamed.
+    if let Some((before, now)) = &timeline.renamed {
+        records.iter_mut().for_each(|record| record.rebase(now, before));
+    }
+    store.append(&records)?;
+    seal::close(&store.folder);
+    records.into_iter().for_each(|record| timeline.add(record));
+    Ok(())
 }
 
-/// Appends `records` and the end of the journal.
-pub(crate) fn end(
-    store: &mut Store,
-    timeline: &mut Timeline,
-    mut records: Vec<Record>,
-    time: Time,
-    complete: bool,
-) -> io::Result<()> {
+/// How the last phase has left the names that have no `After`, as far as they are from before `time`.
+pub(crate) fn unfinished(timeline: &Timeline, time: Time) -> Vec<Record> {
+    // A file that was being written stays open in one phase until the next has saved it.
+    let phase = timeline.phases.len();
+    let open = timeline.names.iter().filter_map(|(path, touches)| {
+        let touch = touches.last().filter(|touch| touch.phase + 1 >= phase)?;
+        touch.after.is_none().then_some((path.as_path(), touch.made && touch.phase == phase))
+    });
+    let mut records = Vec::new();
+    survey(
+        &open.collect::<Vec<_>>(),
+        |_| true,
+        |path, node, _| {
+            let is_ours = predates(node.as_ref(), time);
+            let last = timeline.names.get(path).and_then(|touches| touches.last());
+            let is_carried = last.is_some_and(|touch| touch.phase < phase && touch.after.is_none());
+            let record = if is_carried { Record::Again } else { Record::After };
+            records.extend(is_ours.then(|| record(path.into(), node)));
+            is_ours
+        },
+    );
+    records
+}
+
+/// The records that end a journal.
+pub(crate) fn ending(timeline: &Timeline, time: Time, complete: bool) -> Vec<Record> {
+    let mut records = Vec::new();
     // A file with several names may have changed through another since we last saw this one.
     for (path, touches) in &timeline.names {
         if let Some(Some(Some(last))) = touches.last().map(|touch| &touch.after)
             && last.is_shared()
+            && timeline.has_found(last.id)
             && let Ok((Some(node), _)) = observe(path)
             && node.id == last.id
             && predates(Some(&node), time)
@@ -97,10 +113,7 @@ pub(crate) fn end(
         }
     }
     records.push(Record::End { time, complete });
-    store.append(&records)?;
-    crate::seal::close(&store.folder);
-    records.into_iter().for_each(|record| timeline.add(record));
-    Ok(())
+    records
 }
 
 fn predates(node: Option<&Node>, time: Time) -> bool {

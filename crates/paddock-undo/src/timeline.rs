@@ -1,50 +1,72 @@
-//! A log in memory, arranged to say what a name or a file was at a given step.
+//! A log in memory, arranged to say what a name or a file was in a given phase.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufReader};
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
 use crate::content::Content;
 use crate::error::{Context, Error};
-use crate::node::{FileId, Node, Time, alike};
+use crate::node::{FileId, Node, Time, alike, now};
 use crate::place::if_present;
-use crate::record::{Blob, Header, Reader, Record};
-use crate::store::{self, LOG, Store};
-use crate::{git, seal, sessions, survey};
+use crate::record::{Blob, Generated, Header, Reader, Record};
+use crate::store::blobs::Blobs;
+use crate::store::{self, LOG, Store, seal};
+use crate::{sessions, survey, workspaces};
 
 pub(crate) struct Timeline {
     pub id: String,
     pub folder: PathBuf,
+    /// With the workspace under its present name, as all paths here are.
     pub header: Header,
-    /// Label and start of each step. Steps count from 1.
-    pub steps: Vec<(String, Time)>,
+    /// The workspace's name in the log and now, if the two differ.
+    pub renamed: Option<(PathBuf, PathBuf)>,
+    /// Steps count from 1.
+    pub steps: Vec<StepStart>,
+    /// When each phase began. They count from 1 too.
+    pub phases: Vec<Time>,
     pub names: BTreeMap<PathBuf, Vec<Touch>>,
     files: HashMap<FileId, Vec<(usize, Event)>>,
-    checksums: HashMap<Blob, u32>,
-    /// The skipped places that were changed, each with the last step that did.
-    pub skipped: BTreeMap<PathBuf, usize>,
+    /// The name that the journal saw each file under last.
+    homes: OnceCell<HashMap<FileId, PathBuf>>,
+    pub blobs: Blobs,
+    /// The skipped places that were changed, each with the phases that did.
+    pub skipped: BTreeMap<PathBuf, Vec<usize>>,
+    pub rebuildable: HashMap<PathBuf, Generated>,
+    /// For an undo, the files that it merged, and the steps that it took back whole.
+    pub merged: HashSet<PathBuf>,
+    pub undid: Option<RangeInclusive<usize>>,
+    /// When it ended or was held still, unless it has gone on since.
     pub ended: Option<Time>,
     pub complete: bool,
     log_end: u64,
+    last_shelf: u32,
 }
 
-/// What one step did to one name.
+pub(crate) struct StepStart {
+    pub label: String,
+    pub phase: usize,
+}
+
+/// What one phase did to one name.
 pub(crate) struct Touch {
-    pub step: usize,
+    pub phase: usize,
     pub before: Option<Node>,
-    /// `None` while the step is open, or if the state could not be told from a later edit.
+    /// `None` while the phase is open, or if the state could not be told from a later edit.
     pub after: Option<Option<Node>>,
-    /// The name was absent at some time in the step, so nothing beneath it need have a record.
+    /// The name was absent at some time in the phase, so nothing beneath it need have a record.
     pub made: bool,
 }
 
 enum Event {
     Seen(Node),
     Saved { modified: Time, blob: Option<Blob> },
+    Left { modified: Time, blob: Blob },
 }
 
-/// Where the content that a file had at some step is now.
+/// Where the content that a file had in some phase is now.
 #[derive(Clone, Copy)]
 pub(crate) enum Whereabouts {
     Saved(Blob),
@@ -65,11 +87,16 @@ impl Timeline {
             if !running {
                 seal::check(&folder)?;
             }
-            let timeline = Self::read(&folder)?;
-            if running || timeline.ended.is_some() {
+            let mut timeline = Self::read(&folder)?;
+            if timeline.ended.is_some() {
                 return Ok(timeline);
             }
-            Ok(Self::reopen(&folder)?.0)
+            if !running {
+                return Ok(Self::reopen(&folder)?.0);
+            }
+            let so_far = survey::unfinished(&timeline, now());
+            so_far.into_iter().for_each(|record| timeline.add(record));
+            Ok(timeline)
         };
         if_present(open()).reading(&folder)?.ok_or_else(missing)
     }
@@ -80,7 +107,7 @@ impl Timeline {
         log.lock()?;
         let last_beat = log.metadata()?.modified()?;
         let mut timeline = Self::read(folder)?;
-        let mut store = Store::resume(folder, log, timeline.log_end)?;
+        let mut store = Store::resume(folder, log, timeline.log_end, timeline.last_shelf)?;
         if timeline.ended.is_none() {
             survey::recover(&mut store, &mut timeline, last_beat)?;
         }
@@ -94,14 +121,21 @@ impl Timeline {
             id: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             folder: folder.into(),
             header,
+            renamed: None,
             steps: Vec::new(),
+            phases: Vec::new(),
             names: BTreeMap::new(),
             files: HashMap::new(),
-            checksums: HashMap::new(),
+            homes: OnceCell::new(),
+            blobs: Blobs { journal: folder.into(), ..Blobs::default() },
             skipped: BTreeMap::new(),
+            rebuildable: HashMap::new(),
+            merged: HashSet::new(),
+            undid: None,
             ended: None,
             complete: false,
             log_end: 0,
+            last_shelf: 0,
         };
         while let Some(record) = reader.next()? {
             timeline.add(record);
@@ -110,21 +144,38 @@ impl Timeline {
         Ok(timeline)
     }
 
-    pub fn add(&mut self, record: Record) {
-        let step = self.steps.len();
+    pub fn add(&mut self, mut record: Record) {
+        if let Some((before, now)) = &self.renamed {
+            record.rebase(before, now);
+        }
+        let phase = self.phases.len();
         match record {
             Record::Header(_) => {}
+            Record::Workspace(id) => self.follow(id),
             Record::Step { label, began } => {
-                self.steps.push((label, began));
-                (self.ended, self.complete) = (None, false);
+                self.steps.push(StepStart { label, phase: phase + 1 });
+                self.add(Record::Phase { began });
+            }
+            Record::Phase { began } => {
+                self.phases.push(began);
+                self.add(Record::Resumed);
+            }
+            Record::Named(label) => {
+                self.steps.pop_if(|step| step.phase == phase);
+                self.steps.push(StepStart { label, phase });
+            }
+            Record::Resumed => {
+                self.ended = None;
+                self.complete = false;
+            }
+            Record::End { time, complete } => {
+                self.ended = Some(time);
+                self.complete = complete;
             }
             Record::Before(path, None) => self.touch(path.into(), None).made = true,
             Record::Before(path, Some(node)) => {
-                self.files.entry(node.id).or_default().push((step, Event::Seen(node.clone())));
+                self.files.entry(node.id).or_default().push((phase, Event::Seen(node.clone())));
                 self.touch(path.into(), Some(node));
-            }
-            Record::Content { id, modified, blob } => {
-                self.files.entry(id).or_default().push((step, Event::Saved { modified, blob }));
             }
             Record::After(path, node) => self.touch(path.into(), None).after = Some(node),
             Record::Again(path, node) => {
@@ -133,32 +184,81 @@ impl Timeline {
                     touch.after = Some(node);
                 }
             }
-            Record::Skipped(path) => drop(self.skipped.insert(path.into(), step)),
-            Record::Checksum(blob, checksum) => drop(self.checksums.insert(blob, checksum)),
-            Record::End { time, complete } => (self.ended, self.complete) = (Some(time), complete),
+            Record::Content { id, modified, blob } => {
+                self.last_shelf = self.last_shelf.max(blob.map_or(0, |blob| blob.shelf));
+                self.files.entry(id).or_default().push((phase, Event::Saved { modified, blob }));
+            }
+            Record::Left { id, modified, blob } => {
+                self.last_shelf = self.last_shelf.max(blob.shelf);
+                self.files.entry(id).or_default().push((phase, Event::Left { modified, blob }));
+            }
+            Record::Checksum(blob, checksum) => drop(self.blobs.checksums.insert(blob, checksum)),
+            Record::Blocks(blob, delta) => drop(self.blobs.deltas.insert(blob, delta)),
+            Record::Stamp { blob, size, modified } => {
+                self.blobs.stamps.insert(blob, (size, modified));
+            }
+            Record::Doubted(blob) => drop(self.blobs.doubted.insert(blob)),
+            Record::Skipped(path) => self.skipped.entry(path.into()).or_default().push(phase),
+            Record::Rebuildable(path, kind) => drop(self.rebuildable.insert(path.into(), kind)),
+            Record::Merged(path) => drop(self.merged.insert(path.into())),
+            Record::Undid { first, last } => self.undid = Some(first..=last),
+        }
+    }
+
+    fn follow(&mut self, workspace: FileId) {
+        let state_dir = self.folder.ancestors().nth(2);
+        let found = state_dir.and_then(|state_dir| workspaces::locate(state_dir, workspace));
+        if let Some(now) = found.filter(|now| *now != self.header.workspace) {
+            let before = std::mem::replace(&mut self.header.workspace, now.clone().into());
+            self.renamed = Some((before.into(), now));
         }
     }
 
     fn touch(&mut self, path: PathBuf, before: Option<Node>) -> &mut Touch {
-        let step = self.steps.len();
+        let phase = self.phases.len();
         let touches = self.names.entry(path).or_insert_with(|| Vec::with_capacity(1));
-        if touches.last().is_none_or(|touch| touch.step != step) {
-            // A file that stays open leaves one step as it enters the next.
-            if let Some(left) = touches.last_mut().filter(|left| left.step + 1 == step) {
+        if touches.last().is_none_or(|touch| touch.phase != phase) {
+            // A file that stays open leaves one phase as it enters the next.
+            if let Some(left) = touches.last_mut().filter(|left| left.phase + 1 == phase) {
                 left.after.get_or_insert_with(|| before.clone());
             }
-            touches.push(Touch { step, before, after: None, made: false });
+            touches.push(Touch { phase, before, after: None, made: false });
         }
         let last = touches.len() - 1;
         &mut touches[last]
     }
 
-    /// The names touched in `step` or later, parents first, with those touches.
-    pub fn since(&self, step: usize) -> impl Iterator<Item = (&Path, &[Touch])> {
+    pub fn workspace(&self) -> &Path {
+        Path::new(&self.header.workspace)
+    }
+
+    /// The phases of these steps.
+    pub fn phases_of(&self, steps: &RangeInclusive<usize>) -> Range<usize> {
+        let start = |index: usize| self.steps.get(index).map_or(usize::MAX, |step| step.phase);
+        start(steps.start().saturating_sub(1))..start(*steps.end())
+    }
+
+    pub fn began(&self, phase: usize) -> Time {
+        self.phases.get(phase.wrapping_sub(1)).copied().unwrap_or(self.header.started)
+    }
+
+    /// The step that `phase` belongs to.
+    pub fn step_of(&self, phase: usize) -> usize {
+        self.steps.partition_point(|step| step.phase <= phase)
+    }
+
+    /// The names touched in these phases, parents first, with those touches.
+    pub fn within(&self, phases: Range<usize>) -> impl Iterator<Item = (&Path, &[Touch])> {
         self.names.iter().filter_map(move |(path, touches)| {
-            let first = touches.iter().position(|touch| touch.step >= step)?;
-            Some((path.as_path(), &touches[first..]))
+            let first = touches.partition_point(|touch| touch.phase < phases.start);
+            let end = touches.partition_point(|touch| touch.phase < phases.end);
+            (first < end).then(|| (path.as_path(), &touches[first..end]))
         })
+    }
+
+    /// The same from `phase` to the end.
+    pub fn since(&self, phase: usize) -> impl Iterator<Item = (&Path, &[Touch])> {
+        self.within(phase..usize::MAX)
     }
 
     /// How the journal left a name, if that is known.
@@ -166,57 +266,117 @@ impl Timeline {
         self.names.get(path)?.last()?.after.as_ref().map(Option::as_ref)
     }
 
-    /// The file that `node` is a later view of, as it was when `step` began. The two differ if the
+    /// Whether any phase found the file already there.
+    pub fn has_found(&self, id: FileId) -> bool {
+        self.has_found_in(id, 0..usize::MAX)
+    }
+
+    pub fn has_found_in(&self, id: FileId, phases: Range<usize>) -> bool {
+        self.events(id, phases).any(|event| matches!(event, Event::Seen(_)))
+    }
+
+    /// Whether the file was opened for writing, or lost a name, in these phases.
+    pub fn was_at_risk(&self, id: FileId, phases: Range<usize>) -> bool {
+        self.events(id, phases).any(|event| matches!(event, Event::Saved { .. }))
+    }
+
+    /// The file that `node` is a later view of, as it was when `phase` began. The two differ if the
     /// file was first changed through another name.
-    pub fn rewind<'a>(&'a self, node: &'a Node, step: usize) -> &'a Node {
-        let first = self.events(node.id, step).find_map(|event| match event {
+    pub fn rewind<'a>(&'a self, node: &'a Node, phase: usize) -> &'a Node {
+        let first = self.events(node.id, phase..usize::MAX).find_map(|event| match event {
             Event::Seen(seen) => Some(seen),
-            Event::Saved { .. } => None,
+            _ => None,
         });
         first.filter(|_| !node.is_folder()).unwrap_or(node)
     }
 
-    /// Where the content is that `node`, a rewound file, had when `step` began.
-    pub fn content(&self, node: &Node, step: usize) -> Whereabouts {
+    /// Where the content is that `node`, a rewound file, had when `phase` began.
+    pub fn content(&self, node: &Node, phase: usize) -> Whereabouts {
         let mut found = Whereabouts::InPlace;
-        for event in self.events(node.id, step) {
-            match (event, found) {
-                (Event::Seen(_), _) => {}
-                (Event::Saved { blob: None, .. }, _) => found = Whereabouts::Unsaved,
-                (Event::Saved { modified, .. }, Whereabouts::Unsaved)
-                    if *modified != node.modified => {}
-                (Event::Saved { blob: Some(blob), .. }, _) => return Whereabouts::Saved(*blob),
+        for event in self.events(node.id, phase..usize::MAX) {
+            let Event::Saved { modified, blob } = event else { continue };
+            match (blob.filter(|blob| !self.blobs.is_given_up(*blob)), found) {
+                (None, _) => found = Whereabouts::Unsaved,
+                (Some(_), Whereabouts::Unsaved) if *modified != node.modified => {}
+                (Some(blob), _) => return Whereabouts::Saved(blob),
             }
         }
         found
     }
 
-    /// A blob, unless it is not as it was saved.
-    pub fn saved(&self, blob: Blob) -> io::Result<Content> {
-        let content = Content::saved(&self.folder, blob)?;
-        match self.checksums.get(&blob) {
-            Some(&checksum) if checksum != content.checksum()? => Err(seal::damaged()),
-            _ => Ok(content),
+    /// What the journal has of the file that `node` shows as `phase` left it.
+    pub fn saved_result(&self, node: &Node, phase: usize) -> Option<Content> {
+        let is_it = |modified: &Time| *modified == node.modified;
+        let left = self.events(node.id, 0..phase + 1).rev().find_map(|event| match event {
+            Event::Left { modified, blob } if is_it(modified) => Some(*blob),
+            _ => None,
+        });
+        let found_next =
+            self.events(node.id, phase + 1..usize::MAX).find_map(|event| match event {
+                Event::Saved { modified, blob } => Some(blob.filter(|_| is_it(modified))),
+                _ => None,
+            });
+        let mut blobs = left.into_iter().chain(found_next.flatten());
+        blobs.find_map(|blob| {
+            self.blobs.open_checked(blob).ok().filter(|_| !self.blobs.is_given_up(blob))
+        })
+    }
+
+    /// The same, or else the file itself if it still is as it was.
+    pub fn result(&self, node: &Node, phase: usize) -> Option<Content> {
+        self.saved_result(node, phase).or_else(|| self.unchanged(node))
+    }
+
+    /// What the file that `node` shows held when `phase` began.
+    pub fn original(&self, node: &Node, phase: usize) -> Option<Content> {
+        let node = self.rewind(node, phase);
+        match self.content(node, phase) {
+            Whereabouts::Saved(blob) => self.blobs.open_checked(blob).ok(),
+            Whereabouts::InPlace | Whereabouts::Unsaved => {
+                self.result(node, phase.saturating_sub(1))
+            }
         }
     }
 
-    fn events(&self, id: FileId, step: usize) -> impl Iterator<Item = &Event> {
-        let events = self.files.get(&id).into_iter().flatten();
-        events.filter(move |(at, _)| *at >= step).map(|(_, event)| event)
+    fn unchanged(&self, node: &Node) -> Option<Content> {
+        let homes = self.homes.get_or_init(|| {
+            let last = |(path, touches): (&PathBuf, &Vec<Touch>)| {
+                Some((touches.last()?.after.as_ref()?.as_ref()?.id, path.clone()))
+            };
+            self.names.iter().filter_map(last).collect()
+        });
+        let home = homes.get(&node.id)?;
+        let (now, file) = Node::open(home).ok()??;
+        let is_same = now.is_file() && now.size == node.size && now.modified == node.modified;
+        file.filter(|_| is_same).map(Content::File)
+    }
+
+    fn events(&self, id: FileId, phases: Range<usize>) -> impl DoubleEndedIterator<Item = &Event> {
+        let events = self.files.get(&id).map_or(&[][..], Vec::as_slice);
+        let first = events.partition_point(|(phase, _)| *phase < phases.start);
+        let end = events.partition_point(|(phase, _)| *phase < phases.end).max(first);
+        events[first..end].iter().map(|(_, event)| event)
     }
 }
 
-/// The last of `touches` that found the name other than the one before had left it: the user
-/// edited it in between, and an undo must go back no further.
-pub(crate) fn after_user_edit<'a>(path: &Path, touches: &'a [Touch]) -> Option<&'a Touch> {
-    let edited = |pair: &&[Touch]| {
-        let Some(left) = &pair[0].after else { return false };
-        let found = &pair[1].before;
+/// Cuts `touches` wherever one found the name other than the one before had left it, because
+/// somebody else had changed it in between.
+pub(crate) fn runs(touches: &[Touch]) -> Vec<&[Touch]> {
+    let mut runs = Vec::new();
+    let mut start = 0;
+    for (index, pair) in (1..).zip(touches.windows(2)) {
+        let Some(left) = &pair[0].after else { continue };
+        let found = pair[1].before.as_ref();
         // The session itself can change a file through another name, and a folder that the
         // journal skips has no recorded state.
-        let unsure = left.iter().chain(found).any(|node| node.is_shared() || node.is_folder());
-        !unsure && !alike(left.as_ref(), found.as_ref())
-    };
-    // A repository's files go back together, so none of them may stop half way.
-    touches.windows(2).rfind(edited).filter(|_| !git::is_internal(path)).map(|pair| &pair[1])
+        let is_unsure = left.iter().chain(found).any(|node| node.is_shared() || node.is_folder());
+        let is_undone =
+            || touches[start..index].iter().any(|own| alike(own.before.as_ref(), found));
+        if !is_unsure && !alike(left.as_ref(), found) && !is_undone() {
+            runs.push(&touches[start..index]);
+            start = index;
+        }
+    }
+    runs.push(&touches[start..]);
+    runs
 }

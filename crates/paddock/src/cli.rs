@@ -171,6 +171,9 @@ pub struct Diff {
     /// Show only what changed from step N on
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub from: usize,
+    /// Show only what step N changed
+    #[arg(long, value_name = "N", conflicts_with = "from")]
+    pub step: Option<usize>,
     /// Show what it changed in the agent's own data, such as conversations
     #[arg(long)]
     pub agent: bool,

@@ -65,7 +65,7 @@ fn run(command: Command) -> Result<i32> {
         Command::Doctor => doctor::doctor(dirs, out),
         Command::Why { session } => why::why(&dirs, session.as_deref(), out),
         Command::Sessions { all, limit } => sessions::list(&dirs, all, limit, out),
-        Command::Diff(arguments) => undo::diff(&dirs, &arguments, out),
+        Command::Diff(arguments) => commands::diff::diff(&dirs, &arguments, out),
         Command::Undo(arguments) => undo::undo(&dirs, &arguments, out),
         Command::Clean(arguments) => commands::clean::clean(&dirs, &arguments, out),
         Command::Review { command } => review::review(&dirs, command, out),

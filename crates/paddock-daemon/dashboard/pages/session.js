@@ -33,7 +33,7 @@ export function session(id) {
       const [past, printed] = await Promise.all([
         /** @type {Promise<PastSession | null>} */ (orNull(get(`/api/audit/sessions/${id}`))),
         /** @type {Promise<{ text: string | null }>} */ (get(`/api/sessions/${id}/output`)).catch(() => null),
-        isDue && changes.load(!live),
+        isDue && changes.load(),
       ]);
       top.show({ past, isRunning: !!live, waiting: questions.filter((own) => own.session_id === id).length });
       processes.show(live);

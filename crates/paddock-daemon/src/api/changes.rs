@@ -1,12 +1,12 @@
 //! What a session changed, and taking it back.
 
-use std::path::Path;
-
 use axum::Json;
 use axum::extract::State;
 use paddock_policy::text::shorten;
 use paddock_secrets::redact;
-use paddock_undo::{Action, ChangeKind, History, printable};
+use paddock_session::hold;
+use paddock_sys::process::has_writer;
+use paddock_undo::{History, Line, Style, printable};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -14,7 +14,6 @@ use utoipa_axum::routes;
 use super::input::{Input, Named, Query};
 use super::{Routes, Shared};
 use crate::error::{Result, blocking};
-use crate::server::Daemon;
 
 const MAX_PATCH: usize = 1 << 20;
 const MAX_LISTED: usize = 500;
@@ -28,13 +27,15 @@ pub fn routes() -> Routes {
 struct Start {
     /// The step at which the patch begins. 1 by default.
     from: Option<usize>,
+    /// The last step in the patch. The session's last by default.
+    to: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct Changes {
     /// The last 500 that changed something.
     steps: Vec<Step>,
-    /// Unified, and without git's own files.
+    /// Unified: what the session itself did, with source first.
     patch: String,
     /// Whether the patch was cut at 1 MiB.
     truncated: bool,
@@ -44,22 +45,28 @@ struct Changes {
 struct Step {
     number: usize,
     label: String,
+    /// Whether an undo has taken it back.
+    undone: bool,
     files: Files,
 }
 
 #[derive(Serialize, ToSchema)]
 struct Files {
-    /// The first 500, without git's own.
+    /// The first 500, without git's own. A dependency or build folder is one entry.
     listed: Vec<File>,
     total: usize,
+    /// How many of git's own files are concerned.
     in_git: usize,
+    /// What that means for commits, branches, stashes, hooks and settings.
+    git: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
 struct File {
     /// Relative, if it is in the workspace.
     path: String,
-    /// `created`, `modified` or `deleted`; in an undo, `restore`, `remove` or `keep`.
+    /// `created`, `modified`, `deleted`, `changed` or `skipped`; in an undo, `restore`, `merge`,
+    /// `remove`, `keep` or `skipped`.
     change: &'static str,
     note: Option<String>,
 }
@@ -73,34 +80,22 @@ async fn show_changes(
     Query(start): Query<Start>,
 ) -> Result<Json<Changes>> {
     blocking(move || {
-        let history = history(&daemon, id)?;
+        let history = History::open(&daemon.dirs.state, &id)?;
+        let numbers = start.from.unwrap_or(1)..=start.to.unwrap_or(usize::MAX);
         let mut patch = vec![0; MAX_PATCH];
         let mut room = &mut patch[..];
-        let truncated = match history.write_patches(start.from.unwrap_or(1), &[], &mut room) {
+        let truncated = match history.write_patches(numbers, &[], Style::Plain, &mut room) {
             Err(paddock_undo::Error::Output(_)) => true,
             written => written.map(|()| false)?,
         };
         let length = MAX_PATCH - room.len();
         let patch = redact(&String::from_utf8_lossy(&patch[..length])).into_owned();
-        let steps = history.steps();
-        let steps = steps[steps.len().saturating_sub(MAX_LISTED)..].iter().map(|step| {
-            let files = step.changes.iter().map(|own| {
-                let change = match own.kind {
-                    ChangeKind::Created => "created",
-                    ChangeKind::Modified => "modified",
-                    ChangeKind::Deleted => "deleted",
-                };
-                (!own.in_git).then(|| File {
-                    path: name(&history, &own.path, own.is_folder),
-                    change,
-                    note: None,
-                })
-            });
-            Step {
-                number: step.number,
-                label: printable(&*shorten(&step.label, 200)),
-                files: Files::of(files),
-            }
+        let steps = history.steps(&[]);
+        let steps = steps[steps.len().saturating_sub(MAX_LISTED)..].iter().map(|step| Step {
+            number: step.number,
+            label: printable(&*shorten(&step.label, 200)),
+            undone: step.is_undone,
+            files: Files::of(&step.lines, step.changes.iter().filter(|own| own.in_git).count()),
         });
         Ok(Json(Changes { steps: steps.collect(), patch, truncated }))
     })
@@ -125,6 +120,8 @@ struct Undone {
     files: Files,
     /// Whether there is, or was, anything to do.
     changes_anything: bool,
+    /// Whether some of what the session did stays.
+    keeps_anything: bool,
     /// The undo's own journal, by which it can be taken back.
     undo_id: Option<String>,
 }
@@ -138,54 +135,42 @@ async fn undo_changes(
     Input(body): Input<ToUndo>,
 ) -> Result<Json<Undone>> {
     blocking(move || {
-        let history = history(&daemon, id)?;
+        let held = hold::hold(&daemon.dirs, &id)?;
+        let history = History::open(&daemon.dirs.state, &id)?;
         let only: Vec<_> = body.paths.iter().map(|path| history.workspace().join(path)).collect();
-        let plan = history.plan(body.to.unwrap_or(1), &only)?;
-        let files = Files::of(plan.items().into_iter().map(|item| {
-            let (change, note) = match item.action {
-                Action::Restore => ("restore", None),
-                Action::RestoreUserEdit => ("restore", Some("to your own edit".into())),
-                Action::Remove => ("remove", None),
-                Action::Keep(reason) => ("keep", Some(reason.to_string())),
-            };
-            (!item.in_git).then(|| File {
-                path: name(&history, &item.path, item.is_folder),
-                change,
-                note,
-            })
-        }));
+        let plan = history.plan(body.to.unwrap_or(1), &only, has_writer)?;
+        let files = Files::of(&plan.lines(), plan.items().iter().filter(|own| own.in_git).count());
+        let keeps_anything = plan.keeps_anything();
         let changes_anything = !plan.is_empty() || plan.resumes();
-        let undo_id = match changes_anything && !body.preview {
-            true => plan.apply(paddock_sys::process::has_writer, &mut |_| {})?,
-            false => None,
-        };
-        Ok(Json(Undone { files, changes_anything, undo_id }))
+        let mut undo_id = None;
+        if changes_anything && !body.preview {
+            let step = plan.step();
+            undo_id = plan.apply(&mut |_| {})?;
+            held.release(step);
+        }
+        Ok(Json(Undone { files, changes_anything, keeps_anything, undo_id }))
     })
     .await
 }
 
-/// The id becomes part of a path, so it must be one that is listed.
-fn history(daemon: &Daemon, id: String) -> Result<History> {
-    if !paddock_undo::sessions(&daemon.dirs.state, None)?.iter().any(|journal| journal.id == id) {
-        return Err(paddock_undo::Error::NoJournal(id).into());
-    }
-    Ok(History::open(&daemon.dirs.state, &id)?)
-}
-
-fn name(history: &History, path: &Path, is_folder: bool) -> String {
-    let near =
-        path.strip_prefix(history.workspace()).ok().filter(|rest| !rest.as_os_str().is_empty());
-    printable(near.unwrap_or(path)) + if is_folder { "/" } else { "" }
-}
-
 impl Files {
-    /// `None` stands for one of git's own.
-    fn of(all: impl Iterator<Item = Option<File>>) -> Self {
-        let mut files = Self { listed: Vec::new(), total: 0, in_git: 0 };
-        for file in all {
-            *if file.is_some() { &mut files.total } else { &mut files.in_git } += 1;
-            files.listed.extend(file.filter(|_| files.total <= MAX_LISTED));
+    fn of(lines: &[Line], in_git: usize) -> Self {
+        let (files, git): (Vec<_>, Vec<_>) = lines.iter().partition(|line| line.path.is_some());
+        let file = |line: &&Line| File {
+            path: line.name.clone(),
+            change: line.verb,
+            note: line.note.clone(),
+        };
+        let phrase = |line: &&Line| match (line.verb, &line.note) {
+            ("git", _) => redact(&line.name).into_owned(),
+            (verb, None) => format!("{verb} {}", line.name),
+            (verb, Some(note)) => format!("{verb} {} ({note})", line.name),
+        };
+        Self {
+            listed: files.iter().take(MAX_LISTED).map(file).collect(),
+            total: files.len(),
+            in_git,
+            git: git.iter().take(MAX_LISTED).map(phrase).collect(),
         }
-        files
     }
 }

@@ -123,10 +123,10 @@ impl Broker {
         Ok(broker)
     }
 
-    /// Completes what is still under way, once the tree has ended.
-    pub fn finish(self: &Arc<Self>) {
+    /// Completes what is under way. No call that names a file is served while the result lives.
+    pub fn quiesce(self: &Arc<Self>) -> impl Drop {
         files::staged::settle(self);
-        drop(self.names.write());
+        self.names.write()
     }
 
     fn serve(self: &Arc<Self>, notification: Notification) {

@@ -162,10 +162,7 @@ fn is_signalled(parked: &mut Parked) -> Result<bool> {
     // The kernel picks the main thread if it can, and any other thread would have taken the signal
     // by now. When one thread has stopped, all are meant to.
     if tid == process {
-        let mut others =
-            std::fs::read_dir(format!("/proc/{tid}/task")).into_iter().flatten().flatten();
-        let other = others
-            .find_map(|task| task.file_name().to_str()?.parse().ok().filter(|&other| other != tid));
+        let other = procfs::threads(tid).into_iter().find(|&other| other != tid);
         return Ok(lingering != 0
             || other.is_some_and(|other| procfs::stat(other).is_ok_and(|s| s.state == 'T')));
     }

@@ -86,7 +86,10 @@ fn connect(socket: PathBuf) -> io::Result<UnixStream> {
 }
 
 /// A socket's path may take only 108 bytes, and the state folder's may be longer.
-fn by_short_name<T>(socket: &Path, use_it: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
+pub(crate) fn by_short_name<T>(
+    socket: &Path,
+    use_it: impl FnOnce(PathBuf) -> io::Result<T>,
+) -> io::Result<T> {
     let (folder, name) =
         socket.parent().zip(socket.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
     let folder = File::open(folder)?;

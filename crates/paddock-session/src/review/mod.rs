@@ -12,6 +12,7 @@ use paddock_policy::{Decision, Engine, Finding, Grant, Ticket};
 use paddock_store::memory::Memory;
 use parking_lot::{Condvar, Mutex};
 
+pub(crate) use self::control::by_short_name;
 pub use self::control::{answer, list};
 pub use self::item::{Answer, Choice, Item};
 use self::queue::{Open, Queue, Waiters};

@@ -1,20 +1,25 @@
 //! What the broker calls during a session.
 
 mod moves;
+mod phases;
+mod rebuildable;
 mod recorder;
+mod room;
+mod saver;
 mod skipped;
+mod versions;
 
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use crate::node::time_of;
+use crate::node::now;
 use crate::record::Header;
 use crate::store::Store;
 use crate::{Error, Summary};
 pub(crate) use recorder::Recorder;
+pub use room::Evicted;
 use skipped::Skipped;
 
 /// Whether any description of this file, which is open read-only, is open for writing or mapped so.
@@ -50,28 +55,60 @@ pub enum Change {
 ///
 /// Paths are absolute and canonical up to their last name. An announced change may fail.
 /// Changes may overlap each other, but no change may lie between its announcement and its
-/// completion during a rename, a link, [`step`](Self::step) or [`finish`](Self::finish).
+/// completion during a rename, a link, or any call that is not named `before`.
 pub struct Journal(Mutex<Recorder>);
 
 impl Journal {
     /// Does no I/O: the journal appears on disk with the first change.
     pub fn new(state_dir: &Path, session_id: &str, options: Options) -> Self {
         let header = header(&options.workspace, None);
-        let skipped = Skipped::new(options.workspace, options.skip);
-        let mut recorder = Recorder::new(state_dir, session_id, header, options.has_writer);
-        (recorder.skipped, recorder.max_size) = (skipped, options.max_size);
+        let mut recorder =
+            Recorder::new(state_dir, session_id, header, options.max_size, options.has_writer);
+        recorder.skipped = Skipped::new(options.skip);
         Self(Mutex::new(recorder))
     }
 
     /// Names another path to the state folder, on the workspace's mount, for saving files by hard link.
     pub fn link_through(&self, state_dir: &Path) {
-        self.0.lock().linking_state_dir = state_dir.into();
+        self.0.lock().link_through(state_dir);
     }
 
     /// Begins a step, and saves again the files that are still open for writing.
     /// After an error the step has begun all the same, but an undo to it may have to keep a file.
     pub fn step(&self, label: &str) -> Result<(), Error> {
         self.0.lock().step(label)
+    }
+
+    /// A shell is about to open `path`. If that is still open when the next step begins, it counts
+    /// as part of that step.
+    pub fn redirect(&self, path: &Path) -> Result<(), Error> {
+        self.0.lock().before_redirect(path)
+    }
+
+    /// Whether it is on disk, because something has changed.
+    pub fn exists(&self) -> bool {
+        self.0.lock().store.is_some()
+    }
+
+    /// Whether [`settle`](Self::settle) is due, because nothing has changed since the last call.
+    pub fn has_fallen_idle(&self) -> bool {
+        self.0.lock().has_fallen_idle()
+    }
+
+    /// Notes how the session has left things so far, so that what others do next is known as theirs.
+    pub fn settle(&self) -> Result<(), Error> {
+        self.0.lock().next_phase()
+    }
+
+    /// Lets an undo work on this journal. None of the session's processes may run until
+    /// [`resume`](Self::resume).
+    pub fn pause(&self) -> Result<(), Error> {
+        self.0.lock().pause()
+    }
+
+    /// Goes on after [`pause`](Self::pause).
+    pub fn resume(&self) -> Result<(), Error> {
+        self.0.lock().resume()
     }
 
     /// Saves what `change` would destroy.
@@ -89,9 +126,9 @@ impl Journal {
         self.0.lock().before_link(existing, new)
     }
 
-    /// The ids of the older journals that were removed to make room for this one.
-    pub fn evicted(&self) -> Vec<String> {
-        self.0.lock().evicted.clone()
+    /// What was removed to make room for this journal.
+    pub fn evicted(&self) -> Evicted {
+        self.0.lock().saver.room.evicted.clone()
     }
 
     /// Ends the journal, once the session's processes are gone, and counts the net changes.
@@ -110,14 +147,15 @@ impl Recorder {
         store: Option<Store>,
         has_writer: HasWriter,
     ) -> Self {
-        let mut recorder = Self::new(state_dir, id, header(workspace, Some(undoes)), has_writer);
+        let header = header(workspace, Some(undoes));
+        let mut recorder = Self::new(state_dir, id, header, u64::MAX, has_writer);
         recorder.store = store;
-        recorder.label = format!("undo of {undoes}");
+        recorder.progress.label = format!("undo of {undoes}");
         recorder
     }
 }
 
 fn header(workspace: &Path, undoes: Option<&str>) -> Header {
-    let started = time_of(SystemTime::now());
+    let started = now();
     Header { workspace: workspace.into(), started, undoes: undoes.map(Into::into) }
 }

@@ -1,62 +1,58 @@
-//! Records each name, and saves each file's content, at most once in a step.
+//! Records each name, and has each file's content saved, at most once in a phase.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use super::skipped::{Skipped, TAG};
+use super::phases::Progress;
+use super::rebuildable::Rebuildable;
+use super::room::Room;
+use super::saver::{Saver, Source, Worth};
+use super::skipped::Skipped;
 use super::{Change, HasWriter};
-use crate::content::Content;
 use crate::error::{Context, Error};
-use crate::node::{FileId, Kind, Node, time_of};
+use crate::node::{FileId, Node, Time, now};
 use crate::record::{Blob, Header, Record};
 use crate::store::Store;
-use crate::timeline::Timeline;
-use crate::{Summary, sessions, survey};
-
-/// Up to this size a copy into the pack costs less than a hard link.
-const LINK_FROM: u64 = 8 * 1024;
-
-/// Past this, a skipped place may be noted twice in a step.
-const MAX_NOTED: usize = 64;
+use crate::{disk, sessions, workspaces};
 
 pub(crate) struct Recorder {
     state_dir: PathBuf,
-    pub(super) linking_state_dir: PathBuf,
     id: String,
     pub(super) header: Header,
     pub(super) skipped: Skipped,
-    pub(super) max_size: u64,
-    has_writer: HasWriter,
+    pub(super) rebuildable: Rebuildable,
     pub(super) store: Option<Store>,
-    /// The size at which older journals were last evicted to make room.
-    evicted_at: u64,
-    /// The journals that had to go for that.
-    pub(super) evicted: Vec<String>,
-    pub(super) label: String,
-    /// Whether the current step is in the log. One that changes nothing never is.
-    begun: bool,
-    pub(super) names: HashMap<OsString, Mark>,
-    /// The files whose content this step has saved.
-    saved: HashMap<FileId, Blob>,
-    /// The skipped places that this step has changed, the latest last.
-    noted_as_skipped: Vec<PathBuf>,
-    /// The blobs that are still hard links.
-    linked: HashMap<FileId, u64>,
-    /// The names that those links were made from.
-    linked_names: HashMap<OsString, FileId>,
+    pub(super) saver: Saver,
+    pub(super) progress: Progress,
+    pub(super) phase: Phase,
+    /// The size and time of each file whose content this session wrote, as it left it.
+    pub(super) own: HashMap<FileId, (u64, Time)>,
 }
 
-/// A name that the current step has recorded.
+/// What the current phase has touched.
+#[derive(Default)]
+pub(super) struct Phase {
+    /// The names that are in the log.
+    pub names: HashMap<OsString, Mark>,
+    /// What it has made within its new folders. These get their records when it ends.
+    pub created: HashSet<OsString>,
+    /// The files that were there before.
+    pub found: HashSet<FileId>,
+    /// Those of them that it has opened for writing.
+    pub written: HashSet<FileId>,
+    /// Where their old content is, if there was room for it.
+    saved: HashMap<FileId, Option<Blob>>,
+}
+
+/// A name that the current phase has recorded.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Mark {
-    /// It has been absent in this step, so whatever lies beneath it without a mark is new.
+    /// It has been absent in this phase, so what the phase makes beneath it needs no record yet.
     pub made: bool,
-    /// Something older than the step may have been moved or linked here.
+    /// Something older than the phase may have been moved or linked here.
     pub received: bool,
 }
 
@@ -69,44 +65,50 @@ pub(super) enum Risk {
 }
 
 impl Recorder {
-    pub(super) fn new(state_dir: &Path, id: &str, header: Header, has_writer: HasWriter) -> Self {
+    pub(super) fn new(
+        state_dir: &Path,
+        id: &str,
+        header: Header,
+        max_size: u64,
+        has_writer: HasWriter,
+    ) -> Self {
+        let folder = sessions::folder(state_dir, id).unwrap_or_default();
         Self {
             state_dir: state_dir.into(),
-            linking_state_dir: state_dir.into(),
             id: id.into(),
-            header,
             skipped: Skipped::default(),
-            max_size: u64::MAX,
-            has_writer,
+            rebuildable: Rebuildable::new(header.workspace.as_ref()),
+            header,
             store: None,
-            evicted_at: 0,
-            evicted: Vec::new(),
-            label: "start".into(),
-            begun: false,
-            names: HashMap::new(),
-            saved: HashMap::new(),
-            noted_as_skipped: Vec::new(),
-            linked: HashMap::new(),
-            linked_names: HashMap::new(),
+            saver: Saver::new(Room::new(state_dir, id, max_size), has_writer, folder),
+            progress: Progress::default(),
+            phase: Phase::default(),
+            own: HashMap::new(),
         }
+    }
+
+    pub(super) fn link_through(&mut self, state_dir: &Path) {
+        self.saver.linking_folder = sessions::folder(state_dir, &self.id).unwrap_or_default();
     }
 
     pub fn before(&mut self, path: &Path, change: Change) -> Result<(), Error> {
         // An open that races with a removal can reach the file when its name is already gone.
         if change == Change::Write
-            && let Some(&id) = self.linked_names.get(path.as_os_str())
+            && let Some((id, store)) = self.saver.linked_from(path).zip(self.store.as_ref())
         {
-            self.detach(id).saving(path)?;
+            self.saver.detach(store, id).saving(path)?;
         }
-        if self.is_new(path) {
+        if self.is_new(path) || change == Change::Create && self.create_in_new_folder(path) {
+            self.progress.changes += 1;
             return Ok(());
         }
         if self.skipped.covers(path) {
             self.note_skipped(path);
             return Ok(());
         }
+        self.progress.changes += 1;
         if change != Change::Remove {
-            self.guard_tag(path);
+            self.guard_mark(path);
         }
         let risk = match change {
             Change::Create => return self.note_absent(path),
@@ -118,57 +120,63 @@ impl Recorder {
             return self.note_absent(path);
         };
         // Writing to a FIFO or a device changes nothing that could be brought back.
-        if risk == Risk::Overwrite && node.kind != Kind::File
-            || node.is_folder() && self.skipped.is_rebuildable(path)
-        {
+        if risk == Risk::Overwrite && !node.is_file() {
             return Ok(());
         }
-        self.note(path, &node, file, risk)
+        self.note(path, &node, file.as_ref(), risk)
+    }
+
+    /// Records a file whose content was dropped to make room.
+    pub fn note_given_up(&mut self, path: &Path, node: &Node) -> Result<(), Error> {
+        self.note(path, node, None, Risk::None)?;
+        self.append(&[Record::Content { id: node.id, modified: node.modified, blob: None }])
+            .saving(path)?;
+        self.phase.saved.insert(node.id, None);
+        self.phase.written.insert(node.id);
+        Ok(())
     }
 
     /// So that a diff does not pass over it in silence. That is not worth refusing the change for.
     pub(super) fn note_skipped(&mut self, path: &Path) {
-        if self.noted_as_skipped.last().is_some_and(|root| path.starts_with(root)) {
-            return;
-        }
-        let Some(root) = self.skipped.root_of(path) else { return };
-        match self.noted_as_skipped.iter().position(|known| known == root) {
-            Some(known) => drop(self.noted_as_skipped.remove(known)),
-            None => {
-                drop(self.store().and_then(|store| store.append(&[Record::Skipped(root.into())])))
-            }
-        }
-        self.noted_as_skipped.push(root.into());
-        if self.noted_as_skipped.len() > MAX_NOTED {
-            self.noted_as_skipped.remove(0);
+        if let Some(root) = self.skipped.news(path, self.header.workspace.as_ref()) {
+            let _ = self.append(&[Record::Skipped(root.into())]);
         }
     }
 
-    /// Whether whatever is at `path` was made in this step, so that nothing there needs saving.
+    /// Whether whatever is at `path` was made in this phase, so that nothing there needs saving.
     pub(super) fn is_new(&self, path: &Path) -> bool {
-        match self.names.get(path.as_os_str()) {
+        match self.phase.names.get(path.as_os_str()) {
             Some(mark) => mark.made && !mark.received,
-            None => self.in_new_folder(path),
+            None => self.phase.created.contains(path.as_os_str()),
         }
+    }
+
+    /// Notes a name that is about to appear, if it lies in a new folder and so needs no record.
+    pub(super) fn create_in_new_folder(&mut self, path: &Path) -> bool {
+        let is_noted = !self.phase.names.contains_key(path.as_os_str()) && self.in_new_folder(path);
+        if is_noted {
+            self.phase.created.insert(path.into());
+        }
+        is_noted
     }
 
     fn in_new_folder(&self, path: &Path) -> bool {
-        let mut marks = path.ancestors().skip(1).filter_map(|up| self.names.get(up.as_os_str()));
-        marks.any(|mark| mark.made)
+        let parent = path.parent().unwrap_or(path).as_os_str();
+        self.phase.created.contains(parent)
+            || self.phase.names.get(parent).is_some_and(|up| up.made)
     }
 
-    /// A tag that the session puts into an older folder must not switch the journal off there.
-    pub(super) fn guard_tag(&mut self, path: &Path) {
-        if path.file_name().is_some_and(|name| name == TAG) && !self.in_new_folder(path) {
-            self.skipped.protect(path);
+    /// A mark that the session puts into an older folder must not make that one expendable.
+    pub(super) fn guard_mark(&mut self, path: &Path) {
+        if Rebuildable::is_mark(path) && !self.in_new_folder(path) {
+            self.rebuildable.protect(path);
         }
     }
 
     pub(super) fn note_absent(&mut self, path: &Path) -> Result<(), Error> {
-        let record = Record::Before(path.into(), None);
-        self.store().and_then(|store| store.append(&[record])).saving(path)?;
-        self.names.entry(path.into()).or_default().made = true;
-        self.skipped.forget(path);
+        self.append(&[Record::Before(path.into(), None)]).saving(path)?;
+        self.phase.names.entry(path.into()).or_default().made = true;
+        self.rebuildable.forget(path);
         Ok(())
     }
 
@@ -177,195 +185,123 @@ impl Recorder {
         &mut self,
         path: &Path,
         node: &Node,
-        file: Option<File>,
+        file: Option<&File>,
         risk: Risk,
     ) -> Result<(), Error> {
         let mut records = Vec::with_capacity(3);
-        let unmarked = !self.names.contains_key(path.as_os_str());
-        if unmarked {
+        let is_unmarked = !self.phase.names.contains_key(path.as_os_str());
+        if is_unmarked {
             records.push(Record::Before(path.into(), Some(node.clone())));
         }
-        if risk == Risk::Overwrite {
-            self.detach(node.id).saving(path)?;
-        }
         let mut saved = Ok(None);
-        if risk != Risk::None && node.kind == Kind::File && !self.saved.contains_key(&node.id) {
-            saved = self.save(path, node, file, risk).map(Some);
-            // A failure is recorded too, because the user may let the change go ahead.
-            let blob = saved.as_ref().ok().copied().flatten();
-            records.push(Record::Content { id: node.id, modified: node.modified, blob });
-            let checksum =
-                blob.zip(self.store.as_ref()).map(|(blob, store)| (blob, store.checksum(blob)));
-            if let Some((blob, checksum)) = checksum {
-                records.push(Record::Checksum(blob, checksum.saving(path)?));
-            }
+        if risk != Risk::None && node.is_file() {
+            let worth = self.worth(path, node, risk);
+            let source = Source { path, node, file, worth, is_removed: risk == Risk::Removal };
+            saved = self.save(source, &mut records);
         }
         if !records.is_empty() {
-            self.store().and_then(|store| store.append(&records)).saving(path)?;
+            self.append(&records).saving(path)?;
         }
-        if unmarked {
-            self.names.insert(path.into(), Mark::default());
+        if is_unmarked {
+            self.phase.names.insert(path.into(), Mark::default());
+            self.phase.found.insert(node.id);
         }
-        self.saved.extend(saved?.map(|blob| (node.id, blob)));
+        if let Some(blob) = saved? {
+            self.phase.saved.insert(node.id, blob);
+        }
+        if risk == Risk::Overwrite {
+            self.phase.written.insert(node.id);
+        }
         Ok(())
     }
 
+    /// Gives what is now known of the content, unless this phase has saved it well enough before.
     fn save(
         &mut self,
-        path: &Path,
-        node: &Node,
-        file: Option<File>,
-        risk: Risk,
-    ) -> Result<Blob, Error> {
-        let store = self.store().saving(path)?;
-        store.check_present().saving(path)?;
-        let size = store.size().saturating_add(node.size);
-        if size > self.max_size {
-            return Err(Error::Full { path: path.into(), max_size: self.max_size });
+        source: Source,
+        records: &mut Vec<Record>,
+    ) -> Result<Option<Option<Blob>>, Error> {
+        let Source { path, node, .. } = source;
+        self.begin().saving(path)?;
+        let store = self.store.as_mut().ok_or(io::ErrorKind::NotFound.into()).saving(path)?;
+        if !source.is_removed {
+            self.saver.detach(store, node.id).saving(path)?;
         }
-        if size - self.evicted_at.min(size) > self.max_size / 16 {
-            self.evicted_at = size;
-            // If no room can be made, the write below reports a full disk.
-            let evicted = sessions::evict(&self.state_dir, self.max_size - node.size);
-            self.evicted.extend(evicted.unwrap_or_default());
+        let is_enough = |blob: &Option<Blob>| {
+            source.worth != Worth::Users || blob.is_some_and(|blob| !blob.is_spare())
+        };
+        if self.phase.saved.get(&node.id).is_some_and(is_enough) {
+            return Ok(None);
         }
-        // A link is safe only if nothing is left through which the file could change.
-        if risk == Risk::Removal
-            && node.size > LINK_FROM
-            && node.links == 1
-            && file.as_ref().is_none_or(|file| !(self.has_writer)(file.as_fd()))
-            && let Some(folder) = sessions::folder(&self.linking_state_dir, &self.id)
-            && let Ok(number) = self.store().and_then(|store| store.link(path, node.size, &folder))
-        {
-            self.linked.insert(node.id, number);
-            self.linked_names.insert(path.into(), node.id);
-            return Ok(Blob::Whole(number));
-        }
-        let file = file.ok_or(io::ErrorKind::PermissionDenied.into()).saving(path)?;
-        self.store().and_then(|store| store.copy(&file, node.size)).saving(path)
+        let saved = self.saver.save(store, source, records);
+        // A failure is recorded too, because the user may let the change go ahead.
+        let blob = saved.as_ref().ok().copied().flatten();
+        records.push(Record::Content { id: node.id, modified: node.modified, blob });
+        saved.map(Some)
     }
 
-    /// The file was saved by a link, but its removal failed or is yet to happen.
-    fn detach(&mut self, id: FileId) -> io::Result<()> {
-        if let (Some(number), Some(store)) = (self.linked.get(&id), &self.store) {
-            store.detach(*number)?;
-            self.linked.remove(&id);
+    fn worth(&mut self, path: &Path, node: &Node, risk: Risk) -> Worth {
+        let is_own = self.own.get(&node.id) == Some(&(node.size, node.modified))
+            || self.phase.written.contains(&node.id);
+        match (is_own, self.rebuildable.covers(path, false)) {
+            (true, true) => Worth::OwnRebuildable,
+            (true, false) => Worth::Own,
+            // Its other name may be among the sources.
+            (false, true) if risk == Risk::Overwrite && node.is_shared() => Worth::Users,
+            (false, true) => Worth::Rebuildable,
+            (false, false) => Worth::Users,
         }
+    }
+
+    /// Adds records to the current phase.
+    pub fn append(&mut self, records: &[Record]) -> io::Result<()> {
+        self.begin()?;
+        self.write(records)
+    }
+
+    /// Adds records to the log, if there is one, whether or not a phase has begun.
+    pub(super) fn write(&mut self, records: &[Record]) -> io::Result<()> {
+        let Some(store) = &mut self.store else { return Ok(()) };
+        match store.append(records) {
+            Err(error) if disk::is_full(&error) && disk::use_reserve(&self.state_dir) => {
+                store.append(records)
+            }
+            written => written,
+        }
+    }
+
+    /// Makes the journal, and puts the current phase into it, unless that has been done.
+    fn begin(&mut self) -> io::Result<()> {
+        if self.progress.is_phase_logged {
+            return Ok(());
+        }
+        if self.store.is_none() {
+            let created = self.create_store().or_else(|error| {
+                let has_room = disk::is_full(&error) && disk::use_reserve(&self.state_dir);
+                if has_room { self.create_store() } else { Err(error) }
+            });
+            self.store = Some(created?);
+        }
+        self.store.as_mut().map(Store::start_heartbeat).transpose()?;
+        let began = now();
+        let record = match self.progress.is_step_logged {
+            true => Record::Phase { began },
+            false => Record::Step { label: self.progress.label.clone(), began },
+        };
+        self.write(&[record])?;
+        self.progress.is_phase_logged = true;
+        self.progress.is_step_logged = true;
         Ok(())
     }
 
-    /// The store, with the current step begun in it.
-    fn store(&mut self) -> io::Result<&mut Store> {
-        let store = match &mut self.store {
-            Some(store) => store,
-            empty => {
-                let folder = sessions::folder(&self.state_dir, &self.id);
-                let folder = folder.ok_or(io::ErrorKind::InvalidFilename)?;
-                empty.insert(Store::create(&folder, &self.header)?)
-            }
-        };
-        if !self.begun {
-            store.start_heartbeat()?;
-            let began = time_of(SystemTime::now());
-            store.append(&[Record::Step { label: self.label.clone(), began }])?;
-            self.begun = true;
-        }
+    fn create_store(&self) -> io::Result<Store> {
+        let folder = sessions::folder(&self.state_dir, &self.id);
+        let mut start = vec![Record::Header(self.header.clone())];
+        let workspace = workspaces::register(&self.state_dir, self.header.workspace.as_ref());
+        start.extend(workspace.map(Record::Workspace));
+        let store = Store::create(&folder.ok_or(io::ErrorKind::InvalidFilename)?, &start)?;
+        // Without a reserve the journal only has less to fall back on.
+        let _ = disk::fill_reserve(&self.state_dir);
         Ok(store)
     }
-
-    pub fn step(&mut self, label: &str) -> Result<(), Error> {
-        let earlier = std::mem::take(&mut self.saved);
-        let mut held = Vec::new();
-        let has_writer = self.has_writer;
-        let mut result = self.close_step(|path, node, file| {
-            // Its last writer may have written and left since `node` was taken.
-            let is_held = has_writer(file.as_fd()) || !is_current(node, file);
-            held.extend(is_held.then(|| path.to_owned()));
-            is_held
-        });
-        label.clone_into(&mut self.label);
-        for path in held {
-            result = result.and(self.save_held(&path, &earlier));
-        }
-        result
-    }
-
-    /// A log or database that stays open is idle in most steps, and then needs no new copy.
-    fn save_held(&mut self, path: &Path, earlier: &HashMap<FileId, Blob>) -> Result<(), Error> {
-        let Some((node, file)) = Node::open(path).saving(path)? else { return Ok(()) };
-        if let Some(&blob) = earlier.get(&node.id) {
-            let store = self.store().saving(path)?;
-            let old = Content::saved(&store.folder, blob);
-            if old.and_then(|old| old.equals(&Content::live(path)?)).unwrap_or(false) {
-                let (id, modified) = (node.id, node.modified);
-                store.append(&[Record::Content { id, modified, blob: Some(blob) }]).saving(path)?;
-                self.saved.insert(id, blob);
-            }
-        }
-        self.note(path, &node, file, Risk::Overwrite)
-    }
-
-    /// Records how the step left each name, except for the regular files that are `still_open`.
-    /// Their writers do not pause, and nothing that they write may pass for an edit by the user.
-    fn close_step(
-        &mut self,
-        mut still_open: impl FnMut(&Path, &Node, &File) -> bool,
-    ) -> Result<(), Error> {
-        self.skipped.forget_all();
-        self.noted_as_skipped.clear();
-        if !std::mem::take(&mut self.begun) {
-            return Ok(());
-        }
-        let names = std::mem::take(&mut self.names);
-        let touched: Vec<_> =
-            names.iter().map(|(path, mark)| (Path::new(path), mark.made)).collect();
-        let mut records = Vec::with_capacity(touched.len());
-        let mut result = Ok(());
-        survey::survey(&touched, |path, node, file| {
-            if let Some(node) = &node {
-                let mark = names.get(path.as_os_str());
-                if mark.is_none_or(|mark| mark.made && !mark.received)
-                    && self.skipped.covers_entry(path, node.is_folder())
-                {
-                    records.extend(mark.map(|_| Record::After(path.into(), None)));
-                    return false;
-                }
-                if let Err(cause) = self.detach(node.id) {
-                    result = Err(cause).saving(path);
-                }
-                if let (Kind::File, Some(file)) = (&node.kind, &file)
-                    && still_open(path, node, file)
-                {
-                    records.extend(mark.is_none().then(|| Record::Before(path.into(), None)));
-                    return false;
-                }
-            }
-            records.push(Record::After(path.into(), node));
-            true
-        });
-        // If the write is cut short, a new folder is still open, and what it holds is found again.
-        records.reverse();
-        self.linked.clear();
-        self.linked_names.clear();
-        match &mut self.store {
-            Some(store) => store.append(&records).saving(&self.state_dir).and(result),
-            None => result,
-        }
-    }
-
-    pub fn finish(&mut self, complete: bool) -> Result<Summary, Error> {
-        self.close_step(|_, _, _| false)?;
-        let Some(mut store) = self.store.take() else { return Ok(Summary::default()) };
-        let mut timeline = Timeline::read(&store.folder).reading(&store.folder)?;
-        let now = time_of(SystemTime::now());
-        survey::end(&mut store, &mut timeline, Vec::new(), now, complete).saving(&store.folder)?;
-        Ok(Summary::of(&timeline))
-    }
-}
-
-/// Whether `file` still has the size and time that `node` shows.
-fn is_current(node: &Node, file: &File) -> bool {
-    file.metadata().is_ok_and(|now| {
-        now.len() == node.size && now.modified().is_ok_and(|time| time_of(time) == node.modified)
-    })
 }

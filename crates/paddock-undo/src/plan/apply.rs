@@ -8,19 +8,19 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::files::WantedFile;
-use super::{Entry, Plan, Want, parent, repository};
+use super::{Entry, Mixing, Plan, Want, parent, repository};
 use crate::error::{Context, Error};
 use crate::journal::Recorder;
-use crate::node::{FileId, Kind, Node, alike, time_of};
+use crate::node::{FileId, Kind, Node, alike, now};
+use crate::record::Record;
 use crate::sessions::{self, Turn};
 use crate::timeline::Timeline;
-use crate::{Change, HasWriter, git, place, survey};
+use crate::{Change, git, place, survey};
 
 const TEMPORARY: &str = ".paddock-undo-";
 
@@ -40,11 +40,7 @@ pub(super) fn is_temporary(path: &Path) -> bool {
 impl Plan<'_> {
     /// Does the undo and returns the id of its own journal, or `None` if there was nothing to do.
     /// After an error or a crash, a new plan for the same session picks up the rest.
-    pub fn apply(
-        self,
-        has_writer: HasWriter,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<Option<String>, Error> {
+    pub fn apply(self, progress: &mut dyn FnMut(Progress)) -> Result<Option<String>, Error> {
         let state_dir = &self.history.state_dir;
         let _turn = Turn::take(state_dir)?;
         let pending: Vec<_> = self.entries.iter().filter(|(_, entry)| entry.is_pending()).collect();
@@ -52,7 +48,7 @@ impl Plan<'_> {
             return Ok(None);
         }
         self.check_unchanged(&pending)?;
-        let (id, recorder) = self.open_journal(has_writer)?;
+        let (id, recorder) = self.open_journal()?;
         let survivors = self.files.iter().filter_map(|file| file.survivor.as_ref());
         let obstacles = pending.iter().filter(|(_, entry)| match entry.want {
             Want::Folder(_) => entry.now.is_some() && !entry.is_folder(),
@@ -64,13 +60,13 @@ impl Plan<'_> {
             recorder,
             reused: survivors.filter(|it| it.reused).map(|it| it.node.id).collect(),
             obstacles: obstacles.map(|(path, _)| path.as_path()).collect(),
-            prefix: format!("{TEMPORARY}{:x}", time_of(SystemTime::now())),
+            prefix: format!("{TEMPORARY}{:x}", now()),
             staged: Vec::new(),
             done: 0,
             total: 2 * pending.len(),
             progress,
         };
-        let result = run.all(&pending);
+        let result = run.all(&pending).and_then(|()| run.note_steps());
         let finished = run.recorder.finish(result.is_ok());
         result.and(finished).map(|_| Some(id))
     }
@@ -91,18 +87,15 @@ impl Plan<'_> {
         Ok(())
     }
 
-    fn open_journal(&self, has_writer: HasWriter) -> Result<(String, Recorder), Error> {
+    fn open_journal(&self) -> Result<(String, Recorder), Error> {
         let (state_dir, session) = (&self.history.state_dir, self.history.timeline.id.as_str());
         let folder = |id: &str| sessions::folder(state_dir, id).unwrap_or_default();
         let (id, store) = match &self.resumes {
             Some(id) => (id.clone(), Some(Timeline::reopen(&folder(id)).saving(&folder(id))?.1)),
-            None => {
-                let mut ids = (1..).map(|number| format!("{session}-undo{number}"));
-                (ids.find(|id| !folder(id).exists()).unwrap_or_default(), None)
-            }
+            None => (sessions::next_undo(state_dir, session), None),
         };
         let origin = (self.history.workspace(), session);
-        let recorder = Recorder::for_undo(state_dir, &id, origin, store, has_writer);
+        let recorder = Recorder::for_undo(state_dir, &id, origin, store, self.has_writer);
         Ok((id, recorder))
     }
 }
@@ -124,6 +117,10 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn all(&mut self, pending: &[(&'a PathBuf, &'a Entry)]) -> Result<(), Error> {
+        self.make_room(pending)?;
+        for (path, _) in pending.iter().filter(|(_, entry)| entry.mixing == Mixing::Merged) {
+            self.recorder.append(&[Record::Merged(path.into())]).saving(path)?;
+        }
         let mut folders = self.unlock_folders(pending)?;
         let (blocked, free): (Vec<_>, Vec<_>) =
             pending.iter().copied().partition(|(path, _)| self.is_blocked(path));
@@ -157,6 +154,25 @@ impl<'a> Run<'a> {
             node.impose(&path).restoring(&path)?;
         }
         (self.progress)(Progress { done: self.total, total: self.total });
+        Ok(())
+    }
+
+    /// Says which steps are now undone, unless only some paths were asked for.
+    fn note_steps(&mut self) -> Result<(), Error> {
+        let timeline = &self.plan.history.timeline;
+        let undid = Record::Undid { first: self.plan.step, last: timeline.steps.len() };
+        let records = if self.plan.only.is_empty() { &[undid][..] } else { &[] };
+        self.recorder.append(records).saving(timeline.workspace())
+    }
+
+    /// Frees what the files that are given up take, before anything else is written.
+    fn make_room(&mut self, pending: &[(&PathBuf, &Entry)]) -> Result<(), Error> {
+        for (path, entry) in pending.iter().filter(|(_, entry)| entry.is_final) {
+            let Some(now) = &entry.now else { continue };
+            // Until then there may be no room even for the record.
+            place::open(path, OFlags::WRONLY | OFlags::TRUNC).restoring(path)?;
+            self.recorder.note_given_up(path, now)?;
+        }
         Ok(())
     }
 
@@ -248,7 +264,7 @@ impl<'a> Run<'a> {
     }
 
     fn rewrite(&self, file: &WantedFile, path: &Path) -> io::Result<()> {
-        let content = file.open(&self.plan.history.timeline.folder)?;
+        let content = file.open(&self.plan.history.timeline.blobs)?;
         content.write_to(&place::open(path, OFlags::WRONLY | OFlags::TRUNC)?)
     }
 
@@ -258,7 +274,7 @@ impl<'a> Run<'a> {
             Kind::Symlink(target) => Ok(fs::symlinkat(target.as_slice(), folder, name)?),
             Kind::Fifo => Ok(fs::mknodat(folder, name, FileType::Fifo, private, 0)?),
             Kind::File => {
-                let content = file.open(&self.plan.history.timeline.folder)?;
+                let content = file.open(&self.plan.history.timeline.blobs)?;
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
                 let made = File::from(fs::openat(folder, name, flags, private)?);
                 // Half a file must not pass for the user's.

@@ -9,6 +9,7 @@ use super::{Entry, Plan, State, Want};
 use crate::content::Content;
 use crate::error::{Context, Error};
 use crate::node::{FileId, Kind, Node};
+use crate::store::blobs::Blobs;
 use crate::timeline::{Timeline, Whereabouts};
 use crate::{place, survey};
 
@@ -17,6 +18,8 @@ pub(super) struct WantedFile {
     pub node: Node,
     pub names: Vec<PathBuf>,
     content: Whereabouts,
+    /// What it is to hold, if that is a merge and no version of the journal's.
+    pub merged: Option<Vec<u8>>,
     /// Whether its saved content is not as it was saved.
     pub is_damaged: bool,
     pub survivor: Option<Survivor>,
@@ -32,12 +35,25 @@ pub(super) struct Survivor {
 }
 
 impl WantedFile {
-    pub fn new(timeline: &Timeline, node: &Node, step: usize) -> Self {
-        let node = timeline.rewind(node, step).clone();
-        let saved = timeline.content(&node, step);
-        let is_damaged = matches!(saved, Whereabouts::Saved(blob) if timeline.saved(blob).is_err());
+    pub fn new(timeline: &Timeline, node: &Node, phase: usize) -> Self {
+        let node = timeline.rewind(node, phase).clone();
+        let saved = timeline.content(&node, phase);
+        let is_damaged =
+            matches!(saved, Whereabouts::Saved(blob) if timeline.blobs.open_checked(blob).is_err());
         let content = if is_damaged { Whereabouts::Unsaved } else { saved };
-        Self { content, is_damaged, node, names: Vec::new(), survivor: None }
+        Self { content, merged: None, is_damaged, node, names: Vec::new(), survivor: None }
+    }
+
+    pub fn merged(node: Node, text: Vec<u8>) -> Self {
+        let content = Whereabouts::Unsaved;
+        Self {
+            content,
+            merged: Some(text),
+            is_damaged: false,
+            node,
+            names: Vec::new(),
+            survivor: None,
+        }
     }
 
     /// Whether `now` is this file, and needs no repair.
@@ -53,27 +69,28 @@ impl WantedFile {
 
     pub fn needs_survivor(&self) -> bool {
         match self.node.kind {
-            Kind::File => !matches!(self.content, Whereabouts::Saved(_)),
+            Kind::File => self.merged.is_none() && !matches!(self.content, Whereabouts::Saved(_)),
             _ => self.node.kind == Kind::Special,
         }
     }
 
-    pub fn open(&self, journal: &Path) -> io::Result<Content> {
+    pub fn open(&self, blobs: &Blobs) -> io::Result<Content> {
+        if let Some(text) = &self.merged {
+            return Ok(Content::Bytes(text.clone()));
+        }
         match (self.content, &self.survivor) {
-            (Whereabouts::Saved(blob), _) => Content::saved(journal, blob),
+            (Whereabouts::Saved(blob), _) => blobs.open(blob),
             (_, Some(survivor)) => Content::live(&survivor.path),
             (_, None) => Err(io::ErrorKind::NotFound.into()),
         }
     }
 
     /// Takes `now` as the survivor if the wanted content is in it, or can be put back into it.
-    fn adopt(&mut self, journal: &Path, path: &Path, now: &Node) -> io::Result<bool> {
+    fn adopt(&mut self, blobs: &Blobs, path: &Path, now: &Node) -> io::Result<bool> {
         let same_content = match self.content {
             _ if now.kind != self.node.kind => return Ok(false),
             _ if now.kind != Kind::File => true,
-            Whereabouts::Saved(blob) => {
-                Content::saved(journal, blob)?.equals(&Content::live(path)?)?
-            }
+            Whereabouts::Saved(blob) => blobs.open(blob)?.equals(&Content::live(path)?)?,
             _ if now.size != self.node.size => return Ok(false),
             Whereabouts::Unsaved if now.modified != self.node.modified => return Ok(false),
             Whereabouts::InPlace | Whereabouts::Unsaved => true,
@@ -89,21 +106,24 @@ pub(super) fn locate(plan: &mut Plan, trust: &Trust) -> Result<(), Error> {
     let timeline = &plan.history.timeline;
     let mut homes = homes(plan);
     let lost = plan.files.iter().filter(|file| {
-        file.node.links as usize > file.names.len() && !homes.contains_key(&file.node.id)
+        // The other names of a dependency lie in a store, and a search would be long and in vain.
+        file.node.links as usize > file.names.len()
+            && !homes.contains_key(&file.node.id)
+            && !matches!(file.content, Whereabouts::Saved(blob) if blob.is_spare())
     });
     for (path, now) in search(plan.history.workspace(), lost.map(|file| file.node.id).collect()) {
         homes.entry(now.id).or_default().push(path.clone());
         plan.entries.entry(path).or_insert(Entry::new(trust.is_quiet(&now), Some(now)));
     }
     let mut taken = HashSet::new();
-    for file in &mut plan.files {
+    for file in plan.files.iter_mut().filter(|file| file.merged.is_none()) {
         let mut paths = homes.get(&file.node.id).cloned().unwrap_or_default();
         paths.sort_by_key(|path| !file.names.contains(path));
         for path in paths {
             if let Some(Entry { now: Some(now), trusted, .. }) = plan.entries.get(&path)
                 && (*trusted || now.looks_like(&file.node) && trust.is_quiet(now))
                 && !taken.contains(&now.id)
-                && file.adopt(&timeline.folder, &path, now).reading(&path)?
+                && file.adopt(&timeline.blobs, &path, now).reading(&path)?
             {
                 taken.insert(now.id);
                 break;

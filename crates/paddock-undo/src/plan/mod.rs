@@ -4,27 +4,36 @@ mod apply;
 mod database;
 mod files;
 mod keep;
+mod merge;
 mod repository;
+mod room;
 mod selection;
 mod trust;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
+use crate::change::Changed;
 use crate::error::{Context, Error};
-use crate::history::net;
 use crate::node::{Node, alike};
-use crate::timeline::{Timeline, after_user_edit};
-use crate::{History, git, survey};
+use crate::timeline::{Timeline, Touch, runs};
+use crate::view::{Folds, Line, outline};
+use crate::{HasWriter, History, git, survey};
 pub use apply::Progress;
 use files::WantedFile;
+use merge::Merged;
 use selection::Selection;
 use trust::Trust;
 
 /// An undo that has been worked out and not yet done.
 pub struct Plan<'a> {
     history: &'a History,
+    /// The step whose beginning it goes back to.
+    step: usize,
+    only: Vec<PathBuf>,
+    has_writer: HasWriter,
     entries: Entries,
     files: Vec<WantedFile>,
     /// The journal of an unfinished undo, which this one continues.
@@ -42,6 +51,8 @@ pub struct Item {
     pub is_folder: bool,
     /// Whether it is one of git's own files.
     pub in_git: bool,
+    /// The disk is too full to save what it holds now, so undoing the undo will not bring that back.
+    pub is_final: bool,
 }
 
 /// What an undo does with a name.
@@ -49,6 +60,8 @@ pub struct Item {
 pub enum Action {
     /// Brings back what was there.
     Restore,
+    /// Takes the session's edits out, and leaves those of others.
+    Merge,
     /// Goes back only as far as the edit that the user made while the session ran.
     RestoreUserEdit,
     /// Removes what the session made.
@@ -62,6 +75,8 @@ pub enum Action {
 #[allow(missing_docs, reason = "the phrases below say it")]
 pub enum Reason {
     ChangedSince,
+    Conflict,
+    InUse,
     NotSaved,
     Damaged,
     DatabaseUsed,
@@ -76,6 +91,8 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::ChangedSince => "changed outside the session",
+            Self::Conflict => "changed outside the session, in the same lines",
+            Self::InUse => "a running program has it open; end that, and undo again",
             Self::NotSaved => "its old content is not in the journal",
             Self::Damaged => "its old content in the journal is damaged",
             Self::DatabaseUsed => {
@@ -84,9 +101,7 @@ impl fmt::Display for Reason {
             Self::OnlyCopy => "the only copy of a file that cannot move back",
             Self::NotEmpty => "holds files that stay",
             Self::NoFolder => "its folder is gone",
-            Self::RepositoryUsed => {
-                "git has changed it, or what belongs with it, outside the session"
-            }
+            Self::RepositoryUsed => "you have used git on it, or on its work tree, since",
             Self::RepositoryPartial => "git's files go back together or not at all",
         })
     }
@@ -101,7 +116,21 @@ struct Entry {
     trusted: bool,
     want: Want,
     state: State,
-    stops_at_user_edit: bool,
+    /// How the session's edits went together with those of others, if there are any.
+    mixing: Mixing,
+    /// A program has it open for writing.
+    is_open: bool,
+    /// What it holds now is given up to make room.
+    is_final: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mixing {
+    None,
+    Merged,
+    Conflict,
+    /// It goes back as far as the last edit by somebody else.
+    StopsAtEdit,
 }
 
 enum Want {
@@ -124,46 +153,93 @@ enum State {
 }
 
 impl<'a> Plan<'a> {
-    pub(crate) fn new(history: &'a History, step: usize, only: &[PathBuf]) -> Result<Self, Error> {
+    pub(crate) fn new(
+        history: &'a History,
+        step: usize,
+        only: &[PathBuf],
+        has_writer: HasWriter,
+    ) -> Result<Self, Error> {
+        let phase = history.timeline.phases_of(&(step..=step)).start;
         let trust = Trust::load(history)?;
-        let resumes = trust.unfinished().map(|undo| undo.id.clone());
-        let mut plan = Self { history, entries: Entries::new(), files: Vec::new(), resumes };
-        plan.collect(&trust, step)?;
+        let mut plan = Self {
+            history,
+            step,
+            only: only.into(),
+            has_writer,
+            entries: Entries::new(),
+            files: Vec::new(),
+            resumes: trust.unfinished().map(|undo| undo.id.clone()),
+        };
+        plan.observe(&trust)?;
+        plan.choose_wanted(phase);
+        database::trust_checkpoints(&mut plan);
         files::locate(&mut plan, &trust)?;
         let selection = Selection::new(&plan, only);
-        plan.classify(step, &selection);
-        let repositories = repository::find(&plan, step)?;
+        plan.classify(phase, &selection);
+        let repositories = repository::find(&plan, phase)?;
         let mut databases = database::find(&plan);
         databases.retain(|database| database.files().iter().any(|path| selection.has(path)));
-        let keep_databases = |entries: &mut Entries| {
-            let is_changed = |path: &PathBuf| is_changed(&history.timeline, path, step);
-            databases.iter().fold(false, |is_news, database| {
-                database.keep_whole(entries, &trust, database.files()[..3].iter().any(is_changed))
-                    | is_news
-            })
-        };
+        let database_folders = database::find_folders(&plan, phase)?;
         // Keeping one name can force us to keep another.
-        while repository::keep_together(&mut plan.entries, &repositories)
-            | keep_databases(&mut plan.entries)
-            | keep::spread(&mut plan)?
-        {}
+        loop {
+            let mut keeps_more = repository::keep_together(&mut plan.entries, &repositories);
+            for database in &databases {
+                keeps_more |= database.keep_whole(&mut plan, &trust, phase);
+            }
+            for folder in &database_folders {
+                keeps_more |= folder.keep_whole(&mut plan.entries);
+            }
+            if !(keep::spread(&mut plan)? || keeps_more) {
+                break;
+            }
+        }
         files::decide_reuse(&mut plan);
+        room::make(&mut plan);
         Ok(plan)
     }
 
-    /// The preview, sorted by path.
+    /// The step whose beginning it goes back to.
+    pub fn step(&self) -> usize {
+        self.step
+    }
+
+    /// The preview for a person to read.
+    pub fn lines(&self) -> Vec<Line> {
+        let timeline = &self.history.timeline;
+        let mut lines =
+            outline::of_plan(timeline, &self.items(), &Folds::new(timeline, &self.only));
+        let phases = timeline.phases_of(&(self.step..=usize::MAX));
+        lines.extend(outline::of_skipped(timeline, phases, &self.only));
+        lines
+    }
+
+    /// Whether some of what the steps did stays.
+    pub fn keeps_anything(&self) -> bool {
+        let stays = |entry: &Entry| match entry.state {
+            State::Kept(_) => true,
+            State::Pending => entry.mixing == Mixing::StopsAtEdit,
+            State::Settled | State::Unselected => false,
+        };
+        self.entries.values().any(stays)
+    }
+
+    /// What it does with each name, sorted by path.
     pub fn items(&self) -> Vec<Item> {
         let item = |(path, entry): (&PathBuf, &Entry)| {
             let action = match (entry.state, &entry.want) {
                 (State::Settled | State::Unselected, _) => return None,
                 (State::Kept(reason), _) => Action::Keep(reason),
                 (State::Pending, Want::Absent) => Action::Remove,
-                (State::Pending, _) if entry.stops_at_user_edit => Action::RestoreUserEdit,
-                (State::Pending, _) => Action::Restore,
+                (State::Pending, _) => match entry.mixing {
+                    Mixing::Merged => Action::Merge,
+                    Mixing::StopsAtEdit => Action::RestoreUserEdit,
+                    Mixing::None | Mixing::Conflict => Action::Restore,
+                },
             };
             let is_folder = !matches!(entry.want, Want::File(_))
                 && entry.now.as_ref().is_none_or(Node::is_folder);
-            Some(Item { path: path.clone(), action, is_folder, in_git: git::is_internal(path) })
+            let in_git = git::is_internal(path);
+            Some(Item { path: path.clone(), action, is_folder, in_git, is_final: entry.is_final })
         };
         self.entries.iter().filter_map(item).collect()
     }
@@ -178,14 +254,19 @@ impl<'a> Plan<'a> {
         self.resumes.is_some()
     }
 
-    fn collect(&mut self, trust: &Trust, step: usize) -> Result<(), Error> {
+    /// Looks at each name that the journal knows.
+    fn observe(&mut self, trust: &Trust) -> Result<(), Error> {
         let timeline = &self.history.timeline;
         let unfinished = trust.unfinished();
         for path in
             timeline.names.keys().chain(unfinished.iter().flat_map(|undo| undo.names.keys()))
         {
-            let now = survey::observe(path).reading(path)?.0;
-            self.entries.insert(path.clone(), Entry::new(trust.allows(path, now.as_ref()), now));
+            let (now, file) = survey::observe(path).reading(path)?;
+            let file = file.filter(|_| now.as_ref().is_some_and(Node::is_file));
+            let trusted =
+                trust.allows(path, now.as_ref()) || merge::is_as_left(timeline, path, now.as_ref());
+            let is_open = file.is_some_and(|file| (self.has_writer)(file.as_fd()));
+            self.entries.insert(path.clone(), Entry { is_open, ..Entry::new(trusted, now) });
         }
         // An interrupted undo leaves temporary names, and folders that it made writable.
         for (path, touches) in unfinished.iter().flat_map(|undo| undo.since(1)) {
@@ -197,19 +278,43 @@ impl<'a> Plan<'a> {
                 _ => {}
             }
         }
-        let mut indices = std::collections::HashMap::new();
-        for (path, touches) in timeline.since(step) {
+        Ok(())
+    }
+
+    /// Decides what each name that was touched from `phase` on should be.
+    fn choose_wanted(&mut self, phase: usize) {
+        let timeline = &self.history.timeline;
+        let mut indices = HashMap::new();
+        for (path, touches) in timeline.since(phase) {
             let Some(entry) = self.entries.get_mut(path) else { continue };
-            let edit = after_user_edit(path, touches);
-            let (before, step) =
-                edit.map_or((&touches[0].before, step), |to| (&to.before, to.step));
-            entry.stops_at_user_edit = edit.is_some();
-            entry.want = match before {
+            // A repository's files go back together, so none of them may stop half way.
+            let runs = if repository::may_merge(path) { runs(touches) } else { vec![touches] };
+            let is_mixed = !entry.trusted || runs.len() > 1;
+            if is_mixed && repository::may_merge(path) {
+                match merge::take_out(timeline, path, entry.now.as_ref(), &runs) {
+                    Merged::Same => continue,
+                    Merged::Into(mut file) => {
+                        file.names.push(path.into());
+                        entry.want = Want::File(self.files.len());
+                        entry.mixing = Mixing::Merged;
+                        self.files.push(*file);
+                        continue;
+                    }
+                    Merged::Conflict => entry.mixing = Mixing::Conflict,
+                    Merged::Impossible => {}
+                }
+            }
+            let start: &Touch = &runs[runs.len() - 1][0];
+            let phase = if runs.len() > 1 { start.phase } else { phase };
+            if runs.len() > 1 && entry.trusted {
+                entry.mixing = Mixing::StopsAtEdit;
+            }
+            entry.want = match &start.before {
                 None => Want::Absent,
                 Some(node) if node.is_folder() => Want::Folder(node.clone()),
                 Some(node) => {
-                    let index = *indices.entry((node.id, step)).or_insert_with(|| {
-                        self.files.push(WantedFile::new(timeline, node, step));
+                    let index = *indices.entry((node.id, phase)).or_insert_with(|| {
+                        self.files.push(WantedFile::new(timeline, node, phase));
                         self.files.len() - 1
                     });
                     self.files[index].names.push(path.into());
@@ -217,10 +322,9 @@ impl<'a> Plan<'a> {
                 }
             };
         }
-        Ok(())
     }
 
-    fn classify(&mut self, step: usize, selection: &Selection) {
+    fn classify(&mut self, phase: usize, selection: &Selection) {
         let timeline = &self.history.timeline;
         for (path, entry) in &mut self.entries {
             let now = entry.now.as_ref();
@@ -237,12 +341,17 @@ impl<'a> Plan<'a> {
                     && matches!(entry.want, Want::Folder(_))
                     && selection.leads_through(path)
             };
-            entry.state = if settled || !entry.trusted && !is_changed(timeline, path, step) {
+            entry.state = if settled || !entry.trusted && !is_changed(timeline, path, phase) {
                 State::Settled
             } else if !selection.has(path) && !leads_to_selection() {
                 State::Unselected
-            } else if !entry.trusted {
+            } else if !entry.trusted && entry.mixing == Mixing::Conflict {
+                State::Kept(Reason::Conflict)
+            } else if !entry.trusted && entry.mixing != Mixing::Merged {
                 State::Kept(Reason::ChangedSince)
+            } else if entry.is_open && !merge::is_text(path) {
+                // The program would go on with what it remembers of the file, and corrupt it.
+                State::Kept(Reason::InUse)
             } else if !available {
                 let is_damaged =
                     matches!(entry.want, Want::File(index) if self.files[index].is_damaged);
@@ -256,7 +365,15 @@ impl<'a> Plan<'a> {
 
 impl Entry {
     fn new(trusted: bool, now: Option<Node>) -> Self {
-        Self { now, trusted, want: Want::Same, state: State::Settled, stops_at_user_edit: false }
+        Self {
+            now,
+            trusted,
+            want: Want::Same,
+            state: State::Settled,
+            mixing: Mixing::None,
+            is_open: false,
+            is_final: false,
+        }
     }
 
     fn is_pending(&self) -> bool {
@@ -281,11 +398,11 @@ impl Entry {
     }
 }
 
-/// Whether the steps from `step` on have changed `path`, all in all.
-fn is_changed(timeline: &Timeline, path: &Path, step: usize) -> bool {
+/// Whether the phases from `phase` on have changed `path`, all in all.
+fn is_changed(timeline: &Timeline, path: &Path, phase: usize) -> bool {
     let touches = timeline.names.get(path).map_or(&[][..], Vec::as_slice);
-    let first = touches.partition_point(|touch| touch.step < step);
-    net(timeline, path, &touches[first..]).is_some()
+    let first = touches.partition_point(|touch| touch.phase < phase);
+    Changed::by(timeline, path, &touches[first..]).is_some()
 }
 
 fn parent(path: &Path) -> &Path {

@@ -75,7 +75,7 @@ pub(super) fn is_object(path: &Path) -> bool {
     inside.is_some_and(|inside| part(inside) == Part::Object)
 }
 
-pub(super) fn find(plan: &Plan, step: usize) -> Result<Vec<Repository>, Error> {
+pub(super) fn find(plan: &Plan, phase: usize) -> Result<Vec<Repository>, Error> {
     let is_bare = |folder: &Path| {
         ["HEAD", "objects"]
             .map(|name| folder.join(name))
@@ -91,7 +91,7 @@ pub(super) fn find(plan: &Plan, step: usize) -> Result<Vec<Repository>, Error> {
     }
     found.retain(|_, found| found.members.iter().any(|(path, ..)| plan.entries[path].is_pending()));
     let timeline = &plan.history.timeline;
-    let since = timeline.steps.get(step - 1).map_or(timeline.header.started, |(_, time)| *time);
+    let since = timeline.began(phase);
     for (root, repository) in &mut found {
         repository.is_new =
             plan.entries.get(*root).is_some_and(|own| matches!(own.want, Want::Absent));
@@ -121,11 +121,16 @@ impl Repository {
             }
             true
         })?;
+        // `git gc` would have packed the branches too, and may have pruned objects.
+        let packed = root.join("packed-refs");
+        let is_only_pruned = has_loose_branch_older_than(root, &packed);
         for path in foreign {
             let inside = path.strip_prefix(root).unwrap_or(&path);
             self.keeps_objects |= part(inside) != Part::Setting;
             // Editors fetch in the background, and rewrite FETCH_HEAD even when nothing came.
-            let is_routine = git::is_index(&path) || inside.ends_with("FETCH_HEAD");
+            let is_routine = git::is_index(&path)
+                || inside.ends_with("FETCH_HEAD")
+                || path == packed && is_only_pruned;
             if part(inside) == Part::State && !is_routine {
                 self.used.insert(unit(inside));
             }
@@ -169,6 +174,26 @@ impl Repository {
     }
 }
 
+fn has_loose_branch_older_than(root: &Path, packed: &Path) -> bool {
+    let modified =
+        |path: &Path| Some(Node::stat(path).ok()??).filter(Node::is_file).map(|node| node.modified);
+    let mut is_found = false;
+    if let Some(packed) = modified(packed) {
+        // Unreadable branches count as none.
+        let _ = place::walk(&root.join("refs/heads"), |branch| {
+            is_found |= modified(&branch.path).is_some_and(|loose| loose < packed);
+            !is_found
+        });
+    }
+    is_found
+}
+
+/// Whether a three-way merge can make sense of this file, if it is git's.
+pub(super) fn may_merge(path: &Path) -> bool {
+    let inside = git::repository(path, |_| true).and_then(|root| path.strip_prefix(root).ok());
+    inside.is_none_or(|inside| part(inside) == Part::Setting)
+}
+
 /// The branch that the `HEAD` at `path` names.
 fn branch_in(path: &Path) -> Option<Unit> {
     let mut text = String::new();
@@ -185,9 +210,17 @@ pub(super) fn keep_together(entries: &mut Entries, repositories: &[Repository]) 
             repository.staying(entries).into_iter().rev().collect();
         let whole = staying.get(&Unit::Whole);
         for (path, part, unit) in &repository.members {
-            let Some(entry) = entries.get_mut(path).filter(|entry| entry.is_pending()) else {
+            let Some(entry) = entries.get_mut(path) else { continue };
+            // Git touches an object that it needs again, and the content cannot have changed.
+            if *part == Part::Object
+                && entry.now.is_some()
+                && entry.state == State::Kept(Reason::ChangedSince)
+            {
+                entry.state = State::Settled;
+            }
+            if !entry.is_pending() {
                 continue;
-            };
+            }
             let removes = matches!(entry.want, Want::Absent);
             let reason = match part {
                 _ if whole.is_some() && !repository.exists => whole,

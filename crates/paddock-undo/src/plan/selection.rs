@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{Plan, database};
-use crate::history::selects;
+use crate::change::selects;
 
 pub(super) struct Selection<'a> {
     asked: &'a [PathBuf],

@@ -23,8 +23,10 @@ impl<'a> Trust<'a> {
         let session = &history.timeline;
         let mut horizon = session.ended.unwrap_or_default();
         let mut undos = Vec::new();
-        for other in sessions(&history.state_dir, Some(history.workspace()))? {
-            if other.undoes.is_none() || time_of(other.started) <= session.header.started {
+        for other in sessions::undos(&history.state_dir)? {
+            if other.workspace != history.workspace()
+                || time_of(other.started) <= session.header.started
+            {
                 continue;
             }
             let undo = Timeline::open(&history.state_dir, &other.id)?;
@@ -33,8 +35,9 @@ impl<'a> Trust<'a> {
                 undos.push(undo);
             }
         }
-        let touches = undos.iter().flat_map(|undo| undo.names.values());
-        let left = touches.filter_map(|touches| touches.last()?.after.clone()?);
+        let names = undos.iter().flat_map(|undo| undo.names.iter().map(move |name| (undo, name)));
+        let names = names.filter(|(undo, (path, _))| !undo.merged.contains(*path));
+        let left = names.filter_map(|(_, (_, touches))| touches.last()?.after.clone()?);
         let restored = left.map(|node| (node.id, node)).collect();
         Ok(Self { session, undos, restored, horizon })
     }
@@ -45,7 +48,9 @@ impl<'a> Trust<'a> {
 
     /// Whether `now`, found at `path`, may be replaced without losing anybody's edit.
     pub fn allows(&self, path: &Path, now: Option<&Node>) -> bool {
-        let journals = self.undos.iter().chain([self.session]);
+        // What an undo has merged holds other people's edits.
+        let undos = self.undos.iter().filter(|undo| !undo.merged.contains(path));
+        let journals = undos.chain([self.session]);
         let mut left = journals.filter_map(|journal| journal.last_state(path));
         let Some(now) = now else { return left.any(|left| left.is_none()) };
         let restored = self.restored.get(&now.id).filter(|node| !node.is_folder());

@@ -25,7 +25,7 @@ fn later_edits_stay() {
     let not_empty = ("new".to_owned(), Reason::NotEmpty);
     assert_eq!(
         world.undo("s").kept,
-        [changed("deleted"), changed("edited"), not_empty, changed("replaced")]
+        [changed("deleted"), ("edited".into(), Reason::Conflict), not_empty, changed("replaced")]
     );
     let texts = ["edited", "replaced", "new/user", "plain"].map(|name| world.text(name));
     assert_eq!(texts, ["user", "user", "user", "old"]);
@@ -68,9 +68,9 @@ fn an_edit_after_the_preview_stops_the_undo() {
     agent.write("file", "agent");
     agent.finish();
     let history = world.history("s");
-    let plan = history.plan(1, &[]).unwrap();
+    let plan = history.plan(1, &[], has_writer).unwrap();
     world.put("file", "user");
-    assert!(matches!(plan.apply(has_writer, &mut |_| {}), Err(Error::Stale(_))));
+    assert!(matches!(plan.apply(&mut |_| {}), Err(Error::Stale(_))));
     assert_eq!(world.text("file"), "user");
 }
 
@@ -138,7 +138,10 @@ fn no_link_is_followed() {
     symlink("outside", world.path("late")).unwrap();
 
     let mut patch = Vec::new();
-    world.history("s").write_patches(1, &[], &mut patch).unwrap();
+    world
+        .history("s")
+        .write_patches(1..=usize::MAX, &[], paddock_undo::Style::Plain, &mut patch)
+        .unwrap();
     assert_eq!(String::from_utf8(patch).unwrap().matches("+outside/file").count(), 1);
     assert_eq!(world.undo("s").kept, [("late/file".into(), Reason::NoFolder)]);
     for name in ["outside/file", "folder/file", "plain"] {

@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use paddock_undo::{Action, Change, Error, History, Reason, evict, sessions};
+use paddock_undo::{Action, Change, Error, History, Reason, sessions};
 
-use crate::world::{HELD, World, entries};
+use crate::world::{HELD, World, entries, has_writer};
 
 /// Only a journal that has ended has a seal.
 fn as_if_killed_at(log: &std::path::Path, content: &[u8]) {
@@ -49,7 +49,7 @@ fn a_log_cut_at_any_byte_opens() {
     for length in 0..whole.len() {
         as_if_killed_at(&log, &whole[..length]);
         match History::open(&world.state, "s") {
-            Ok(history) => assert!(history.plan(1, &[]).unwrap().items().len() <= 1),
+            Ok(history) => assert!(history.plan(1, &[], has_writer).unwrap().items().len() <= 1),
             Err(error) => assert!(matches!(error, Error::NoJournal(_)), "{error}"),
         }
     }
@@ -80,7 +80,7 @@ fn a_kill_between_two_steps_leaves_no_open_file_to_pass_for_the_users() {
     for length in start..=whole.len() {
         as_if_killed_at(&log, &whole[..length]);
         let history = world.history("s");
-        let items = history.plan(1, &[]).unwrap().items();
+        let items = history.plan(1, &[], has_writer).unwrap().items();
         let kept = items.iter().find(|item| matches!(item.action, Action::Keep(_)));
         assert_eq!((items.len(), kept.map(|item| &item.path)), (4, None), "cut at {length}");
     }
@@ -131,23 +131,25 @@ fn the_journal_appears_with_the_first_change_and_is_private() {
 }
 
 #[test]
-fn a_running_session_is_neither_undone_nor_evicted() {
+fn a_running_session_is_not_evicted_nor_undone_unless_it_is_held() {
     let world = World::new();
-    let [running, old, newest] = ["running", "old", "newest"].map(|id| {
+    let [running, old, newer] = ["running", "old", "newer"].map(|id| {
         world.put(id, [1; 1000]);
         let agent = world.session(id);
         agent.remove(id);
         agent
     });
     old.finish();
-    newest.finish();
-    assert!(matches!(world.history("running").plan(1, &[]), Err(Error::Running(_))));
+    newer.finish();
+    assert!(matches!(world.history("running").plan(1, &[], has_writer), Err(Error::Running(_))));
     assert_eq!(world.history("running").summary().deleted, 1);
-    assert!(evict(&world.state, 1 << 20).unwrap().is_empty());
-    assert_eq!(evict(&world.state, 0).unwrap(), ["old"]);
+    let last = world.limited_session("last", 1500);
+    last.write("last", "agent");
+    last.journal.finish().unwrap();
+    assert_eq!(Vec::from_iter(last.journal.evicted().journals), ["newer", "old"]);
     let left = sessions(&world.state, Some(&world.root)).unwrap();
     let left: Vec<_> = left.iter().map(|session| (session.id.as_str(), session.running)).collect();
-    assert_eq!(left, [("running", true), ("newest", false)]);
+    assert_eq!(left, [("running", true), ("last", false)]);
     assert!(sessions(&world.state, Some(&world.path("other"))).unwrap().is_empty());
     drop(running);
 }
@@ -179,26 +181,4 @@ fn threads_share_a_journal() {
     assert_eq!(agent.finish().modified, 40);
     world.undo("s");
     world.assert_is(&start, "undone");
-}
-
-#[test]
-fn a_journal_of_the_first_version_still_undoes() {
-    let world = World::new();
-    world.put("file", "old");
-    let agent = world.session("s");
-    agent.write("file", "agent");
-    agent.finish();
-    // That version had the same records, but for checksums, which are of the kind 7.
-    let log = world.state.join("undo/s/log");
-    let whole = fs::read(&log).unwrap();
-    let mut first = b"paddock-undo 1\n".to_vec();
-    let mut rest = &whole[first.len()..];
-    while let Some(length) = rest.first_chunk().map(|length| u32::from_le_bytes(*length)) {
-        let (record, after) = rest.split_at(4 + length as usize);
-        first.extend(record.iter().filter(|_| record[4] != 7));
-        rest = after;
-    }
-    assert!(first.len() < whole.len());
-    as_if_killed_at(&log, &first);
-    assert_eq!((world.undo("s").kept, world.text("file")), (vec![], "old".into()));
 }

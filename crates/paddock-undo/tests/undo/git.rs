@@ -40,13 +40,12 @@ fn announce_differences(agent: &Agent, real: &Path, copy: &Path) {
     let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
     if !real.exists() {
         agent.announce(real, Change::Create);
-        return;
     }
     for entry in entries(real).iter().chain(&entries(copy)) {
         let name = entry.file_name().unwrap();
         announce_differences(agent, &real.join(name), &copy.join(name));
     }
-    if !copy.exists() {
+    if real.exists() && !copy.exists() {
         agent.announce(real, Change::Remove);
     } else if real.is_file() && modified(real) != modified(copy) {
         agent.announce(real, Change::Write);

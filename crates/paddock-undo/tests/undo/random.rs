@@ -44,10 +44,10 @@ fn an_undo_that_dies_at_any_point_resumes() {
                     resume_unwind(Box::new(()));
                 }
             };
-            let plan = history.plan(*step, &[]).unwrap();
-            match catch_unwind(AssertUnwindSafe(|| plan.apply(has_writer, &mut die))) {
+            let plan = history.plan(*step, &[], has_writer).unwrap();
+            match catch_unwind(AssertUnwindSafe(|| plan.apply(&mut die))) {
                 Ok(result) => drop(result.unwrap()),
-                Err(_) => assert!(history.plan(*step, &[]).unwrap().resumes()),
+                Err(_) => assert!(history.plan(*step, &[], has_writer).unwrap().resumes()),
             }
         }
         assert_eq!(world.undo_part("s", *step, &[]).kept, [], "seed {seed}");
@@ -96,7 +96,7 @@ fn session(world: &World, rng: &mut Rng) -> Vec<(usize, Picture)> {
     }
     drop(agent);
     let Ok(history) = paddock_undo::History::open(&world.state, "s") else { return Vec::new() };
-    let steps = history.steps().into_iter();
+    let steps = history.steps(&[]).into_iter();
     steps
         .map(|step| {
             (step.number, std::mem::take(&mut pictures[step.label.parse::<usize>().unwrap()]))

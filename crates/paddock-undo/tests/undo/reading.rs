@@ -5,11 +5,14 @@ use std::os::unix::ffi::OsStrExt;
 
 use paddock_undo::{ChangeKind, Error, Summary};
 
-use crate::world::World;
+use crate::world::{World, has_writer};
 
 fn patches(world: &World) -> String {
     let mut out = Vec::new();
-    world.history("s").write_patches(1, &[], &mut out).unwrap();
+    world
+        .history("s")
+        .write_patches(1..=usize::MAX, &[], paddock_undo::Style::Plain, &mut out)
+        .unwrap();
     String::from_utf8(out).unwrap()
 }
 
@@ -25,19 +28,22 @@ fn counts_are_net_and_steps_keep_their_labels() {
     ["deleted", "passing"].iter().for_each(|name| agent.remove(name));
     agent.mkdir("new");
     agent.write("new/file", "agent");
-    assert_eq!(agent.finish(), Summary { created: 1, modified: 1, deleted: 1 });
+    assert_eq!(
+        agent.finish(),
+        Summary { created: 1, modified: 1, deleted: 1, ..Summary::default() }
+    );
 
     let history = world.history("s");
-    let steps = history.steps();
+    let steps = history.steps(&[]);
     let steps: Vec<_> =
         steps.iter().map(|it| (it.number, it.label.as_str(), it.changes.len())).collect();
     assert_eq!(steps, [(1, "first", 3), (2, "last", 4)]);
-    let kinds: Vec<_> = history.steps()[1].changes.iter().map(|change| change.kind).collect();
+    let kinds: Vec<_> = history.steps(&[])[1].changes.iter().map(|change| change.kind).collect();
     assert_eq!(
         kinds,
         [ChangeKind::Deleted, ChangeKind::Created, ChangeKind::Created, ChangeKind::Deleted]
     );
-    assert!(matches!(history.plan(3, &[]), Err(Error::NoSuchStep { last: 2, .. })));
+    assert!(matches!(history.plan(3, &[], has_writer), Err(Error::NoSuchStep { last: 2, .. })));
 }
 
 #[test]
@@ -54,7 +60,7 @@ fn patches_are_unified() {
         patches.contains("--- a/file\n+++ b/file\n@@ -1,2 +1,2 @@\n one\n-two\n+2\n"),
         "{patches}"
     );
-    assert!(patches.contains("--- a/moved\n+++ /dev/null\n@@ -1 +0,0 @@\n-same\n"), "{patches}");
+    assert!(patches.ends_with("rename from moved\nrename to there\n"), "{patches}");
 }
 
 #[test]

@@ -76,14 +76,14 @@ impl World {
     pub fn undo_part(&self, id: &str, step: usize, only: &[&str]) -> Undone {
         let history = self.history(id);
         let only: Vec<_> = only.iter().map(|name| self.path(name)).collect();
-        let plan = history.plan(step, &only).unwrap();
+        let plan = history.plan(step, &only, has_writer).unwrap();
         let kept = plan.items().into_iter().filter_map(|item| match item.action {
             Action::Keep(reason) => {
                 Some((item.path.strip_prefix(&self.root).unwrap().display().to_string(), reason))
             }
             _ => None,
         });
-        Undone { kept: kept.collect(), id: plan.apply(has_writer, &mut |_| {}).unwrap() }
+        Undone { kept: kept.collect(), id: plan.apply(&mut |_| {}).unwrap() }
     }
 
     pub fn picture(&self) -> Picture {

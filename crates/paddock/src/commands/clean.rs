@@ -1,5 +1,6 @@
 //! `clean`: what private folders and journals take, and freeing it.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -46,11 +47,13 @@ pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {
 
 /// Says what the journals take, and removes those of ended sessions if asked to.
 fn journals(dirs: &Dirs, here: &Path, arguments: &Clean) -> Result<String> {
+    paddock_undo::follow_workspace(&dirs.state, here);
     let all = paddock_undo::sessions(&dirs.state, None)?;
-    let is_here =
-        |id: &str| all.iter().any(|own| own.workspace == here && agents_journal(&own.id) == id);
-    let chosen =
-        all.iter().filter(|own| arguments.all || own.workspace == here || is_here(&own.id));
+    let of_work = all.iter().filter(|own| own.workspace == here);
+    let of_agents: HashSet<_> = of_work.map(|own| agents_journal(&own.id)).collect();
+    let chosen = all
+        .iter()
+        .filter(|own| arguments.all || own.workspace == here || of_agents.contains(&own.id));
     let ended: Vec<_> = chosen.filter(|own| !own.running).cloned().collect();
     let bytes = ended.iter().map(|own| paddock_undo::size_of(&dirs.state, own)).sum();
     let what = format!("{}, {}", count(ended.len(), "journal"), size(bytes));

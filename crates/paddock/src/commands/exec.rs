@@ -95,23 +95,8 @@ fn supervise(
 
 fn closing_lines(summary: &Summary, level: LogLevel) -> String {
     let mut lines = Vec::new();
-    let changes = [
-        (summary.created, "created"),
-        (summary.modified, "modified"),
-        (summary.deleted, "deleted"),
-    ];
-    let (total, parts): (usize, Vec<_>) = (
-        changes.iter().map(|(n, _)| n).sum(),
-        changes.iter().filter(|(n, _)| *n > 0).map(|(n, how)| format!("{n} {how}")).collect(),
-    );
     if level >= LogLevel::Info {
-        lines.extend((total > 0).then(|| {
-            format!(
-                "{} changed ({}); see `paddock diff`, or `paddock undo`",
-                count(total, "file"),
-                parts.join(", ")
-            )
-        }));
+        lines.extend(changes(summary));
         lines.extend((!summary.kept_for_sessions.is_empty()).then(|| {
             let keys: Vec<_> =
                 summary.kept_for_sessions.iter().map(|key| shorten(key, 40)).collect();
@@ -121,14 +106,14 @@ fn closing_lines(summary: &Summary, level: LogLevel) -> String {
             let ids = shorten(&summary.evicted.join(", "), 200).into_owned();
             format!("to stay within undo.max_size, these can no longer be undone: {ids}")
         }));
+        lines.extend((!summary.thinned.is_empty()).then(|| {
+            let ids = shorten(&summary.thinned.join(", "), 200).into_owned();
+            format!("for want of room, old dependencies and build output are not kept for: {ids}")
+        }));
         lines.extend(summary.freed.iter().map(|workspace| {
             format!("freed the private caches of {workspace}, to stay within private.max_size")
         }));
-        let mut hosts: Vec<_> = summary.hosts.iter().take(2 * MAX_SHOWN).cloned().collect();
-        hosts.extend(
-            (summary.hosts.len() > hosts.len())
-                .then(|| format!("and {} more", summary.hosts.len() - hosts.len())),
-        );
+        let hosts = some_of(&summary.hosts, 2 * MAX_SHOWN);
         lines.extend((!hosts.is_empty()).then(|| format!("reached {}", hosts.join(", "))));
     }
     if level >= LogLevel::Warn {
@@ -150,4 +135,40 @@ fn closing_lines(summary: &Summary, level: LogLevel) -> String {
         }));
     }
     lines.iter().map(|line| format!("paddock: {}\n", escape(line))).collect()
+}
+
+/// What it did to git, and then one line for files and folders.
+fn changes(summary: &Summary) -> Vec<String> {
+    let counts = [
+        (summary.created, "created"),
+        (summary.modified, "modified"),
+        (summary.deleted, "deleted"),
+    ];
+    let total: usize = counts.iter().map(|(number, _)| number).sum();
+    let counts = counts.iter().filter(|(number, _)| *number > 0);
+    let counts: Vec<_> = counts.map(|(number, how)| format!("{number} {how}")).collect();
+    let folders = some_of(&summary.folders, MAX_SHOWN).join(", ");
+    let files = format!("{} changed ({})", count(total, "file"), counts.join(", "));
+    let git = some_of(&summary.git, MAX_SHOWN).into_iter();
+    let mut lines: Vec<_> = git.map(|news| format!("git: {}", shorten(&news, 160))).collect();
+    match (total, folders.is_empty()) {
+        (0, true) => {}
+        (0, false) => lines.push(format!("{folders} changed")),
+        (_, true) => lines.push(files),
+        (_, false) => lines.push(format!("{files}, and so did {folders}")),
+    }
+    if let Some(last) = lines.last_mut() {
+        last.push_str("; see `paddock diff`, or `paddock undo`");
+    }
+    lines
+}
+
+/// The first `limit`, and how many more there are.
+fn some_of<'a>(all: impl IntoIterator<Item = &'a String>, limit: usize) -> Vec<String> {
+    let mut all = all.into_iter();
+    let mut some: Vec<_> = all.by_ref().take(limit).cloned().collect();
+    if let more @ 1.. = all.count() {
+        some.push(format!("and {more} more"));
+    }
+    some
 }

@@ -3,10 +3,12 @@
 pub mod audit;
 pub mod clean;
 pub mod daemon;
+pub mod diff;
 pub mod doctor;
 pub mod exec;
 pub mod fleet;
 pub mod generate;
+mod history;
 pub mod proxy;
 pub mod review;
 pub mod sessions;
@@ -79,9 +81,24 @@ fn find_session(dirs: &Dirs, reader: &Reader, id: Option<&str>) -> Result<Sessio
             format!("there is no session `{id}`; `paddock sessions` shows their ids")
         });
     }
-    let workspace = workspace(dirs)?.unwrap_or_default();
-    reader
-        .sessions(Some(&from_path(&workspace)), None, 1)?
+    sessions_here(dirs, reader, 1)?
         .pop()
         .context("no session has run in this workspace; name one, or start one with `paddock exec`")
+}
+
+/// The latest sessions of this workspace, the newest first, and then those from before it was renamed.
+fn sessions_here(dirs: &Dirs, reader: &Reader, limit: usize) -> Result<Vec<SessionEntry>> {
+    let here = workspace(dirs)?.unwrap_or_default();
+    let mut sessions = reader.sessions(Some(&from_path(&here)), None, limit)?;
+    for former in paddock_undo::follow_workspace(&dirs.state, &here) {
+        // Another project may have taken the old name since.
+        let is_ours = |entry: &SessionEntry| {
+            let journal = || paddock_undo::session(&dirs.state, &entry.session.id);
+            !former.exists() || journal().is_some_and(|own| own.workspace == here)
+        };
+        let earlier = reader.sessions(Some(&from_path(&former)), None, limit.max(200))?;
+        sessions.extend(earlier.into_iter().filter(is_ours));
+    }
+    sessions.truncate(limit);
+    Ok(sessions)
 }

@@ -6,15 +6,17 @@ use paddock_session::{Dirs, Summary, review, supervisor};
 use paddock_store::audit::{Log, SessionEntry};
 use paddock_store::seats::{self, SeatInfo};
 
-use super::{Out, workspace};
+use super::{Out, sessions_here};
 use crate::cli::Supervisor;
 use crate::show::{count, json, table, time};
 
 pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
-    let here = workspace(dirs)?.unwrap_or_default();
-    let here = paddock_policy::text::from_path(&here);
-    let sessions =
-        Log::open(&dirs.state)?.reader()?.sessions((!all).then_some(&*here), None, limit)?;
+    let reader = Log::open(&dirs.state)?.reader()?;
+    let sessions = if all {
+        reader.sessions(None, None, limit)?
+    } else {
+        sessions_here(dirs, &reader, limit)?
+    };
     if sessions.is_empty() {
         writeln!(out, "No session has run{}.", if all { "" } else { " in this workspace" })?;
         return Ok(0);
@@ -27,7 +29,12 @@ pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
             None => "killed".into(),
         };
         let summary = end.and_then(|end| serde_json::from_value::<Summary>(end.summary).ok());
-        let changed = summary.map(|own| count(own.created + own.modified + own.deleted, "file"));
+        let changed = summary.map(|own| {
+            let files = count(own.created + own.modified + own.deleted, "file");
+            let git = (!own.git.is_empty()).then(|| "git".into());
+            let parts = [files].into_iter().chain(git).chain(own.folders.into_iter().take(2));
+            parts.collect::<Vec<_>>().join(", ")
+        });
         let command = shorten(&session.command, 60);
         let command =
             if all { format!("{command}  in {}", session.workspace) } else { command.into() };

@@ -78,13 +78,14 @@ fn no_secret_reaches_the_state_folder() {
         /bin/echo --password {flag} https://me:{in_url}@a.test > b; cat ~/$MY_TOKEN; touch ~/{token}; :'"));
     let shown = world.ok("paddock audit; paddock audit export; paddock why; paddock diff --stat");
     assert!(shown.contains("[redacted"));
+    // The pack holds the workspace's files as they are, and nothing else.
     for secret in secrets {
         assert!(
             !shown.contains(secret),
             "{secret}: {}",
             shown.lines().find(|line| line.contains(secret)).unwrap()
         );
-        assert_eq!(world.run(&format!("grep -rl {secret} ~/.local/state")).out, "");
+        assert_eq!(world.run(&format!("grep -rl {secret} ~/.local/state --exclude=pack")).out, "");
     }
 }
 

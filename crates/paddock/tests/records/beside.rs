@@ -1,6 +1,6 @@
 //! Undo beside other work, and with a journal that cannot be trusted.
 
-use paddock_testkit::{World, world};
+use paddock_testkit::{World, quote, world};
 
 /// Leaves the database as a killed program does, with its changes in the journal.
 const KILLED: &str = "python3 -c \"import os, sqlite3, sys
@@ -35,7 +35,7 @@ fn a_database_that_was_used_since_stays_whole_and_undo_says_so() {
         (closed, closed, "create table mine(a)"),
         (closed, KILLED, "create table mine(a)"),
         (KILLED, KILLED, "create table mine(a)"),
-        (KILLED, closed, "select 1 from t"),
+        (KILLED, closed, "create table mine(a)"),
     ] {
         let world = with_database();
         world.exec("", &format!("{session} 'delete from t'")).ok();
@@ -145,13 +145,175 @@ fn sessions_are_listed_and_no_journal_goes_in_silence() {
 }
 
 #[test]
-fn a_change_that_is_not_journaled_is_named() {
-    let world = world!();
-    world.config("undo.skip = ['data']");
-    world.ok("mkdir -p node_modules/x data; echo old | tee node_modules/x/i.js data/a");
-    world.exec("", "sed -i s/old/new/ node_modules/x/i.js; echo new > data/a").ok();
-    for command in ["diff", "undo --yes"] {
-        let said = world.ok(&format!("paddock {command}"));
-        assert!(said.contains("skipped   data/\n  skipped   node_modules/\n"), "{said}");
+fn reading_a_database_that_a_killed_session_left_is_no_edit() {
+    for kills_supervisor in [false, true] {
+        let world = with_database();
+        let session = format!(
+            "{KILLED} 'delete from t'; touch done; sleep {}",
+            if kills_supervisor { 99 } else { 0 }
+        );
+        let running = world
+            .spawn(&format!("echo $$ > ~/pid; exec paddock exec -- bash -c {}", quote(&session)));
+        if kills_supervisor {
+            world.until("test -e done");
+            world.ok("sleep 1; kill -9 $(cat ~/pid); sleep .5");
+        }
+        running.wait();
+        assert_eq!(rows(&world), "ok 0\n");
+        world.ok("paddock undo --yes");
+        assert_eq!(rows(&world), "ok 2\n");
     }
+}
+
+#[test]
+fn a_database_that_is_open_stays_until_it_is_closed() {
+    let world = with_database();
+    world.exec("", "sqlite3 app.db 'delete from t'; touch other").ok();
+    world.ok("mkfifo ~/sql");
+    let server = world.spawn("sqlite3 app.db < ~/sql");
+    let holder =
+        world.spawn("{ echo 'select 1 from t;'; until [ -e ~/end ]; do sleep .02; done; } > ~/sql");
+    world.until("test -e app.db-shm");
+    let ran = world.run("paddock undo --yes");
+    assert!(
+        ran.status == 1 && ran.out.contains("app.db (a running program has it open"),
+        "{ran:?}"
+    );
+    world.ok("test ! -e other; touch ~/end");
+    holder.wait();
+    server.wait();
+    world.ok("paddock undo --yes");
+    assert_eq!(rows(&world), "ok 2\n");
+}
+
+#[test]
+fn a_database_that_is_a_folder_goes_back_whole_or_not_at_all() {
+    let world = world!();
+    world.ok("mkdir db; cd db; echo old | tee CURRENT LOCK 1.ldb > 2.ldb");
+    world.exec("", "echo agent | tee db/1.ldb > other").ok();
+    world.ok("echo user > db/2.ldb");
+    assert_eq!(world.run("paddock undo --yes").status, 1);
+    assert_eq!(world.ok("ls; cat db/*.ldb"), "db\nagent\nuser\n");
+}
+
+/// Each session edits when it is told to, and ends when told again.
+fn two_sessions(world: &World, scripts: [&str; 2]) -> [String; 2] {
+    let wait = |name: String| format!("until [ -e /mnt/world/home/{name} ]; do sleep .02; done");
+    let sessions = [0, 1].map(|index| {
+        let script = format!(
+            "{}; {}; echo $PADDOCK_SESSION; {}",
+            wait(format!("go{index}")),
+            scripts[index],
+            wait("end".into())
+        );
+        world.spawn(&format!(
+            "paddock exec --write ~/ws --write ~/tree -- bash -c {} > ~/id{index}",
+            quote(&script)
+        ))
+    });
+    let ids = [0, 1].map(|index| {
+        world.until(&format!("touch ~/go{index}; grep . ~/id{index}")).trim().to_owned()
+    });
+    world.ok("touch ~/end");
+    sessions.into_iter().for_each(|session| drop(session.wait().ok()));
+    ids
+}
+
+#[test]
+fn two_sessions_in_one_file_have_their_own_patches_and_go_back_in_either_order() {
+    for order in [[0, 1], [1, 0]] {
+        let world = world!();
+        world.ok("seq 30 | tee a > ~/a");
+        let ids = two_sessions(
+            &world,
+            ["sed -i s/^2$/first/ a; /bin/true", "sed -i s/^28$/second/ a; /bin/true"],
+        );
+        let patches =
+            ids.each_ref().map(|id| world.ok(&format!("paddock diff {id} | grep '^[-+][^-+]'")));
+        assert_eq!(patches, ["-2\n+first\n", "-28\n+second\n"]);
+        world.ok(&format!("paddock undo --yes {}", ids[order[0]]));
+        assert_eq!(world.ok("grep '[a-z]' a"), ["second\n", "first\n"][order[0]]);
+        assert!(
+            world.ok(&format!("paddock undo --yes {}", ids[order[0]])).contains("Nothing to undo")
+        );
+        world.ok(&format!("paddock undo --yes {}; cmp a ~/a", ids[order[1]]));
+    }
+}
+
+#[test]
+fn two_sessions_in_two_work_trees_go_back_one_by_one() {
+    let world = world!();
+    world.ok("git init -qb main; git commit -qm one --allow-empty; git worktree add -q ~/tree");
+    let ids = two_sessions(
+        &world,
+        [
+            "touch a; git add a; git commit -qm first; /bin/true",
+            "cd ~/tree; touch b; git add b; git commit -qm second; /bin/true",
+        ],
+    );
+    let diff = world.ok(&format!("paddock diff {}", ids[0]));
+    assert!(diff.contains("on the branch main: first") && !diff.contains("second"), "{diff}");
+    let state = "git fsck --no-dangling; git log -1 --format=%s main; git log -1 --format=%s tree; git status -s; git -C ~/tree status -s";
+    assert_eq!(
+        world.ok(&format!("paddock undo --yes {} > /dev/null; {state}", ids[0])),
+        "one\nsecond\n"
+    );
+    assert_eq!(
+        world.ok(&format!("paddock undo --yes {} > /dev/null; {state}", ids[1])),
+        "one\none\n"
+    );
+}
+
+#[test]
+fn a_later_edit_is_merged_whatever_the_line_endings_and_a_conflict_stays() {
+    for ending in ["", "\\r"] {
+        let world = world!();
+        world.ok(&format!("seq 30 | sed 's/$/{ending}/' | tee a b > ~/a"));
+        world.exec("", "sed -i s/^2/agent/ a b; chmod +x a").ok();
+        world.ok("sed -i s/^15/user/ a ~/a; sed -i s/agent/user/ b; cp b ~/b");
+        let ran = world.run("paddock undo --yes");
+        assert!(
+            ran.out.contains("merge     a")
+                && ran.out.contains("b (changed outside the session, in the same lines)"),
+            "{ran:?}"
+        );
+        assert_eq!(ran.status, 1);
+        world.ok("cmp a ~/a; cmp b ~/b; test ! -x a");
+    }
+}
+
+#[test]
+fn what_the_user_saves_beside_an_idle_agent_stays() {
+    let world = world!();
+    world.ok("mkfifo .go");
+    let session = world.spawn(
+        "paddock exec -- bash -c 'mkdir new; seq 30 > new/agent; seq 30 > edited; read < .go'",
+    );
+    world.until("test -s edited");
+    world.ok("echo user > new/user; sleep 1; echo user >> edited; echo > .go");
+    session.wait();
+    assert_eq!(world.run("paddock undo --yes").status, 1);
+    assert_eq!(world.ok("ls new; tail -1 edited"), "user\nuser\n");
+}
+
+#[test]
+fn a_fetch_that_prunes_blocks_nothing() {
+    let world = world!();
+    world.ok("git init -qb main ~/origin; cd ~/origin; for n in 1 2; do git commit -qm $n --allow-empty; done; git branch gone
+        cd ~/ws; git clone -q ~/origin .; git -C ~/origin branch -qD gone");
+    world.exec("", "git reset -q --hard HEAD~").ok();
+    world.ok("sleep .02; git fetch -q --prune; paddock undo --yes");
+    assert_eq!(world.ok("git fsck --full; git log -1 --format=%s"), "2\n");
+}
+
+#[test]
+fn a_renamed_workspace_keeps_its_history() {
+    let world = world!();
+    world.ok("echo old > a");
+    let id = world.exec("", "echo new > a; echo $PADDOCK_SESSION").ok();
+    let said = world.ok("mv ~/ws ~/renamed; mkdir ~/ws; cd ~/renamed; paddock sessions; paddock diff; paddock undo --yes; cat a");
+    assert!(
+        said.contains(id.trim()) && said.contains("-old\n+new\n") && said.ends_with("old\n"),
+        "{said}"
+    );
 }

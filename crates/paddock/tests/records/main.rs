@@ -3,7 +3,11 @@
 
 mod audit;
 mod beside;
+mod cost;
+mod diff;
 mod faults;
 mod random;
+mod released;
+mod running;
 mod support;
 mod undo;

@@ -24,3 +24,13 @@ fn every_step_of_a_random_session_comes_back_exactly() {
         }
     }
 }
+
+/// Two running sessions and the user take turns in text files and a database.
+#[test]
+fn beside_other_work_the_disk_always_equals_the_preview() {
+    let world = world!();
+    let seeds = std::env::var("UNDO_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
+    for seed in 0..seeds {
+        world.ok(&format!("mkdir {seed}; cd {seed}; python3 $FIXTURES/shared_day.py {seed}"));
+    }
+}

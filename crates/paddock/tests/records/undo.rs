@@ -85,7 +85,7 @@ fn the_users_later_edits_and_commits_stay() {
     world.exec("", "echo agent | tee a draft > new && git add new && git commit -qm agent").ok();
     world.ok("echo user >> a && git commit -qm user a");
     let ran = world.run("paddock undo --yes");
-    assert!(ran.status == 1 && ran.out.contains("a (changed outside the session)"), "{ran:?}");
+    assert!(ran.status == 1 && ran.out.contains("a (changed outside the session, in"), "{ran:?}");
     assert_eq!(
         world.ok("cat a draft; git fsck --full >&2; git log --format=%s"),
         "agent\nuser\ndraft\nuser\nagent\ntwo\none\n"
@@ -110,7 +110,7 @@ fn granted_writes_outside_come_back_and_skipped_folders_do_not() {
     world.ok("export XDG_STATE_HOME=/mnt/state
         paddock exec --write ~/notes -- sh -c 'echo new | tee ~/notes/a dist/a node_modules/a'
         paddock undo --yes");
-    assert_eq!(world.ok("cat ~/notes/a dist/a node_modules/a"), "old\nnew\nnew\n");
+    assert_eq!(world.ok("cat ~/notes/a dist/a node_modules/a"), "old\nnew\nold\n");
 }
 
 #[test]
@@ -137,15 +137,6 @@ fn neither_diff_nor_undo_follows_the_agents_links_or_runs_its_git_config() {
     assert_eq!(world.ok("cat ~/private/*"), "private\nprivate\n");
     assert_eq!(world.read("ran"), None);
     assert_tree(&world, &before, &said);
-}
-
-#[test]
-fn a_running_session_cannot_be_undone() {
-    let world = world!();
-    world.spawn("paddock exec -- sh -c 'touch a; sleep 999'");
-    world.until("test -e a");
-    let ran = world.run("paddock undo --yes");
-    assert!(ran.status == 125 && ran.err.contains("running"), "{ran:?}");
 }
 
 #[test]

@@ -5,14 +5,11 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use crate::content::Content;
+use crate::error::damaged;
 use crate::place::if_present;
 use crate::store::{self, LOG};
 
 const SEAL: &str = "seal";
-
-pub(crate) fn damaged() -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, "the journal is damaged")
-}
 
 /// Notes the log as it is now. Without a seal, as on a full disk, the journal still works.
 pub(crate) fn close(folder: &Path) {

@@ -1,15 +1,17 @@
 //! The little that undo knows about git's files. It never runs git.
 
+pub mod changes;
+
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-const INDEX_LIMIT: u64 = 256 << 20;
+pub(crate) const INDEX_LIMIT: u64 = 256 << 20;
 
 /// Whether `path` is, or lies in, a `.git`.
 pub(crate) fn is_internal(path: &Path) -> bool {
-    path.iter().any(|part| part == ".git")
+    path.as_os_str().as_bytes().split(|byte| *byte == b'/').any(|part| part == b".git")
 }
 
 /// The outermost folder at or above `path` that is named like a repository: `.git` or `NAME.git`.
@@ -25,6 +27,12 @@ pub(crate) fn is_index(path: &Path) -> bool {
     path.ends_with("index") && is_internal(path)
 }
 
+/// Whether `path` is one of git's files that no person reads: an object or an index.
+pub(crate) fn is_opaque(path: &Path) -> bool {
+    let mut inside = path.iter().skip_while(|part| !part.as_bytes().ends_with(b".git"));
+    is_index(path) || inside.any(|part| part == "objects")
+}
+
 /// A digest of the entries of an index, without the cached file times.
 ///
 /// `git status` rewrites the index just to refresh those times. Shell prompts and editors run it
@@ -32,8 +40,12 @@ pub(crate) fn is_index(path: &Path) -> bool {
 pub(crate) fn staged(index: &File) -> Option<u64> {
     let mut bytes = Vec::new();
     index.take(INDEX_LIMIT).read_to_end(&mut bytes).ok()?;
+    staged_in(&bytes)
+}
+
+pub(crate) fn staged_in(index: &[u8]) -> Option<u64> {
     // The index does not say whether its object ids are SHA-1 or SHA-256.
-    [20, 32].into_iter().find_map(|id_length| digest(&bytes, id_length))
+    [20, 32].into_iter().find_map(|id_length| digest(index, id_length))
 }
 
 fn digest(index: &[u8], id_length: usize) -> Option<u64> {

@@ -1,0 +1,196 @@
+//! The last saved version of each file, so that the next one costs only what has changed.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+
+use super::saver::{Source, Worth};
+use crate::content::{Content, MAX_TEXT, read_up_to};
+use crate::node::{FileId, Node, SECOND, Time, now};
+use crate::record::{Blob, Form, Record};
+use crate::store::blocks::{self, BLOCK, Hashes};
+use crate::store::{PACK_LIMIT, Shelf};
+
+/// File times move in steps of up to this, so a file can change twice at one time.
+const CLOCK_STEP: Time = SECOND / 50;
+
+#[derive(Default)]
+pub(super) struct Versions {
+    latest: HashMap<FileId, Version>,
+    buffer: Vec<u8>,
+}
+
+struct Version {
+    blob: Blob,
+    size: u64,
+    changed: Time,
+    /// Whether any further change will move that time.
+    is_settled: bool,
+    /// A packed file has one, of all of it.
+    hashes: Hashes,
+    growth: Option<Growth>,
+}
+
+/// A file that was last seen only to grow, as a log does. From then on its start is not read again
+/// at each step, but once at the end.
+struct Growth {
+    path: PathBuf,
+    /// The blobs that rest on that.
+    presumed: Vec<Blob>,
+}
+
+impl Versions {
+    pub fn forget_if(&mut self, id: FileId, is_useless: impl FnOnce(Blob) -> bool) {
+        if self.latest.get(&id).is_some_and(|version| is_useless(version.blob)) {
+            self.latest.remove(&id);
+        }
+    }
+
+    pub fn saved_size(&self, id: FileId) -> Option<u64> {
+        self.latest.get(&id).map(|version| version.size)
+    }
+
+    /// The blob that still holds a large file, by its size and times. A small one is read each
+    /// time, since writes through a memory map need not move its times.
+    pub fn unchanged(&self, node: &Node) -> Option<Blob> {
+        let version = self.latest.get(&node.id).filter(|_| node.size > MAX_TEXT)?;
+        let is_same = version.size == node.size && version.changed == node.changed;
+        (is_same && version.is_settled).then_some(version.blob)
+    }
+
+    pub fn save(
+        &mut self,
+        shelf: &mut Shelf,
+        source: Source,
+        file: &File,
+        records: &mut Vec<Record>,
+    ) -> io::Result<Blob> {
+        let node = source.node;
+        let is_settled = now() > node.changed + CLOCK_STEP;
+        let earlier = self.latest.remove(&node.id);
+        let mut version = if node.size <= PACK_LIMIT {
+            self.save_small(shelf, file, node.size, earlier, records)?
+        } else {
+            match earlier.filter(|earlier| !matches!(earlier.blob.form, Form::Packed { .. })) {
+                Some(earlier) => save_changes(shelf, source, file, earlier, records)?,
+                None => save_first(shelf, file, node.size, records)?,
+            }
+        };
+        version.changed = node.changed;
+        version.is_settled = is_settled;
+        let blob = version.blob;
+        if !source.is_removed {
+            self.latest.insert(node.id, version);
+        }
+        Ok(blob)
+    }
+
+    fn save_small(
+        &mut self,
+        shelf: &mut Shelf,
+        file: &File,
+        size: u64,
+        earlier: Option<Version>,
+        records: &mut Vec<Record>,
+    ) -> io::Result<Version> {
+        read_up_to(file, 0, size, &mut self.buffer)?;
+        let hashes = Hashes::from([(0, blocks::hash(&self.buffer))]);
+        let is_same = |earlier: &Version| earlier.size == size && earlier.hashes == hashes;
+        if let Some(earlier) = earlier.filter(is_same) {
+            return Ok(earlier);
+        }
+        let blob = shelf.pack(&self.buffer)?;
+        records.push(Record::Checksum(blob, crc32fast::hash(&self.buffer)));
+        Ok(Version::new(blob, size, hashes))
+    }
+
+    /// Reads the start of each file that was taken only to grow, and withdraws what was wrong.
+    pub fn check_growth(&mut self, records: &mut Vec<Record>) {
+        for (id, version) in &mut self.latest {
+            let Some(growth) = version.growth.take_if(|own| !own.presumed.is_empty()) else {
+                continue;
+            };
+            if let Ok(Some((node, Some(file)))) = Node::open(&growth.path)
+                && node.id == *id
+                && version.has_same_edges(&file, node.size)
+                && blocks::hashes_of(&file, 0..version.size).is_ok_and(|now| now != version.hashes)
+            {
+                records.extend(growth.presumed.into_iter().map(Record::Doubted));
+                version.is_settled = false;
+            }
+        }
+    }
+}
+
+fn save_first(
+    shelf: &mut Shelf,
+    file: &File,
+    size: u64,
+    records: &mut Vec<Record>,
+) -> io::Result<Version> {
+    // A checksum would read the holes of a sparse file too.
+    let is_dense = crate::store::bytes_on_disk(&file.metadata()?) >= size / 2;
+    if let Some((blob, copy)) = is_dense.then(|| shelf.reflink(file, size)).flatten() {
+        let size = copy.metadata()?.len();
+        let hashes = blocks::hashes_of(&copy, 0..size)?;
+        records.push(Record::Checksum(blob, Content::File(copy).checksum()?));
+        return Ok(Version::new(blob, size, hashes));
+    }
+    let mut hashes = Hashes::new();
+    let (blob, delta) = blocks::save(shelf, file, 0..size, None, &mut hashes)?;
+    records.push(Record::Blocks(blob, delta));
+    Ok(Version::new(blob, size, hashes))
+}
+
+fn save_changes(
+    shelf: &mut Shelf,
+    source: Source,
+    file: &File,
+    mut earlier: Version,
+    records: &mut Vec<Record>,
+) -> io::Result<Version> {
+    let size = source.node.size;
+    let has_same_edges = earlier.has_same_edges(file, size);
+    let has_grown = size > earlier.size;
+    let is_presumed = earlier.growth.is_some()
+        && has_same_edges
+        && source.worth != Worth::Users
+        && size > MAX_TEXT
+        && (has_grown || earlier.changed == source.node.changed);
+    let start = if is_presumed { earlier.size } else { 0 };
+    let base = Some(earlier.blob);
+    let (blob, delta) = blocks::save(shelf, file, start..size, base, &mut earlier.hashes)?;
+    if delta.blocks.is_empty() && size == earlier.size {
+        return Ok(earlier);
+    }
+    let has_same_start = delta.blocks.iter().all(|block| block.index >= earlier.size / BLOCK);
+    records.push(Record::Blocks(blob, delta));
+    let mut presumed = earlier.growth.map(|growth| growth.presumed).unwrap_or_default();
+    if is_presumed {
+        presumed.push(blob);
+    } else if has_same_edges && !has_same_start {
+        records.extend(presumed.drain(..).map(Record::Doubted));
+    } else {
+        presumed.clear();
+    }
+    let only_grows = has_grown && has_same_edges && has_same_start;
+    let growth = only_grows.then(|| Growth { path: source.path.into(), presumed });
+    Ok(Version { growth, ..Version::new(blob, size, earlier.hashes) })
+}
+
+impl Version {
+    fn new(blob: Blob, size: u64, hashes: Hashes) -> Self {
+        Self { blob, size, changed: 0, is_settled: false, hashes, growth: None }
+    }
+
+    /// Whether `file` still has this version's first and last block.
+    fn has_same_edges(&self, file: &File, size: u64) -> bool {
+        let is_same = |index: u64| {
+            let range = index * BLOCK..self.size.min((index + 1) * BLOCK);
+            let now = blocks::hashes_of(file, range);
+            now.is_ok_and(|now| now.get(&index) == self.hashes.get(&index))
+        };
+        size >= self.size && is_same(0) && is_same(self.size.saturating_sub(1) / BLOCK)
+    }
+}

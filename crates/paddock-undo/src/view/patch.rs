@@ -1,0 +1,228 @@
+//! Unified patches of what a session itself did, which are safe to show on a terminal.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fmt::Write as _;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Folds, name};
+use crate::change::{ChangeKind, Changed, selects};
+use crate::content::{Content, MAX_TEXT};
+use crate::node::{FileId, Kind, Node, alike};
+use crate::timeline::{Timeline, runs};
+use crate::{git, survey};
+
+/// After this long the comparison of one file settles for a longer patch.
+const TIME_LIMIT: Duration = Duration::from_secs(1);
+
+/// A name or label with its control characters, direction marks and invalid bytes escaped.
+pub fn printable(text: impl AsRef<OsStr>) -> String {
+    escape(text.as_ref().as_bytes(), &[])
+}
+
+fn escape(bytes: &[u8], allowed: &[char]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if (c.is_control() || reorders) && !allowed.contains(&c) {
+                text.extend(c.escape_default());
+            } else {
+                text.push(c);
+            }
+        }
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text
+}
+
+/// How patches are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// As text alone.
+    Plain,
+    /// With a terminal's colours.
+    Coloured,
+}
+
+/// A file before or after the change.
+struct Side<'a> {
+    path: &'a Path,
+    node: Option<&'a Node>,
+    /// Its text, or the word for why that is not shown.
+    text: Result<String, &'static str>,
+}
+
+/// Source comes first, then lock files, git's hooks and settings, and edits to dependencies.
+pub(crate) fn write_all(
+    timeline: &Timeline,
+    phases: Range<usize>,
+    only: &[PathBuf],
+    style: Style,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut changes = timeline.changes(phases);
+    changes.retain(|change| selects(only, change.path));
+    let folds = Folds::new(timeline, only);
+    let folded = folds.sort(&changes, |change| (change.path, change.is_folder));
+    let wants_git = only.iter().any(|root| git::is_internal(root));
+    let mut shown = folded.single;
+    shown.retain(|change| {
+        !change.is_folder
+            && (!change.is_gits() || wants_git || git::changes::is_setting(change, timeline))
+    });
+    shown.sort_by_key(|change| (change.is_gits(), is_lock_file(change.path)));
+    shown.extend(folded.folders.iter().flat_map(|(_, fold, changes)| folds.edits(*fold, changes)));
+
+    let moves = moves(&shown);
+    for change in shown {
+        let id = |node: Option<&Node>| node.map(|node| node.id);
+        let moved = id(change.before()).or(id(change.after())).and_then(|id| moves.get(&id));
+        let note = changed_since(timeline, change);
+        let patch = match moved {
+            Some([from, to]) if to.path == change.path => patch(timeline, from, to),
+            Some([from, _]) if from.path == change.path => continue,
+            _ => {
+                let runs = runs(change.touches).into_iter();
+                let runs = runs.filter_map(|run| Changed::by(timeline, change.path, run));
+                runs.map(|run| patch(timeline, &run, &run)).collect()
+            }
+        };
+        if !patch.is_empty() {
+            write_lines(&(note.unwrap_or_default() + &patch), style, out)?;
+        }
+    }
+    Ok(())
+}
+
+/// The old and the new name of each file that has moved.
+fn moves<'a>(changes: &[&'a Changed<'a>]) -> HashMap<FileId, [&'a Changed<'a>; 2]> {
+    let of_kind = |kind| changes.iter().filter(move |change| change.kind == kind);
+    let gone: HashMap<_, _> =
+        of_kind(ChangeKind::Deleted).filter_map(|old| Some((old.before()?.id, *old))).collect();
+    let moved = |new: &&'a Changed| {
+        let id = new.after()?.id;
+        Some((id, [*gone.get(&id)?, *new]))
+    };
+    of_kind(ChangeKind::Created).filter_map(moved).collect()
+}
+
+fn changed_since(timeline: &Timeline, change: &Changed) -> Option<String> {
+    let now = survey::observe(change.path).ok()?.0;
+    let name = name(timeline.workspace(), change.path);
+    (!alike(timeline.last_state(change.path)?, now.as_ref()))
+        .then(|| format!("# {name} has changed again since the session\n"))
+}
+
+/// From how `from` found its file to how `to` left it.
+fn patch(timeline: &Timeline, from: &Changed, to: &Changed) -> String {
+    let phases = from.phases().start..to.phases().end;
+    let old = from.before().map(|node| timeline.rewind(node, phases.start));
+    let is_known = to.touches.last().is_some_and(|touch| touch.after.is_some());
+    let live = if is_known { None } else { survey::observe(to.path).ok().and_then(|now| now.0) };
+    let new = to.after().or(live.as_ref());
+    let is_only_moved = old.zip(new).is_some_and(|(old, new)| {
+        old.id == new.id && !timeline.was_at_risk(old.id, phases.clone())
+    });
+    let mut old = Side::new(from.path, old, |node| timeline.original(node, phases.start));
+    let mut new = Side::new(to.path, new, |node| match is_known {
+        true => timeline.result(node, phases.end - 1),
+        false => Content::live(to.path).ok(),
+    });
+    if is_only_moved {
+        old.text = Ok(String::new());
+        new.text = Ok(String::new());
+    }
+    unified(timeline.workspace(), &old, &new)
+}
+
+impl<'a> Side<'a> {
+    fn new(
+        path: &'a Path,
+        node: Option<&'a Node>,
+        open: impl FnOnce(&Node) -> Option<Content>,
+    ) -> Self {
+        let text = match node.map(|node| (&node.kind, node)) {
+            None | Some((Kind::Folder, _)) => Ok(String::new()),
+            Some((Kind::Symlink(target), _)) => Ok(escape(target, &[])),
+            Some((Kind::Fifo | Kind::Special, _)) => Err("Special"),
+            Some((Kind::File, node)) if node.size > MAX_TEXT => Err("Large"),
+            Some((Kind::File, node)) => match open(node).and_then(|content| content.short()) {
+                None => Err("Unavailable"),
+                Some(bytes) if bytes.contains(&0) => Err("Binary"),
+                Some(bytes) => Ok(escape(&bytes, &['\n', '\t'])),
+            },
+        };
+        Self { path, node, text }
+    }
+}
+
+fn unified(workspace: &Path, old: &Side, new: &Side) -> String {
+    let [old_mode, new_mode] = [old, new].map(|side| side.node.and_then(mode));
+    let [old_name, new_name] =
+        [old, new].map(|side| name(workspace, side.path).trim_start_matches('/').to_owned());
+    let has_same_text = old.text.is_ok() && old.text == new.text;
+    if has_same_text && old_mode == new_mode && old_name == new_name {
+        return String::new();
+    }
+    let mut patch = format!("diff --git a/{old_name} b/{new_name}\n");
+    patch += &match (old_mode, new_mode) {
+        (None, Some(mode)) => format!("new file mode {mode:06o}\n"),
+        (Some(mode), None) => format!("deleted file mode {mode:06o}\n"),
+        (Some(old), Some(new)) if old != new => format!("old mode {old:06o}\nnew mode {new:06o}\n"),
+        _ => String::new(),
+    };
+    if old_name != new_name {
+        patch += &format!("rename from {old_name}\nrename to {new_name}\n");
+    }
+    let from = old_mode.map_or("/dev/null".into(), |_| format!("a/{old_name}"));
+    let to = new_mode.map_or("/dev/null".into(), |_| format!("b/{new_name}"));
+    patch
+        + &match (&old.text, &new.text) {
+            (Err(why), _) | (_, Err(why)) => format!("{why} files {from} and {to} differ\n"),
+            (Ok(old), Ok(new)) => {
+                let diff = similar::TextDiff::configure().timeout(TIME_LIMIT).diff_lines(old, new);
+                diff.unified_diff().header(&from, &to).to_string()
+            }
+        }
+}
+
+fn write_lines(patch: &str, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    if style == Style::Plain {
+        return out.write_all(patch.as_bytes());
+    }
+    let mut is_heading = true;
+    for line in patch.lines() {
+        is_heading = line.starts_with("diff ") || is_heading && !line.starts_with('@');
+        let colour = match line.bytes().next() {
+            _ if is_heading => "1",
+            Some(b'+') => "32",
+            Some(b'-') => "31",
+            Some(b'@') => "36",
+            _ => "0",
+        };
+        writeln!(out, "\x1b[{colour}m{line}\x1b[0m")?;
+    }
+    Ok(())
+}
+
+/// Tools write these, and they are long.
+fn is_lock_file(path: &Path) -> bool {
+    let name = path.as_os_str().as_bytes();
+    [".lock", "-lock.json", "-lock.yaml", ".sum"].iter().any(|end| name.ends_with(end.as_bytes()))
+}
+
+/// The mode as git writes it. A patch knows no folders.
+fn mode(node: &Node) -> Option<u32> {
+    match node.kind {
+        Kind::Folder => None,
+        Kind::Symlink(_) => Some(0o120_000),
+        _ => Some(0o100_000 | node.mode),
+    }
+}

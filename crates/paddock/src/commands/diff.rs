@@ -1,0 +1,67 @@
+//! `diff`.
+
+use std::io::{self, IsTerminal};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::Result;
+use paddock_policy::text::shorten;
+use paddock_session::Dirs;
+use paddock_undo::{History, Style, printable};
+
+use super::Out;
+use super::history::{self, MAX_LISTED};
+use crate::cli::Diff;
+
+pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
+    let Some(id) = history::find(dirs, arguments.session.as_deref(), arguments.agent, out)? else {
+        return Ok(0);
+    };
+    let history = History::open(&dirs.state, &id)?;
+    history.check_step(arguments.step.unwrap_or(arguments.from))?;
+    let Some(mut pager) = pager() else {
+        write(&id, &history, arguments, out)?;
+        return Ok(0);
+    };
+    if let Some(input) = pager.stdin.take() {
+        // A reader who quits early is no error.
+        let _ = write(&id, &history, arguments, &mut io::BufWriter::new(input));
+    }
+    pager.wait()?;
+    Ok(0)
+}
+
+fn write(id: &str, history: &History, arguments: &Diff, out: Out) -> Result<()> {
+    let only = history::paths(&arguments.path)?;
+    let numbers = arguments.step.map_or(arguments.from..=usize::MAX, |step| step..=step);
+    let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_some_and(|name| name != "dumb");
+    let is_coloured = wants_colour && io::stdout().is_terminal();
+    let (bold, plain) = if is_coloured { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
+
+    writeln!(out, "Session {id}")?;
+    let mut steps = history.steps(&only);
+    steps.retain(|step| numbers.contains(&step.number) && !step.lines.is_empty());
+    for step in &steps {
+        let label = printable(&*shorten(&step.label, 200));
+        let undone = if step.is_undone { " (undone)" } else { "" };
+        writeln!(out, "\n{bold}Step {}{undone}: {label}{plain}", step.number)?;
+        history::list(&step.lines, if arguments.stat { usize::MAX } else { MAX_LISTED }, out)?;
+    }
+    if steps.is_empty() {
+        writeln!(out, "It changed nothing{}.", if only.is_empty() { "" } else { " there" })?;
+    } else if !arguments.stat {
+        writeln!(out)?;
+        let style = if is_coloured { Style::Coloured } else { Style::Plain };
+        history.write_patches(numbers, &only, style, out)?;
+    }
+    Ok(())
+}
+
+fn pager() -> Option<Child> {
+    let command = std::env::var("PAGER").unwrap_or_else(|_| "less".into());
+    let mut words = command.split_whitespace();
+    let mut pager = Command::new(words.next().filter(|_| io::stdout().is_terminal())?);
+    // Whatever else the user has chosen, `less` must pass colours on.
+    let options = std::env::var("LESS").unwrap_or_else(|_| "FX".into());
+    pager.args(words).env("LESS", format!("-R {options}")).stdin(Stdio::piped()).spawn().ok()
+}
