@@ -81,6 +81,8 @@ pub(crate) enum Record {
         first: usize,
         last: usize,
     },
+    /// The file was moved to this name, and is about to be removed or replaced there.
+    Passed(OsString, FileId),
 }
 
 /// What a folder that nobody writes by hand holds.
@@ -174,6 +176,7 @@ impl Record {
         | Self::Again(path, _)
         | Self::Skipped(path)
         | Self::Rebuildable(path, _)
+        | Self::Passed(path, _)
         | Self::Merged(path)) = self
         else {
             return;

@@ -58,6 +58,8 @@ pub(crate) struct Touch {
     pub after: Option<Option<Node>>,
     /// The name was absent at some time in the phase, so nothing beneath it need have a record.
     pub made: bool,
+    /// The files that were moved here, and did not last.
+    pub passed: Vec<FileId>,
 }
 
 enum Event {
@@ -200,6 +202,7 @@ impl Timeline {
             Record::Doubted(blob) => drop(self.blobs.doubted.insert(blob)),
             Record::Skipped(path) => self.skipped.entry(path.into()).or_default().push(phase),
             Record::Rebuildable(path, kind) => drop(self.rebuildable.insert(path.into(), kind)),
+            Record::Passed(path, id) => self.touch(path.into(), None).passed.push(id),
             Record::Merged(path) => drop(self.merged.insert(path.into())),
             Record::Undid { first, last } => self.undid = Some(first..=last),
         }
@@ -222,7 +225,7 @@ impl Timeline {
             if let Some(left) = touches.last_mut().filter(|left| left.phase + 1 == phase) {
                 left.after.get_or_insert_with(|| before.clone());
             }
-            touches.push(Touch { phase, before, after: None, made: false });
+            touches.push(Touch { phase, before, after: None, made: false, passed: Vec::new() });
         }
         let last = touches.len() - 1;
         &mut touches[last]

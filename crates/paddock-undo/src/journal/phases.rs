@@ -12,7 +12,7 @@ use super::room::Need;
 use super::saver::{MAX_EDITS, Source, Worth};
 use crate::content::{MAX_TEXT, is_binary};
 use crate::error::{Context, Error};
-use crate::node::{Node, now, time_of};
+use crate::node::{Node, SECOND, Time, now, time_of};
 use crate::record::Record;
 use crate::store::{PACK_LIMIT, seal};
 use crate::timeline::Timeline;
@@ -20,6 +20,8 @@ use crate::{Summary, git, sqlite, survey};
 
 /// How much of a phase's new files is saved for patches. Those of an unpacked archive are not.
 const MAX_NEW_TEXT: u64 = 16 << 20;
+/// A session that never falls idle ends a phase after this long.
+const MAX_PHASE: Time = 5 * SECOND;
 /// A loop of redirections gets no more phases than this.
 const MAX_REDIRECTS: usize = 64;
 
@@ -28,7 +30,10 @@ pub(super) struct Progress {
     pub label: String,
     /// A step or phase that changes nothing never is in the log.
     pub is_step_logged: bool,
-    pub is_phase_logged: bool,
+    /// When the last phase ended.
+    pub began: Time,
+    /// When this one was put into the log.
+    pub first_change: Option<Time>,
     /// Counts the changes that this phase has been told of.
     pub changes: u64,
     /// That count when it was last asked whether the session is idle.
@@ -44,6 +49,14 @@ struct Held {
     path: PathBuf,
     /// Whether the session has written what is in it.
     is_own: bool,
+}
+
+/// What follows a phase.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    Phase,
+    Undo,
+    Nothing,
 }
 
 /// What is found as a phase ends.
@@ -64,7 +77,8 @@ impl Default for Progress {
         Self {
             label: "start".into(),
             is_step_logged: false,
-            is_phase_logged: false,
+            began: now(),
+            first_change: None,
             changes: 0,
             changes_seen: 0,
             held: Vec::new(),
@@ -80,11 +94,11 @@ impl Recorder {
         self.progress.redirects = 0;
         self.saver.room.try_again();
         // The file is this command's output, so its opening belongs to this step.
-        if self.progress.is_phase_logged && self.is_redirect_open() {
+        if self.progress.first_change.is_some() && self.is_redirect_open() {
             self.progress.redirect = None;
             return self.write(&[Record::Named(label.into())]).saving(Path::new(label));
         }
-        let closed = self.close_phase(true);
+        let closed = self.close_phase(Next::Phase);
         self.progress.is_step_logged = false;
         closed.and(self.save_held())
     }
@@ -113,27 +127,29 @@ impl Recorder {
     pub(super) fn has_fallen_idle(&mut self) -> bool {
         let progress = &mut self.progress;
         if std::mem::replace(&mut progress.changes_seen, progress.changes) != progress.changes {
-            return false;
+            return progress.first_change.is_some_and(|first| now() - first > MAX_PHASE);
         }
         self.progress.changes > 0 || self.progress.held.iter().any(|held| !self.is_open(&held.path))
     }
 
     pub(super) fn next_phase(&mut self) -> Result<(), Error> {
-        self.close_phase(true).and(self.save_held())
+        self.close_phase(Next::Phase).and(self.save_held())
     }
 
     /// Notes how all things are, as at the end, for an undo to read while the session stands still.
     pub(super) fn pause(&mut self) -> Result<(), Error> {
-        self.end(true).map(drop)
+        self.end(Next::Undo, true).map(drop)
     }
 
     pub(super) fn resume(&mut self) -> Result<(), Error> {
+        // What the command does from here on is no part of what has been undone.
+        self.progress.is_step_logged = false;
         let workspace = PathBuf::from(&self.header.workspace);
         self.write(&[Record::Resumed]).saving(&workspace).and(self.save_held())
     }
 
     pub fn finish(&mut self, complete: bool) -> Result<Summary, Error> {
-        let timeline = self.end(complete)?;
+        let timeline = self.end(Next::Nothing, complete)?;
         if let Some(mut store) = self.store.take() {
             seal::close(&store.folder);
             self.saver.room.count(&mut store, 0, Need::Essential);
@@ -141,8 +157,8 @@ impl Recorder {
         Ok(timeline.as_ref().map(Summary::of).unwrap_or_default())
     }
 
-    fn end(&mut self, complete: bool) -> Result<Option<Timeline>, Error> {
-        self.close_phase(false)?;
+    fn end(&mut self, next: Next, complete: bool) -> Result<Option<Timeline>, Error> {
+        self.close_phase(next)?;
         let Some(folder) = self.store.as_ref().map(|store| store.folder.clone()) else {
             return Ok(None);
         };
@@ -164,7 +180,7 @@ impl Recorder {
                 if *is_own {
                     self.phase.written.insert(node.id);
                 }
-                self.note(path, &node, file.as_ref(), Risk::Overwrite)
+                self.note(path, &node, file.as_ref(), Risk::Held)
             });
             result = result.and(saved);
         }
@@ -172,17 +188,18 @@ impl Recorder {
         result
     }
 
-    /// Records how the phase left each name. If the session `runs_on`, that leaves out the files
+    /// Records how the phase left each name. If another follows, that leaves out the files
     /// that are still open: nothing that their writers add may pass for an edit by the user.
-    fn close_phase(&mut self, runs_on: bool) -> Result<(), Error> {
+    fn close_phase(&mut self, next: Next) -> Result<(), Error> {
         let phase = std::mem::take(&mut self.phase);
         self.skipped.end_phase();
         self.rebuildable.forget_all();
+        self.progress.began = now();
         self.progress.changes = 0;
         self.progress.changes_seen = 0;
         self.progress.redirect = None;
         self.progress.held.clear();
-        if !self.progress.is_phase_logged {
+        if self.progress.first_change.is_none() {
             return Ok(());
         }
         let mut closing = Closing::default();
@@ -190,7 +207,7 @@ impl Recorder {
             phase.names.iter().map(|(path, mark)| (Path::new(path), mark.made)).collect();
         let is_ours = |path: &Path| phase.created.contains(path.as_os_str());
         survey::survey(&touched, is_ours, |path, node, file| {
-            self.close_name(&phase, &mut closing, runs_on, (path, node, file))
+            self.close_name(&phase, &mut closing, next, (path, node, file))
         });
         for path in std::mem::take(&mut closing.unfinished) {
             if let Ok(Some((node, Some(file)))) = Node::open(&path) {
@@ -198,7 +215,7 @@ impl Recorder {
             }
         }
         self.saver.end_phase();
-        self.progress.is_phase_logged = false;
+        self.progress.first_change = None;
         self.progress.held = closing.held;
         // If the write is cut short, a new folder is still open, and what it holds is found again.
         closing.states.reverse();
@@ -214,7 +231,7 @@ impl Recorder {
         &mut self,
         phase: &Phase,
         closing: &mut Closing,
-        runs_on: bool,
+        next: Next,
         (path, node, file): (&Path, Option<Node>, Option<File>),
     ) -> bool {
         let mark = phase.names.get(path.as_os_str());
@@ -235,11 +252,13 @@ impl Recorder {
         }
         let is_own = phase.written.contains(&found.id) || !phase.found.contains(&found.id);
         // Its last writer may have written and left since `found` was taken.
-        let is_held = (self.saver.has_writer)(file.as_fd()) || !is_current(found, &file);
+        let is_held = next != Next::Nothing
+            && !phase.foreign.contains(&found.id)
+            && ((self.saver.has_writer)(file.as_fd()) || !is_current(found, &file));
         if is_held {
             closing.held.push(Held { path: path.into(), is_own });
         }
-        if is_held && runs_on {
+        if is_held && next == Next::Phase {
             closing.states.extend(mark.is_none().then(|| Record::Before(path.into(), None)));
             return false;
         }
@@ -263,7 +282,7 @@ impl Recorder {
 
     /// Saves what the phase has made of a file, so that later changes hide nothing of that.
     fn save_result(&mut self, path: &Path, node: &Node, file: &File, closing: &mut Closing) {
-        let source = Source { path, node, file: Some(file), worth: Worth::Own, is_removed: false };
+        let source = Source { path, node, file: Some(file), worth: Worth::Own, risk: Risk::None };
         if let Some(store) = &mut self.store
             && let Some(blob) = self.saver.save_optional(store, source, &mut closing.contents)
         {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use super::phases::Progress;
@@ -43,6 +44,8 @@ pub(super) struct Phase {
     pub found: HashSet<FileId>,
     /// Those of them that it has opened for writing.
     pub written: HashSet<FileId>,
+    /// Those that a program outside the session had open for writing already.
+    pub foreign: HashSet<FileId>,
     /// Where their old content is, if there was room for it.
     saved: HashMap<FileId, Option<Blob>>,
 }
@@ -62,6 +65,8 @@ pub(super) enum Risk {
     None,
     Overwrite,
     Removal,
+    /// It is still open for writing from an earlier phase.
+    Held,
 }
 
 impl Recorder {
@@ -189,14 +194,20 @@ impl Recorder {
         risk: Risk,
     ) -> Result<(), Error> {
         let mut records = Vec::with_capacity(3);
-        let is_unmarked = !self.phase.names.contains_key(path.as_os_str());
+        let mark = self.phase.names.get(path.as_os_str());
+        let is_unmarked = mark.is_none();
         if is_unmarked {
             records.push(Record::Before(path.into(), Some(node.clone())));
+        } else if risk == Risk::Removal && mark.is_some_and(|mark| mark.received) {
+            records.push(Record::Passed(path.into(), node.id));
+        }
+        if is_unmarked && risk != Risk::Removal && self.has_foreign_writer(node, file, risk) {
+            self.phase.foreign.insert(node.id);
         }
         let mut saved = Ok(None);
         if risk != Risk::None && node.is_file() {
             let worth = self.worth(path, node, risk);
-            let source = Source { path, node, file, worth, is_removed: risk == Risk::Removal };
+            let source = Source { path, node, file, worth, risk };
             saved = self.save(source, &mut records);
         }
         if !records.is_empty() {
@@ -209,7 +220,7 @@ impl Recorder {
         if let Some(blob) = saved? {
             self.phase.saved.insert(node.id, blob);
         }
-        if risk == Risk::Overwrite {
+        if matches!(risk, Risk::Overwrite | Risk::Held) {
             self.phase.written.insert(node.id);
         }
         Ok(())
@@ -224,7 +235,7 @@ impl Recorder {
         let Source { path, node, .. } = source;
         self.begin().saving(path)?;
         let store = self.store.as_mut().ok_or(io::ErrorKind::NotFound.into()).saving(path)?;
-        if !source.is_removed {
+        if source.risk != Risk::Removal {
             self.saver.detach(store, node.id).saving(path)?;
         }
         let is_enough = |blob: &Option<Blob>| {
@@ -240,6 +251,15 @@ impl Recorder {
         saved.map(Some)
     }
 
+    /// The session's own open files have been noted as this phase began.
+    fn has_foreign_writer(&self, node: &Node, file: Option<&File>, risk: Risk) -> bool {
+        risk != Risk::Held
+            && node.is_file()
+            && node.id.born < self.progress.began
+            && !self.phase.written.contains(&node.id)
+            && file.is_some_and(|file| (self.saver.has_writer)(file.as_fd()))
+    }
+
     fn worth(&mut self, path: &Path, node: &Node, risk: Risk) -> Worth {
         let is_own = self.own.get(&node.id) == Some(&(node.size, node.modified))
             || self.phase.written.contains(&node.id);
@@ -247,7 +267,7 @@ impl Recorder {
             (true, true) => Worth::OwnRebuildable,
             (true, false) => Worth::Own,
             // Its other name may be among the sources.
-            (false, true) if risk == Risk::Overwrite && node.is_shared() => Worth::Users,
+            (false, true) if risk != Risk::Removal && node.is_shared() => Worth::Users,
             (false, true) => Worth::Rebuildable,
             (false, false) => Worth::Users,
         }
@@ -272,7 +292,7 @@ impl Recorder {
 
     /// Makes the journal, and puts the current phase into it, unless that has been done.
     fn begin(&mut self) -> io::Result<()> {
-        if self.progress.is_phase_logged {
+        if self.progress.first_change.is_some() {
             return Ok(());
         }
         if self.store.is_none() {
@@ -289,7 +309,7 @@ impl Recorder {
             false => Record::Step { label: self.progress.label.clone(), began },
         };
         self.write(&[record])?;
-        self.progress.is_phase_logged = true;
+        self.progress.first_change = Some(began);
         self.progress.is_step_logged = true;
         Ok(())
     }

@@ -8,6 +8,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use super::HasWriter;
+use super::recorder::Risk;
 use super::room::{Need, Room};
 use super::versions::Versions;
 use crate::content::{Content, MAX_TEXT};
@@ -44,8 +45,7 @@ pub(super) struct Source<'a> {
     /// `None` if it cannot be read.
     pub file: Option<&'a File>,
     pub worth: Worth,
-    /// It is about to lose its name, and not to be written to.
-    pub is_removed: bool,
+    pub risk: Risk,
 }
 
 pub(super) struct Saver {
@@ -103,7 +103,7 @@ impl Saver {
         records: &mut Vec<Record>,
     ) -> Result<Blob, Error> {
         store.check_present().saving(source.path)?;
-        self.versions.forget_if(source.node.id, Blob::is_spare);
+        self.versions.forget_if(source.node.id, |spare| spare.is_some());
         if !self.room.make(store, self.estimate(source), Need::Essential) {
             return Err(Error::Full { path: source.path.into(), max_size: self.room.max_size });
         }
@@ -125,7 +125,7 @@ impl Saver {
         records: &mut Vec<Record>,
     ) -> Option<Blob> {
         let id = source.node.id;
-        self.versions.forget_if(id, |blob| store.shelf(blob.shelf).is_none());
+        self.versions.forget_if(id, |spare| spare.is_some_and(|own| store.shelf(own).is_none()));
         if let Some(blob) = self.versions.unchanged(source.node) {
             return Some(blob);
         }
@@ -136,10 +136,11 @@ impl Saver {
         }
         if !self.lasts(source) {
             // Making room may have dropped the version that this one would lie on top of.
-            self.versions.forget_if(id, |blob| store.shelf(blob.shelf).is_none());
+            self.versions
+                .forget_if(id, |spare| spare.is_some_and(|own| store.shelf(own).is_none()));
             return self.put(store.spare(self.room.margin()).ok()?, source, records).ok();
         }
-        self.versions.forget_if(id, Blob::is_spare);
+        self.versions.forget_if(id, |spare| spare.is_some());
         let size = store.main.size();
         let blob = self.put(&mut store.main, source, records).ok();
         self.optional_bytes += store.main.size() - size;
@@ -166,7 +167,7 @@ impl Saver {
         }
         let about = source.file.and_then(|file| file.metadata().ok());
         let on_disk = about.map_or(size, |about| store::bytes_on_disk(&about));
-        match self.versions.saved_size(source.node.id).filter(|_| !source.is_removed) {
+        match self.versions.saved_size(source.node.id).filter(|_| source.risk != Risk::Removal) {
             Some(saved) => on_disk.min(size.saturating_sub(saved)),
             None => on_disk,
         }
@@ -195,7 +196,7 @@ impl Saver {
         let is_spare = shelf.number > 0;
         // A link is safe only if nothing is left through which the file could change. Build tools
         // give their large outputs several names, and to lose one of those is no harm.
-        let is_safe = source.is_removed
+        let is_safe = source.risk == Risk::Removal
             && node.size > LINK_FROM
             && (node.links == 1 || is_spare)
             && file.is_none_or(|file| !(self.has_writer)(file.as_fd()));

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
+use super::recorder::Risk;
 use super::saver::{Source, Worth};
 use crate::content::{Content, MAX_TEXT, read_up_to};
 use crate::node::{FileId, Node, SECOND, Time, now};
@@ -18,11 +19,14 @@ const CLOCK_STEP: Time = SECOND / 50;
 #[derive(Default)]
 pub(super) struct Versions {
     latest: HashMap<FileId, Version>,
+    /// The presumed blobs of versions that are no longer there to be checked.
+    unchecked: Vec<Blob>,
     buffer: Vec<u8>,
 }
 
 struct Version {
     blob: Blob,
+    oldest_spare: Option<u32>,
     size: u64,
     changed: Time,
     /// Whether any further change will move that time.
@@ -32,7 +36,7 @@ struct Version {
     growth: Option<Growth>,
 }
 
-/// A file that was last seen only to grow, as a log does. From then on its start is not read again
+/// An open file that was last seen only to grow, as a log does. From then on its start is not read again
 /// at each step, but once at the end.
 struct Growth {
     path: PathBuf,
@@ -41,10 +45,17 @@ struct Growth {
 }
 
 impl Versions {
-    pub fn forget_if(&mut self, id: FileId, is_useless: impl FnOnce(Blob) -> bool) {
-        if self.latest.get(&id).is_some_and(|version| is_useless(version.blob)) {
-            self.latest.remove(&id);
+    /// `is_useless` gets the oldest spare shelf that the last version needs, if it needs any.
+    pub fn forget_if(&mut self, id: FileId, is_useless: impl FnOnce(Option<u32>) -> bool) {
+        if self.latest.get(&id).is_some_and(|version| is_useless(version.oldest_spare)) {
+            self.take(id);
         }
+    }
+
+    fn take(&mut self, id: FileId) -> Option<Version> {
+        let mut version = self.latest.remove(&id)?;
+        self.unchecked.extend(version.growth.take().into_iter().flat_map(|growth| growth.presumed));
+        Some(version)
     }
 
     pub fn saved_size(&self, id: FileId) -> Option<u64> {
@@ -68,8 +79,9 @@ impl Versions {
     ) -> io::Result<Blob> {
         let node = source.node;
         let is_settled = now() > node.changed + CLOCK_STEP;
-        let earlier = self.latest.remove(&node.id);
-        let mut version = if node.size <= PACK_LIMIT {
+        let is_small = node.size <= PACK_LIMIT;
+        let earlier = if is_small { self.take(node.id) } else { self.latest.remove(&node.id) };
+        let mut version = if is_small {
             self.save_small(shelf, file, node.size, earlier, records)?
         } else {
             match earlier.filter(|earlier| !matches!(earlier.blob.form, Form::Packed { .. })) {
@@ -80,8 +92,9 @@ impl Versions {
         version.changed = node.changed;
         version.is_settled = is_settled;
         let blob = version.blob;
-        if !source.is_removed {
-            self.latest.insert(node.id, version);
+        self.latest.insert(node.id, version);
+        if source.risk == Risk::Removal {
+            self.take(node.id);
         }
         Ok(blob)
     }
@@ -105,21 +118,22 @@ impl Versions {
         Ok(Version::new(blob, size, hashes))
     }
 
-    /// Reads the start of each file that was taken only to grow, and withdraws what was wrong.
+    /// Reads the start of each file that was taken only to grow, and withdraws what that
+    /// does not bear out.
     pub fn check_growth(&mut self, records: &mut Vec<Record>) {
         for (id, version) in &mut self.latest {
             let Some(growth) = version.growth.take_if(|own| !own.presumed.is_empty()) else {
                 continue;
             };
-            if let Ok(Some((node, Some(file)))) = Node::open(&growth.path)
-                && node.id == *id
-                && version.has_same_edges(&file, node.size)
-                && blocks::hashes_of(&file, 0..version.size).is_ok_and(|now| now != version.hashes)
-            {
-                records.extend(growth.presumed.into_iter().map(Record::Doubted));
+            let opened = Node::open(&growth.path).ok().flatten().filter(|(now, _)| now.id == *id);
+            let file = opened.and_then(|(_, file)| file);
+            let hashes = file.and_then(|file| blocks::hashes_of(&file, 0..version.size).ok());
+            if hashes.as_ref() != Some(&version.hashes) {
+                self.unchecked.extend(growth.presumed);
                 version.is_settled = false;
             }
         }
+        records.extend(self.unchecked.drain(..).map(Record::Doubted));
     }
 }
 
@@ -155,6 +169,7 @@ fn save_changes(
     let has_grown = size > earlier.size;
     let is_presumed = earlier.growth.is_some()
         && has_same_edges
+        && source.risk == Risk::Held
         && source.worth != Worth::Users
         && size > MAX_TEXT
         && (has_grown || earlier.changed == source.node.changed);
@@ -169,19 +184,21 @@ fn save_changes(
     let mut presumed = earlier.growth.map(|growth| growth.presumed).unwrap_or_default();
     if is_presumed {
         presumed.push(blob);
-    } else if has_same_edges && !has_same_start {
-        records.extend(presumed.drain(..).map(Record::Doubted));
-    } else {
+    } else if has_same_edges && has_same_start {
         presumed.clear();
+    } else {
+        records.extend(presumed.drain(..).map(Record::Doubted));
     }
     let only_grows = has_grown && has_same_edges && has_same_start;
     let growth = only_grows.then(|| Growth { path: source.path.into(), presumed });
-    Ok(Version { growth, ..Version::new(blob, size, earlier.hashes) })
+    let version = Version::new(blob, size, earlier.hashes);
+    Ok(Version { growth, oldest_spare: earlier.oldest_spare.or(version.oldest_spare), ..version })
 }
 
 impl Version {
     fn new(blob: Blob, size: u64, hashes: Hashes) -> Self {
-        Self { blob, size, changed: 0, is_settled: false, hashes, growth: None }
+        let oldest_spare = blob.is_spare().then_some(blob.shelf);
+        Self { blob, oldest_spare, size, changed: 0, is_settled: false, hashes, growth: None }
     }
 
     /// Whether `file` still has this version's first and last block.

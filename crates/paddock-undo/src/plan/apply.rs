@@ -157,11 +157,12 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Says which steps are now undone, unless only some paths were asked for.
+    /// Says which steps are now undone, unless something of them stays.
     fn note_steps(&mut self) -> Result<(), Error> {
         let timeline = &self.plan.history.timeline;
         let undid = Record::Undid { first: self.plan.step, last: timeline.steps.len() };
-        let records = if self.plan.only.is_empty() { &[undid][..] } else { &[] };
+        let is_whole = self.plan.only.is_empty() && !self.plan.keeps_anything();
+        let records = if is_whole { &[undid][..] } else { &[] };
         self.recorder.append(records).saving(timeline.workspace())
     }
 

@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashSet};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use super::trust::Trust;
 use super::{Entries, Entry, Plan, Reason, State, is_changed};
 use crate::content::Content;
 use crate::error::{Context, Error};
@@ -95,17 +94,19 @@ impl Database {
     }
 
     /// Keeps all of it if any part must stay, and says whether that is news.
-    pub fn keep_whole(&self, plan: &mut Plan, trust: &Trust, phase: usize) -> bool {
+    pub fn keep_whole(&self, plan: &mut Plan, phase: usize) -> bool {
         let main = &self.files[0];
+        let since = plan.history.timeline.began(phase);
         let entries = &mut plan.entries;
         let stays = |path: &PathBuf| {
             let holds_data = |now: &Node| path == main || now.size > 0;
             match entries.get(path) {
                 Some(entry) if matches!(entry.state, State::Kept(_)) => true,
+                Some(entry) if entry.is_interleaved => true,
                 Some(entry) => !entry.trusted && entry.now.as_ref().is_some_and(holds_data),
                 None => {
                     let now = Node::stat(path).ok().flatten();
-                    now.is_some_and(|now| holds_data(&now) && !trust.is_quiet(&now))
+                    now.is_some_and(|now| holds_data(&now) && now.modified > since)
                 }
             }
         };
@@ -153,7 +154,7 @@ impl Folder {
         let mut stays = None;
         place::walk(root, |found| {
             let is_foreign = || match plan.entries.get(&found.path) {
-                Some(entry) => !entry.trusted,
+                Some(entry) => entry.is_foreign(),
                 None => {
                     Node::stat(&found.path).ok().flatten().is_none_or(|now| now.modified > since)
                 }

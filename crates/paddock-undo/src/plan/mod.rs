@@ -118,6 +118,8 @@ struct Entry {
     state: State,
     /// How the session's edits went together with those of others, if there are any.
     mixing: Mixing,
+    /// Somebody else changed it between two of the session's changes.
+    is_interleaved: bool,
     /// A program has it open for writing.
     is_open: bool,
     /// What it holds now is given up to make room.
@@ -174,7 +176,7 @@ impl<'a> Plan<'a> {
         plan.choose_wanted(phase);
         database::trust_checkpoints(&mut plan);
         files::locate(&mut plan, &trust)?;
-        let selection = Selection::new(&plan, only);
+        let selection = Selection::new(&plan, only, phase);
         plan.classify(phase, &selection);
         let repositories = repository::find(&plan, phase)?;
         let mut databases = database::find(&plan);
@@ -184,7 +186,7 @@ impl<'a> Plan<'a> {
         loop {
             let mut keeps_more = repository::keep_together(&mut plan.entries, &repositories);
             for database in &databases {
-                keeps_more |= database.keep_whole(&mut plan, &trust, phase);
+                keeps_more |= database.keep_whole(&mut plan, phase);
             }
             for folder in &database_folders {
                 keeps_more |= folder.keep_whole(&mut plan.entries);
@@ -287,8 +289,10 @@ impl<'a> Plan<'a> {
         let mut indices = HashMap::new();
         for (path, touches) in timeline.since(phase) {
             let Some(entry) = self.entries.get_mut(path) else { continue };
+            let runs = runs(touches);
+            entry.is_interleaved = runs.len() > 1;
             // A repository's files go back together, so none of them may stop half way.
-            let runs = if repository::may_merge(path) { runs(touches) } else { vec![touches] };
+            let runs = if repository::may_merge(path) { runs } else { vec![touches] };
             let is_mixed = !entry.trusted || runs.len() > 1;
             if is_mixed && repository::may_merge(path) {
                 match merge::take_out(timeline, path, entry.now.as_ref(), &runs) {
@@ -341,7 +345,11 @@ impl<'a> Plan<'a> {
                     && matches!(entry.want, Want::Folder(_))
                     && selection.leads_through(path)
             };
-            entry.state = if settled || !entry.trusted && !is_changed(timeline, path, phase) {
+            // It has gone back to somebody's edit before, and the session's earlier one is still in it.
+            let is_stuck = settled && entry.mixing == Mixing::StopsAtEdit && selection.has(path);
+            entry.state = if is_stuck {
+                State::Kept(Reason::ChangedSince)
+            } else if settled || !entry.trusted && !is_changed(timeline, path, phase) {
                 State::Settled
             } else if !selection.has(path) && !leads_to_selection() {
                 State::Unselected
@@ -349,7 +357,7 @@ impl<'a> Plan<'a> {
                 State::Kept(Reason::Conflict)
             } else if !entry.trusted && entry.mixing != Mixing::Merged {
                 State::Kept(Reason::ChangedSince)
-            } else if entry.is_open && !merge::is_text(path) {
+            } else if entry.is_open && (entry.mixing == Mixing::Merged || !merge::is_text(path)) {
                 // The program would go on with what it remembers of the file, and corrupt it.
                 State::Kept(Reason::InUse)
             } else if !available {
@@ -371,9 +379,15 @@ impl Entry {
             want: Want::Same,
             state: State::Settled,
             mixing: Mixing::None,
+            is_interleaved: false,
             is_open: false,
             is_final: false,
         }
+    }
+
+    /// Whether it holds, or has held since the session touched it, the work of somebody else.
+    fn is_foreign(&self) -> bool {
+        !self.trusted || self.is_interleaved
     }
 
     fn is_pending(&self) -> bool {

@@ -107,7 +107,7 @@ impl Repository {
             self.exists = true;
             let edited = match entries.get(&found.path) {
                 _ if found.is_folder => false,
-                Some(entry) => !entry.trusted,
+                Some(entry) => entry.is_foreign(),
                 None => {
                     Node::stat(&found.path).ok().flatten().is_none_or(|node| node.modified > since)
                 }

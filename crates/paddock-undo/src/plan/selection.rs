@@ -1,6 +1,6 @@
 //! The names that an undo of some paths covers: those, and all that cannot go back without them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::{Plan, database};
@@ -14,14 +14,26 @@ pub(super) struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn new(plan: &Plan, asked: &'a [PathBuf]) -> Self {
+    pub fn new(plan: &Plan, asked: &'a [PathBuf], phase: usize) -> Self {
         let mut selection = Self { asked, implied: HashSet::new(), above: HashSet::new() };
         if asked.is_empty() {
             return selection;
         }
+        let timeline = &plan.history.timeline;
+        let mut later_names: HashMap<_, Vec<_>> = HashMap::new();
+        for (path, touches) in timeline.since(phase) {
+            for touch in touches {
+                let left = touch.after.iter().flatten().map(|node| node.id);
+                for id in left.chain(touch.passed.iter().copied()) {
+                    later_names.entry(id).or_default().push(path.to_owned());
+                }
+            }
+        }
         let moves = plan.files.iter().filter_map(|file| {
-            let now = &file.survivor.as_ref().filter(|own| !file.names.contains(&own.path))?.path;
-            Some(file.names.iter().chain([now]).cloned().collect())
+            let mut names = later_names.get(&file.node.id).cloned().unwrap_or_default();
+            names.extend(file.survivor.as_ref().map(|survivor| survivor.path.clone()));
+            names.retain(|name| !file.names.contains(name));
+            (!names.is_empty()).then(|| [names, file.names.clone()].concat())
         });
         let databases = database::find(plan).into_iter().map(|database| database.files().to_vec());
         let mut groups: Vec<Vec<PathBuf>> = moves.chain(databases).collect();

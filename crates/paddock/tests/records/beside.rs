@@ -63,6 +63,16 @@ fn both_names_of_a_move_go_back() {
 }
 
 #[test]
+fn so_do_those_of_a_file_that_was_moved_and_then_replaced() {
+    for steps in ["mv a b; sed -i s/a/x/ b", "sh -c 'mv a b; sed -i s/a/x/ b'; :"] {
+        let world = world!();
+        world.ok("echo a > a");
+        world.exec("", steps).ok();
+        assert_eq!(world.ok("paddock undo --yes --path b > /dev/null; grep -r ."), "a:a\n");
+    }
+}
+
+#[test]
 fn a_fetch_or_a_commit_elsewhere_blocks_nothing() {
     let elsewhere = [
         "git -C ~/origin commit -qm theirs --allow-empty; git fetch -q",
@@ -316,4 +326,55 @@ fn a_renamed_workspace_keeps_its_history() {
         said.contains(id.trim()) && said.contains("-old\n+new\n") && said.ends_with("old\n"),
         "{said}"
     );
+}
+
+#[test]
+fn what_the_user_does_between_two_steps_is_never_lost() {
+    let commit = |name| format!("git commit -qm {name} --allow-empty");
+    let insert = |value| format!("sqlite3 app.db 'insert into t values ({value})'");
+    for (first, user, second, check) in [
+        (commit("first"), commit("user"), commit("second"), "git log --format=%s | grep user"),
+        (insert(3), insert(4), insert(5), "sqlite3 app.db 'select * from t' | grep 4"),
+    ] {
+        let world = with_database();
+        world.ok("git init -q; git commit -qm one --allow-empty; mkfifo ~/ws/.go");
+        let script = format!("{first}; /bin/true; touch done; read < .go; {second}; :");
+        let session = world.spawn(&format!("paddock exec -- bash -c {}", quote(&script)));
+        world.until("test -e done");
+        world.ok(&format!("sleep .02; {user}; echo > .go"));
+        session.wait().ok();
+        for _ in 0..2 {
+            assert_eq!(world.run("paddock undo --yes").status, 1, "{user}");
+            world.ok(&format!("{check}; git fsck"));
+            assert!(rows(&world).starts_with("ok"));
+        }
+    }
+}
+
+#[test]
+fn no_undo_puts_a_stale_log_beside_a_database() {
+    let world = with_database();
+    world.ok("sqlite3 app.db 'create table u(a)'");
+    world.ok(&format!("{KILLED} 'insert into t values (3)'"));
+    world.exec("", "rm app.db-wal app.db-shm; touch other").ok();
+    world.ok("sleep .02; sqlite3 app.db 'create table mine(a)'");
+    for _ in 0..2 {
+        assert_eq!(world.run("paddock undo --yes").status, 1);
+        world.ok("test ! -e app.db-wal");
+    }
+}
+
+#[test]
+fn what_a_program_outside_goes_on_writing_is_not_the_sessions() {
+    let world = world!();
+    world.ok("seq 9 > log; mkfifo .go ~/lines");
+    let server = world.spawn("exec 3>> log; touch ~/up; cat ~/lines >&3");
+    world.until("test -e ~/up");
+    let session = world.spawn("paddock exec -- bash -c 'chmod 600 log; touch done; read < .go'");
+    world.until("test -e done");
+    world.ok("echo server > ~/lines");
+    server.wait();
+    world.ok("echo > .go");
+    session.wait();
+    world.ok("paddock undo --yes; grep server log");
 }

@@ -25,7 +25,7 @@ fn a_file_that_only_seemed_to_grow_is_never_restored_wrongly() {
         .exec(
             "",
             &format!(
-                "for n in 1 2 3 4 5 6; do sh -c \"echo $n >> log; [ $n != 4 ] || {poke}\"; done; :"
+                "exec 3>> log; for n in 1 2 3 4 5 6; do sh -c \"echo $n >> log; [ $n != 4 ] || {poke}\"; done; :"
             ),
         )
         .ok();
