@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use paddock_base::text::escape;
 use paddock_policy::settings::fleet::Config;
-use paddock_policy::text::escape;
 use paddock_session::{Dirs, Request, Setup, fleet};
 use parking_lot::Mutex;
 

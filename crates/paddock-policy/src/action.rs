@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::text::{from_path, quote};
+use paddock_base::text::{from_path, quote};
 
 /// The longest path that is judged: a folder and a name beneath it, each as long as Linux allows.
 pub const MAX_PATH: usize = 8192;

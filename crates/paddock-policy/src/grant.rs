@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::host::HostRule;
 use crate::pattern::PathPattern;
-use crate::text::{from_path, quote, shorten};
+use paddock_base::text::{from_path, quote, shorten};
 
 /// Something that a person has allowed, or could.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -88,7 +88,7 @@ impl Grant {
             (Self::Change(file), Self::Discard(path) | Self::Entry { path, .. }) => file == path,
             (Self::Host(wide), Self::Host(narrow)) => wide.includes(narrow),
             (Self::Command(family), Self::Command(command)) if family.ends_with(" *") => {
-                crate::text::wildcard(family, command) || family.trim_end_matches(" *") == command
+                paddock_services::glob(family, command) || family.trim_end_matches(" *") == command
             }
             (Self::Docker(family), Self::Docker(other)) => family.covers(*other),
             _ => self == other,

@@ -17,7 +17,6 @@ pub mod settings;
 pub mod shell;
 mod state;
 mod target;
-pub mod text;
 
 pub use action::{Action, MAX_PATH};
 pub use decision::{

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::from_path;
+use paddock_base::text::from_path;
 
 const SPECIAL: [char; 4] = ['*', '?', '[', '{'];
 

@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use landlock::{RulesetCreated, RulesetStatus};
-use paddock_policy::text::{escape, from_bytes};
+use paddock_base::text::{escape, from_bytes};
 use paddock_sys::seccomp::Listener;
 use paddock_sys::signal::{self, Mask, Signals};
 use rustix::fs::Mode;

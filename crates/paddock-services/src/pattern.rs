@@ -48,3 +48,16 @@ pub(crate) fn route(pattern: &str, path: &[&str]) -> bool {
 pub(crate) fn one_of(choices: &str, word: &str) -> bool {
     choices.as_bytes().split(|byte| *byte == b'|').any(|choice| choice == word.as_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::glob;
+
+    #[test]
+    fn wildcards_are_anchored_at_both_ends() {
+        assert!(glob("git push origin *", "git push origin main"));
+        assert!(glob("a*b*c", "a-b-b-c"));
+        assert!(!glob("ab*ba", "aba"));
+        assert!(!glob("git *", "xgit push"));
+    }
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use paddock_policy::text::escape;
+use paddock_base::text::escape;
 use paddock_policy::{Operation, Origin, Target};
 use paddock_store::audit::Severity;
 use paddock_terminal::{Answer, Question};

@@ -3,11 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use paddock_policy::text::wildcard;
 use paddock_policy::{Engine, Settings};
 use paddock_secrets::config::{Evidence, Scrubber, Secret, Syntax, urls};
 use paddock_secrets::url::Url;
 use paddock_secrets::{Watchlist, is_secret_pair};
+use paddock_services::glob as wildcard;
 
 use crate::Setup;
 use crate::machine::Machine;

@@ -10,7 +10,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use paddock_policy::text::shorten;
+use paddock_base::text::shorten;
 use paddock_sandbox::{Broker, Tree, procfs};
 use paddock_store::audit::Severity;
 use paddock_store::seats;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use paddock_policy::text::from_path;
+use paddock_base::text::from_path;
 use paddock_policy::{Action, Circumstances, Decision, Judge, Refusal, Ruling, Stance, Verdict};
 use paddock_sandbox::procfs;
 use paddock_store::audit::Enforcement;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use paddock_base::text::shorten;
 use paddock_policy::places::Zone;
 use paddock_policy::settings::{Completeness, LogLevel};
-use paddock_policy::text::shorten;
 use paddock_policy::{Action, Engine, Host, HostRule, Reach, Stance, Target, Verdict};
 use paddock_store::audit::{Enforcement, Policy, Record, Severity};
 

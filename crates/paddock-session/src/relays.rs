@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, mpsc};
 
-use paddock_policy::text::shorten;
+use paddock_base::text::shorten;
 use paddock_policy::{Action, Circumstances, HostRule, HostService, Judge, Ruling};
 use paddock_relays::{dbus, gpg, ssh};
 

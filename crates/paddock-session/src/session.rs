@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use paddock_base::text::{from_path, shorten};
 use paddock_gateway::Gateway;
-use paddock_policy::text::{from_path, shorten};
 use paddock_policy::{Engine, State};
 use paddock_secrets::{self as secrets, is_secret_variable, is_worth_watching};
 use paddock_store::audit::{self, Log, Record, Severity};
@@ -286,7 +286,7 @@ pub(crate) fn describe(setup: &Setup) -> audit::Session {
         setup.request.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     secrets::redact_args(&mut words);
     let command =
-        words.iter().map(|word| paddock_policy::text::quote(word)).collect::<Vec<_>>().join(" ");
+        words.iter().map(|word| paddock_base::text::quote(word)).collect::<Vec<_>>().join(" ");
     let workspace = setup.engine.places().site().workspace.as_deref();
     audit::Session {
         id: String::new(),

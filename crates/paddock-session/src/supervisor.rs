@@ -56,7 +56,7 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
             .iter()
             .map(String::as_str)
             .chain(places.site().workspace.is_none().then_some(homeless));
-        notices.for_each(|notice| eprintln!("paddock: {}", paddock_policy::text::escape(notice)));
+        notices.for_each(|notice| eprintln!("paddock: {}", paddock_base::text::escape(notice)));
     }
     let about = audit::Session { id: audit::new_session_id(), ..session::describe(&setup) };
     let audit::Session { id, workspace, command: shown, profile, started, pid } = about.clone();
@@ -284,7 +284,7 @@ pub fn processes(seat: &SeatInfo) -> Vec<Member> {
         members.push(Member {
             pid,
             depth,
-            command: paddock_policy::text::shorten(words.join(" ").trim(), 300).into_owned(),
+            command: paddock_base::text::shorten(words.join(" ").trim(), 300).into_owned(),
         });
         rest.extend(below(pid, depth + 1));
     }

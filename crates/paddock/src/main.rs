@@ -31,7 +31,7 @@ fn main() {
             let _ = writeln!(
                 io::stderr(),
                 "paddock: {}",
-                paddock_policy::text::escape(&format!("{error:#}"))
+                paddock_base::text::escape(&format!("{error:#}"))
             );
             FAILURE
         }

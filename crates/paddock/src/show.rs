@@ -28,7 +28,7 @@ pub fn size(bytes: u64) -> String {
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = rows
         .into_iter()
-        .map(|row| row.map(|cell| paddock_policy::text::escape(&cell).into_owned()))
+        .map(|row| row.map(|cell| paddock_base::text::escape(&cell).into_owned()))
         .collect();
     let widths: [usize; N] = std::array::from_fn(|at| {
         rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0).min(80)
@@ -47,7 +47,7 @@ pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
     if text.bytes().all(|byte| byte < 0x7f) {
         return Ok(text);
     }
-    let spell = |c: char| match paddock_policy::text::is_deceptive(c) {
+    let spell = |c: char| match paddock_base::text::is_deceptive(c) {
         true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
         false => c.to_string(),
     };

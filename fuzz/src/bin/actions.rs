@@ -2,7 +2,7 @@
 #![no_main]
 
 use paddock_fuzz::{ENGINE, judge};
-use paddock_policy::text::{escape, is_deceptive};
+use paddock_base::text::{escape, is_deceptive};
 use paddock_policy::{Action, Circumstances};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

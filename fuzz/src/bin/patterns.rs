@@ -5,7 +5,7 @@ use std::path::Path;
 
 use paddock_fuzz::{engine, judge, texts};
 use paddock_policy::pattern::{PathPattern, normalize};
-use paddock_policy::text::wildcard;
+use paddock_services::glob as wildcard;
 use paddock_policy::{Action, Circumstances, Settings, Verdict};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use paddock_policy::text::shorten;
+use paddock_base::text::shorten;
 use paddock_secrets::redact;
 use paddock_session::hold;
 use paddock_sys::process::has_writer;

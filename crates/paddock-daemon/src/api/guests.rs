@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use paddock_policy::text::shorten;
+use paddock_base::text::shorten;
 use paddock_secrets::redact;
 use paddock_store::audit::{self, Log, Writer};
 use paddock_store::seats::{self, Seat, SeatInfo};

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Entries, MAX_KEY_BYTES};
 use crate::pattern::normalize;
 use crate::places::{Site, git_dir_of};
-use crate::text::wildcard;
+use paddock_services::glob as wildcard;
 
 /// Git keys that name no program and no other config, and have no later command destroy anything.
 const HARMLESS_GIT_KEYS: &str = "core.repositoryformatversion core.filemode core.bare

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::text::is_loaded;
 use super::{CodeFile, Entries, MAX_KEY_BYTES};
-use crate::text::wildcard;
+use paddock_services::glob as wildcard;
 
 /// What an agent looks like, which model it uses, and who has logged in.
 const PREFERENCES: &str = "$schema model small_model theme language editorMode verbose outputStyle

@@ -1,7 +1,7 @@
 //! Formats that are read line by line.
 
 use super::Entries;
-use crate::text::wildcard;
+use paddock_services::glob as wildcard;
 
 /// Keys of a skill, subagent or command that only describe it, or narrow what it may do.
 const DESCRIPTIVE: &str = "name description when_to_use argument-hint arguments model effort color

@@ -12,7 +12,7 @@ use crate::grant::Grant;
 use crate::judge::Entry;
 use crate::pattern::bytes;
 use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of, marks_repository};
-use crate::text::{from_path, shorten};
+use paddock_base::text::{from_path, shorten};
 
 /// A question shows this many keys each by itself, and the rest as one.
 const MAX_SHOWN: usize = 6;

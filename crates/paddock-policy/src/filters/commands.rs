@@ -9,7 +9,8 @@ use crate::grant::Grant;
 use crate::host::Origin;
 use crate::shell::{self, Concern, Inspection, Kind, Touch, Unreadable};
 use crate::target::Operation;
-use crate::text::{from_path, quote, wildcard};
+use paddock_base::text::{from_path, quote};
+use paddock_services::glob as wildcard;
 
 /// Variables that make the loader run other code in a program.
 const LOADER_VARIABLES: [&str; 3] = ["LD_PRELOAD", "LD_AUDIT", "GCONV_PATH"];

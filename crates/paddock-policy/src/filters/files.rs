@@ -11,7 +11,7 @@ use crate::grant::Grant;
 use crate::judge::{Entry, GitUse, Holding};
 use crate::pattern::bytes;
 use crate::places::{Granted, Guard, Name, Place, Zone};
-use crate::text::from_path;
+use paddock_base::text::from_path;
 
 /// These look into every process, and carry on when they may not.
 const PROCESS_LISTERS: &str =

@@ -6,7 +6,7 @@ use super::{Case, Outbound};
 use crate::decision::{DENY, Filter, Finding, Stance};
 use crate::grant::Grant;
 use crate::places::Place;
-use crate::text::wildcard;
+use paddock_services::glob as wildcard;
 
 /// What listens on a Unix socket outside the session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -32,7 +32,7 @@ fn of_any(pattern: &str) -> Option<&'static str> {
         Some("it is empty")
     } else if pattern.trim() != pattern {
         Some("remove the space at its start or end")
-    } else if pattern.contains(crate::text::is_deceptive) {
+    } else if pattern.contains(paddock_base::text::is_deceptive) {
         Some("it holds an invisible character; write a path with `/`")
     } else if pattern.starts_with(['"', '\'']) && pattern.ends_with(['"', '\'']) {
         Some("remove the inner quotes")

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use paddock_policy::text::{from_bytes, from_path};
+use paddock_base::text::{from_bytes, from_path};
 use paddock_policy::{Action, Circumstances, Operation, PathBufText, Target, pattern, shell};
 use paddock_sys::Errno;
 use rustix::fs::{Access, FileType, OFlags};

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use paddock_base::text::escape;
 use paddock_daemon::{Running, Status};
-use paddock_policy::text::escape;
 use paddock_session::Dirs;
 
 use super::Out;

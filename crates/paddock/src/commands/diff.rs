@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::Result;
-use paddock_policy::text::shorten;
+use paddock_base::text::shorten;
 use paddock_session::Dirs;
 use paddock_undo::{History, Style, printable};
 

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use anyhow::{Context, Error, Result};
+use paddock_base::text::{escape, shorten};
 use paddock_policy::settings::{Layer, LogLevel};
-use paddock_policy::text::{escape, shorten};
 use paddock_session::supervisor::{self, Ended};
 use paddock_session::{Asking, Dirs, Mode, Request, Setup, Summary};
 

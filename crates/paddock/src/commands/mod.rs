@@ -20,9 +20,9 @@ pub mod why;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use paddock_base::text::from_path;
 use paddock_policy::pattern::{PathPattern, normalize};
 use paddock_policy::settings::Layer;
-use paddock_policy::text::from_path;
 use paddock_session::{Dirs, Request};
 use paddock_store::audit::{Reader, SessionEntry};
 

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use anyhow::{Context, Result};
-use paddock_policy::text::escape;
+use paddock_base::text::escape;
 use paddock_policy::{Action, Verdict};
 use paddock_session::dry::{DryRun, Evaluation, MAX_ACTION};
 use paddock_session::{Dirs, Setup};

@@ -1,7 +1,7 @@
 //! `sessions` and `supervisor`: the sessions that have run, and those that are running.
 
 use anyhow::{Result, bail};
-use paddock_policy::text::{escape, shorten};
+use paddock_base::text::{escape, shorten};
 use paddock_session::{Dirs, Summary, review, supervisor};
 use paddock_store::audit::{Log, SessionEntry};
 use paddock_store::seats::{self, SeatInfo};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Error, Result};
+use paddock_base::text::escape;
 use paddock_policy::settings::Layer;
-use paddock_policy::text::escape;
 use paddock_policy::{Action, Grant, Verdict};
 use paddock_session::dry::DryRun;
 use paddock_session::{Dirs, PROJECT_FILE, Request, Setup, profiles, read_settings};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use paddock_policy::text::{escape, shorten};
+use paddock_base::text::{escape, shorten};
 use paddock_session::{Dirs, Summary};
 use paddock_store::audit::{Enforcement, Filter, Log, Policy, Record};
 

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use paddock_policy::text::{from_bytes, from_path};
+use paddock_base::text::{from_bytes, from_path};
 use paddock_policy::{Action, Circumstances, HostService};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, FileType};

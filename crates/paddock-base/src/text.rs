@@ -1,10 +1,8 @@
-//! Showing and matching text that came from the agent.
+//! Showing text that came from the agent.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::Path;
-
-pub use paddock_services::glob as wildcard;
 
 /// `text` with everything that could move the cursor, reorder or hide text spelled out.
 pub fn escape(text: &str) -> Cow<'_, str> {
@@ -73,13 +71,5 @@ mod tests {
     fn nothing_that_steers_a_terminal_survives_escaping() {
         assert_eq!(escape("a\x1b[2J\n\u{202e}é"), r"a\u{1b}[2J\n\u{202e}é");
         assert_eq!(from_bytes(b"a\xffb"), r"a\xffb");
-    }
-
-    #[test]
-    fn wildcards_are_anchored_at_both_ends() {
-        assert!(wildcard("git push origin *", "git push origin main"));
-        assert!(wildcard("a*b*c", "a-b-b-c"));
-        assert!(!wildcard("ab*ba", "aba"));
-        assert!(!wildcard("git *", "xgit push"));
     }
 }
