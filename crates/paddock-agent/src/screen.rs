@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::text::{escape, escape_line};
+use paddock_base::text::{escape, escape_multiline};
 
 pub struct Screen<'a> {
     out: &'a mut dyn Write,
@@ -21,7 +21,7 @@ impl<'a> Screen<'a> {
             return Ok(());
         }
         self.mid_line = !text.ends_with('\n');
-        self.out.write_all(escape(text).as_bytes())?;
+        self.out.write_all(escape_multiline(text).as_bytes())?;
         self.out.flush()
     }
 
@@ -32,7 +32,7 @@ impl<'a> Screen<'a> {
 
     /// Logs one line. A closed log is no reason to leave a task half done.
     pub fn note(&mut self, line: &str) {
-        let line = escape_line(line) + "\n";
+        let line = escape(line) + "\n";
         let _ = self.log.write_all(line.as_bytes()).and_then(|()| self.log.flush());
     }
 }

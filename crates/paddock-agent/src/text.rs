@@ -1,4 +1,4 @@
-//! Makes untrusted text short enough to send and safe to show.
+//! Makes untrusted text short enough to send.
 
 /// Keeps both ends of `text` within about `limit` bytes: errors tend to come first or last.
 pub fn clip(text: &str, limit: usize) -> String {
@@ -15,23 +15,4 @@ pub fn clip(text: &str, limit: usize) -> String {
 /// Marks where bytes were left out.
 pub fn gap(bytes: usize) -> String {
     format!("\n[{bytes} bytes left out]\n")
-}
-
-/// Spells out whatever could drive a terminal or reorder text, but keeps newlines and tabs.
-pub fn escape(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (c.is_control() && c != '\n' && c != '\t') {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
-}
-
-/// Like [`escape`], on a single line, so that the text cannot pose as another log entry.
-pub fn escape_line(text: &str) -> String {
-    escape(text).replace('\n', "\\n")
 }

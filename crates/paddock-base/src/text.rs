@@ -4,24 +4,65 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::Path;
 
-/// `text` with everything that could move the cursor, reorder or hide text spelled out.
+/// `text` on one line, with everything that could move the cursor, reorder or hide text spelled out.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_deceptive) {
+    escape_where(text, is_deceptive)
+}
+
+/// Like [`escape`], but keeps newlines and tabs.
+pub fn escape_multiline(text: &str) -> Cow<'_, str> {
+    escape_where(text, |c| c != '\n' && c != '\t' && is_deceptive(c))
+}
+
+/// Spells out the characters that `must_escape` picks.
+pub fn escape_where(text: &str, must_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.contains(&must_escape) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if is_deceptive(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if must_escape(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     Cow::Owned(shown)
 }
 
-/// Whether `c` could move the cursor, or reorder or hide text.
+/// Like [`escape`], as `\uXXXX`. Compact JSON keeps its meaning, since such characters occur only
+/// inside its strings.
+pub fn escape_json(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_deceptive(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                let _ = write!(shown, "\\u{unit:04x}");
+            }
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Whether `c` could move the cursor, reorder text, or go unseen. Accents and the vowel signs of
+/// Indic scripts can be seen, so they pass.
 pub fn is_deceptive(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}'
-            | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}'
-            | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
+    match c {
+        ' '..='~' => false,
+        // Fillers and blanks, which Unicode counts as printable.
+        '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}' | '\u{fffc}' => true,
+        // Marks without a shape, and variation selectors.
+        '\u{34f}' | '\u{17b4}' | '\u{17b5}' | '\u{2d7f}' | '\u{1107f}' | '\u{16fe4}' => true,
+        '\u{180b}'..='\u{180f}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}' => true,
+        _ => !is_printable(c),
+    }
+}
+
+/// False for controls, format characters, odd spaces, and private or unassigned code points.
+fn is_printable(c: char) -> bool {
+    // The standard library shows its table only through `escape_debug`, which also escapes a
+    // combining mark unless something comes before it.
+    let mut pair = [b' '; 5];
+    let length = 1 + c.encode_utf8(&mut pair[1..]).len();
+    str::from_utf8(&pair[..length]).is_ok_and(|pair| pair.escape_debug().count() == 2)
 }
 
 /// Bytes as text, with those that are not UTF-8 written as `\xNN`.
@@ -71,5 +112,24 @@ mod tests {
     fn nothing_that_steers_a_terminal_survives_escaping() {
         assert_eq!(escape("a\x1b[2J\n\u{202e}é"), r"a\u{1b}[2J\n\u{202e}é");
         assert_eq!(from_bytes(b"a\xffb"), r"a\xffb");
+        assert_eq!(escape_multiline("a\r\n\tb\u{9b}"), "a\\r\n\tb\\u{9b}");
+    }
+
+    #[test]
+    fn what_cannot_be_seen_is_spelled_out() {
+        let unseen = "\u{a0}\u{ad}\u{34f}\u{61c}\u{180e}\u{200b}\u{200c}\u{200d}\u{2028}\u{2060}\
+            \u{2065}\u{2066}\u{2800}\u{3164}\u{e000}\u{fe0f}\u{feff}\u{fff9}\u{1d173}\u{e0000}\
+            \u{e0041}\u{e0100}";
+        for c in unseen.chars().map(String::from) {
+            assert_eq!(escape(&c), c.escape_unicode().to_string());
+            assert_eq!(escape_multiline(&c), escape(&c));
+        }
+        assert_eq!(escape_json("\u{200b}\u{e0041}"), r"\u200b\udb40\udc41");
+    }
+
+    #[test]
+    fn any_language_stays_readable() {
+        let text = "café cafe\u{301} 漢字 हिन्दी ที่นี่ 🐎 'x' \"y\" \\";
+        assert_eq!(escape(text), text);
     }
 }

@@ -43,7 +43,7 @@ impl Client {
     /// Describes a failure by the host alone, since the rest of a URL can be a credential.
     pub fn blame(&self, problem: impl ToString) -> String {
         let host = self.url.host().unwrap_or_default();
-        format!("{host}: {}", crate::printable(&problem.to_string()))
+        format!("{host}: {}", crate::excerpt(&problem.to_string()))
     }
 }
 

@@ -24,11 +24,7 @@ fn date(time: i64) -> String {
     jiff::Timestamp::from_microsecond(time).map_or(time.to_string(), |time| format!("{time:.0}"))
 }
 
-/// Text from a server, made fit for a terminal.
-fn printable(text: &str) -> String {
-    let is_plain = |character: char| character == ' ' || character.is_ascii_graphic();
-    text.chars()
-        .take(300)
-        .map(|character| if is_plain(character) { character } else { '?' })
-        .collect()
+/// The start of a server's text, made fit for a terminal.
+fn excerpt(text: &str) -> String {
+    paddock_base::text::escape(text).chars().take(300).collect()
 }

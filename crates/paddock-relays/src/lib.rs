@@ -22,8 +22,7 @@ fn is_hang_up(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset)
 }
 
-/// The first `limit` characters, with `?` for each that could end a line or steer a terminal.
-fn printable(text: &str, limit: usize) -> String {
-    let is_plain = |c: char| c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric();
-    text.chars().take(limit).map(|c| if is_plain(c) { c } else { '?' }).collect()
+/// At most `limit` characters, none of which could end a line or steer a terminal.
+fn excerpt(text: &str, limit: usize) -> String {
+    paddock_base::text::escape(text).chars().take(limit).collect()
 }

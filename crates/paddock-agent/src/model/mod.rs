@@ -15,12 +15,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::thread;
 use std::time::Duration;
 
+use paddock_base::text::escape;
 use serde_json::Value;
 
 use self::failure::Failure;
 use crate::conversation::{Conversation, Part};
 use crate::screen::Screen;
-use crate::text::escape_line;
 use crate::{Config, Error, Provider, Usage};
 
 const RETRIES: u32 = 8;
@@ -97,7 +97,7 @@ impl Model {
                 Err(Failure::Fatal(reason)) => return Err(self.error(&reason)),
                 Err(Failure::Overflow(reason)) => {
                     if !conversation.shrink() {
-                        return Err(Error::Overflow(escape_line(&reason)));
+                        return Err(Error::Overflow(escape(&reason).into()));
                     }
                     screen.note("the context is full; going on with a shorter history");
                 }
@@ -169,7 +169,7 @@ impl Model {
     }
 
     fn error(&self, reason: &str) -> Error {
-        Error::Request { url: self.endpoint.url.clone(), reason: escape_line(reason) }
+        Error::Request { url: self.endpoint.url.clone(), reason: escape(reason).into() }
     }
 }
 

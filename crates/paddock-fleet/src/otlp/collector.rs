@@ -9,9 +9,9 @@ use ureq::http::{HeaderName, HeaderValue};
 use super::{protobuf, stopped};
 use crate::Config;
 use crate::error::{Error, Result};
+use crate::excerpt;
 use crate::files::Folder;
 use crate::http::Client;
-use crate::printable;
 
 /// The note that holds the time until which the collector wants to be left alone.
 const PAUSE: &str = "export-pause";
@@ -100,7 +100,7 @@ fn accepted(answer: &[u8]) -> Option<Answer> {
     let partial = protobuf::field(answer, 1)?.bytes;
     let rejected = protobuf::field(partial, 1)?.number;
     let message = String::from_utf8_lossy(protobuf::field(partial, 2)?.bytes);
-    Some(Answer::Accepted { rejected, warning: (!message.is_empty()).then(|| printable(&message)) })
+    Some(Answer::Accepted { rejected, warning: (!message.is_empty()).then(|| excerpt(&message)) })
 }
 
 /// `Retry-After` is a number of seconds or a date.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
+use paddock_base::text::escape;
 use serde::{Deserialize, Serialize};
 
 use super::keys::Pins;
@@ -81,7 +82,7 @@ impl fmt::Display for Status {
             ];
             for (kind, names) in lists {
                 for name in names {
-                    writeln!(out, "Revoked:   {kind} {}", name.escape_debug())?;
+                    writeln!(out, "Revoked:   {kind} {}", escape(name))?;
                 }
             }
         } else {

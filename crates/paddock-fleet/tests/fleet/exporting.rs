@@ -158,7 +158,7 @@ fn a_partial_success_is_reported_and_not_sent_again() {
     let machine = Machine::new();
     machine.record(3, "x");
     let expected =
-        Exported { sent: 5, rejected: 2, warning: Some("too old?[2J".into()), position: 4 };
+        Exported { sent: 5, rejected: 2, warning: Some(r"too old\u{1b}[2J".into()), position: 4 };
     assert_eq!(machine.export([Reply::Partial(2)]).unwrap(), expected);
     assert_eq!(machine.export([]).unwrap().sent, 0);
 

@@ -28,11 +28,14 @@ pub(super) fn check(settings: &Settings) -> Result<(), (&'static str, String)> {
 }
 
 fn of_any(pattern: &str) -> Option<&'static str> {
+    // Real names hold odd spaces, emoji and private symbols.
+    let is_in_names =
+        |c| matches!(c, '\u{a0}' | '\u{202f}' | '\u{3000}' | '\u{e000}'..='\u{f8ff}' | '\u{fe0f}');
     if pattern.trim().is_empty() {
         Some("it is empty")
     } else if pattern.trim() != pattern {
         Some("remove the space at its start or end")
-    } else if pattern.contains(paddock_base::text::is_deceptive) {
+    } else if pattern.contains(|c| paddock_base::text::is_deceptive(c) && !is_in_names(c)) {
         Some("it holds an invisible character; write a path with `/`")
     } else if pattern.starts_with(['"', '\'']) && pattern.ends_with(['"', '\'']) {
         Some("remove the inner quotes")

@@ -128,7 +128,7 @@ pub(super) fn access_denied(serial: u32, reason: &str) -> Vec<u8> {
         fields.extend([code, 1, signature, 0]);
         fields.extend(value);
     }
-    let body = string(&crate::printable(reason, 4096));
+    let body = string(&crate::excerpt(reason, 4096));
 
     let mut bytes = vec![b'l', ERROR, NO_REPLY_EXPECTED, 1];
     // Nothing refers to an error's own serial, so any but zero will do.

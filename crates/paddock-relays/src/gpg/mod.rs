@@ -156,7 +156,7 @@ impl Link {
 
     fn refuse(&mut self, code: u32, reason: &str) -> io::Result<()> {
         // At four bytes a character, this still fits in a line.
-        self.client.send(format!("ERR {code} {}", crate::printable(reason, 240)).as_bytes())
+        self.client.send(format!("ERR {code} {}", crate::excerpt(reason, 240)).as_bytes())
     }
 }
 

@@ -112,7 +112,7 @@ fn describe(key: &[u8], listing: &[u8]) -> Option<String> {
     for _ in 0..reader.u32()? {
         let (listed, comment) = (reader.string()?, reader.string()?);
         if listed == key {
-            let comment = crate::printable(&String::from_utf8_lossy(comment), 256);
+            let comment = crate::excerpt(&String::from_utf8_lossy(comment), 256);
             return Some(format!("{comment} {}", fingerprint(key)).trim_start().into());
         }
     }

@@ -1,5 +1,7 @@
 //! Tells from the data to be signed what the signature would be good for.
 
+use paddock_base::text::is_deceptive;
+
 use super::wire::Reader;
 
 const USERAUTH_REQUEST: u8 = 50;
@@ -81,5 +83,7 @@ fn login(mut reader: Reader, binding: &Binding) -> Option<Purpose> {
 /// Rejects rather than cleans, so that two different names never look the same to the judge.
 fn name(bytes: &[u8]) -> Option<String> {
     let name = str::from_utf8(bytes).ok()?;
-    (!name.is_empty() && crate::printable(name, MAX_NAME) == name).then(|| name.into())
+    let is_plain = |c: char| (c.is_ascii() || c.is_alphanumeric()) && !is_deceptive(c);
+    ((1..=MAX_NAME).contains(&name.chars().count()) && name.chars().all(is_plain))
+        .then(|| name.into())
 }

@@ -123,7 +123,7 @@ fn the_key_that_is_judged_is_the_one_selected_last() {
     let (keygrips, mut client) = (agent.keygrips(), agent.connect());
     assert_eq!(client.ask(&format!("SIGKEY {}", keygrips[0])), "OK");
     assert_eq!(client.ask(&format!("setkey {}", keygrips[1].to_lowercase())), "OK");
-    assert_eq!(client.ask("pksign"), "ERR 67109115 no?OK");
+    assert_eq!(client.ask("pksign"), r"ERR 67109115 no\nOK");
     let signing = KeyUse { operation: Operation::Sign, keygrip: keygrips[1].clone() };
     assert_eq!(agent.judged.take(), [signing]);
 

@@ -1,9 +1,9 @@
 //! JSON Lines and CSV. Records hold text that the agent chose, so neither format lets it reach a
 //! terminal or a spreadsheet as anything but text.
 
-use std::fmt::Write as _;
 use std::io::{BufWriter, Write};
 
+use paddock_base::text::escape_json;
 use serde_json::{Value, json};
 
 use super::reader::{Filter, Reader};
@@ -31,7 +31,7 @@ impl Reader {
         }
         self.each(filter, |entry| {
             let line = match format {
-                ExportFormat::Jsonl => serde_json::to_string(&entry).map(|line| printable(&line)),
+                ExportFormat::Jsonl => serde_json::to_string(&entry).map(|line| escape_json(&line)),
                 ExportFormat::Csv => Ok(csv_line(&entry)),
             };
             writeln!(out, "{}", line.map_err(|error| Error::Output(error.into()))?)
@@ -67,26 +67,10 @@ fn csv_line(Entry { position, session_id, seq, record }: &Entry) -> String {
 
 /// Spreadsheets run a cell that starts like a formula, quoted or not, unless an apostrophe leads.
 fn cell(text: &str) -> String {
-    let text = printable(text);
+    let text = escape_json(text);
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if !is_formula && !text.contains([',', ';', '"']) {
         return text;
     }
     format!("\"{}{}\"", if is_formula { "'" } else { "" }, text.replace('"', "\"\""))
-}
-
-/// Writes characters that control a terminal or reorder text as `\uXXXX`. In compact JSON they
-/// occur only inside strings, where this keeps their meaning.
-fn printable(text: &str) -> String {
-    let mut printable = String::with_capacity(text.len());
-    for character in text.chars() {
-        let reorders = matches!(character,
-            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || reorders {
-            let _ = write!(printable, "\\u{:04x}", u32::from(character));
-        } else {
-            printable.push(character);
-        }
-    }
-    printable
 }

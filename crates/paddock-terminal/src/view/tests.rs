@@ -53,7 +53,7 @@ fn the_smallest_window_shows_who_what_why_and_the_keys() {
 
 #[test]
 fn what_cannot_be_seen_is_spelled_out() {
-    assert_eq!(escape("a\x1b[8m\n\x7f\u{9b}"), r"a\x1b[8m\n\x7f\u{9b}");
+    assert_eq!(escape("a\x1b[8m\n\x7f\u{9b}"), r"a\u{1b}[8m\n\u{7f}\u{9b}");
     for c in "\u{202e}\u{2066}\u{200b}\u{feff}\u{a0}\u{2028}\u{3164}\u{e0041}\u{fe0f}\u{ad}".chars()
     {
         assert_eq!(escape(&c.to_string()), c.escape_unicode().to_string());

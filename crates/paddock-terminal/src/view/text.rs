@@ -1,12 +1,10 @@
 //! Makes untrusted text safe to show, and fits it into a given room.
 
+use paddock_base::text::{escape_where, is_deceptive};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// More bytes than fit on a screen. The cap bounds the cost of drawing.
 const LONGEST: usize = 16 * 1024;
-
-/// These count as printable, yet show nothing.
-const BLANKS: [char; 6] = ['\u{115f}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{ffa0}', '\u{fffc}'];
 
 /// Spells out every character that acts on a terminal, reorders text or cannot be seen.
 pub fn escape(text: &str) -> String {
@@ -15,17 +13,8 @@ pub fn escape(text: &str) -> String {
         let tail = &text[text.ceil_char_boundary(text.len() - LONGEST / 2)..];
         return format!("{}…{}", escape(head), escape(tail));
     }
-    let mut out = String::new();
-    for c in text.chars() {
-        match c {
-            ' '..='~' => out.push(c),
-            '\n' | '\r' | '\t' => out.extend(c.escape_default()),
-            '\0'..='\x7f' => out += &format!("\\x{:02x}", u32::from(c)),
-            _ if columns(c) == 0 || BLANKS.contains(&c) => out.extend(c.escape_unicode()),
-            _ => out.extend(c.escape_debug()),
-        }
-    }
-    out
+    // A mark that takes no column could pile up over the rows around it.
+    escape_where(text, |c| is_deceptive(c) || columns(c) == 0).into_owned()
 }
 
 /// Wraps escaped text into at most `rows` rows. If it is too long, the middle goes: the start

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use paddock_base::text::{escape, escape_multiline, from_bytes};
 
 use super::{Folds, name};
 use crate::change::{ChangeKind, Changed, selects};
@@ -19,27 +20,9 @@ use crate::{git, survey};
 /// After this long the comparison of one file settles for a longer patch.
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 
-/// A name or label with its control characters, direction marks and invalid bytes escaped.
+/// A name or label with its invalid bytes, and all that steers a terminal or cannot be seen, escaped.
 pub fn printable(text: impl AsRef<OsStr>) -> String {
-    escape(text.as_ref().as_bytes(), &[])
-}
-
-fn escape(bytes: &[u8], allowed: &[char]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        for c in chunk.valid().chars() {
-            let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if (c.is_control() || reorders) && !allowed.contains(&c) {
-                text.extend(c.escape_default());
-            } else {
-                text.push(c);
-            }
-        }
-        for byte in chunk.invalid() {
-            let _ = write!(text, "\\x{byte:02x}");
-        }
-    }
-    text
+    escape(&from_bytes(text.as_ref().as_bytes())).into_owned()
 }
 
 /// How patches are written.
@@ -150,13 +133,13 @@ impl<'a> Side<'a> {
     ) -> Self {
         let text = match node.map(|node| (&node.kind, node)) {
             None | Some((Kind::Folder, _)) => Ok(String::new()),
-            Some((Kind::Symlink(target), _)) => Ok(escape(target, &[])),
+            Some((Kind::Symlink(target), _)) => Ok(printable(OsStr::from_bytes(target))),
             Some((Kind::Fifo | Kind::Special, _)) => Err("Special"),
             Some((Kind::File, node)) if node.size > MAX_TEXT => Err("Large"),
             Some((Kind::File, node)) => match open(node).and_then(|content| content.short()) {
                 None => Err("Unavailable"),
                 Some(bytes) if bytes.contains(&0) => Err("Binary"),
-                Some(bytes) => Ok(escape(&bytes, &['\n', '\t'])),
+                Some(bytes) => Ok(escape_multiline(&from_bytes(&bytes)).into_owned()),
             },
         };
         Self { path, node, text }
