@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod replace;
 pub mod text;
 mod trace;
 
+pub use crate::replace::Replace;
 pub use crate::trace::Trace;

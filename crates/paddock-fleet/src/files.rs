@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use paddock_base::Replace;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -89,13 +90,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// Replaces a file atomically and durably.
 pub fn replace(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    let draft = path.with_added_extension("paddock-new");
-    // Left by a crash, if it is there. If it cannot go, creating it fails below.
-    let _ = fs::remove_file(&draft);
-    create(&draft, content, mode)
-        .and_then(|()| fs::rename(&draft, path))
-        .and_then(|()| File::open(path.with_file_name("."))?.sync_all())
-        .cannot("write", path)
+    Replace::file(path).mode(mode).durable().write(content).cannot("write", path)
 }
 
 /// Writes a file that must not exist yet, with exactly this mode whatever the umask.

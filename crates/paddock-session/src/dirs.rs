@@ -2,11 +2,12 @@
 
 use std::env;
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use paddock_base::Replace;
 
 /// Paddock's folders, by the XDG rules.
 #[derive(Clone, Debug)]
@@ -81,8 +82,9 @@ impl Dirs {
         if self.opener().exists() && self.authority_file().exists() {
             return Ok(());
         }
-        let installed = replace(&self.authority_file(), b"", 0o600)
-            .and_then(|()| replace(&self.opener(), b"#!/bin/sh\n", 0o700));
+        let installed = make_private(&self.support.join("bin"))
+            .and_then(|()| Replace::file(&self.authority_file()).write(b""))
+            .and_then(|()| Replace::file(&self.opener()).mode(0o700).write(b"#!/bin/sh\n"));
         installed.with_context(|| format!("cannot write to {}", self.support.display()))
     }
 }
@@ -90,14 +92,4 @@ impl Dirs {
 /// Makes a folder, and those above it, for the user alone.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
-/// Atomically puts `content` at `path`.
-pub fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    make_private(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(content)?;
-    draft.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
-    draft.persist(path).map(drop).map_err(|failed| failed.error)
 }

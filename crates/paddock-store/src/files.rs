@@ -1,10 +1,12 @@
 //! Private files: explicit modes whatever the umask, locks, atomic replacement, format headers.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
+
+use paddock_base::Replace;
 
 use crate::error::{Context, Error, Result};
 
@@ -38,16 +40,12 @@ pub fn if_present<T>(result: Result<T, impl Into<io::Error>>) -> io::Result<Opti
     }
 }
 
-/// Replaces a file atomically and durably. The caller holds a lock that covers `path`.
+/// Replaces a file atomically and durably, creating its folders if need be.
 pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let draft = path.with_added_extension("new");
-    let mut file = open_or_create(&draft)?;
-    file.set_len(0)
-        .and_then(|()| file.write_all(content))
-        .and_then(|()| file.sync_all())
-        .and_then(|()| fs::rename(&draft, path))
-        .cannot("write", path)?;
-    sync_parent(path)
+    if let Some(parent) = path.parent() {
+        make_dir(parent)?;
+    }
+    Replace::file(path).durable().write(content).cannot("write", path)
 }
 
 pub fn sync_parent(path: &Path) -> Result<()> {

@@ -8,6 +8,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use paddock_base::Replace;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -190,10 +191,7 @@ impl Area {
     fn store(&self, about: &About) -> Result<()> {
         let path = self.folder.join("about");
         let json = serde_json::to_vec(about).cannot("write", &path)?;
-        let draft = path.with_added_extension(std::process::id().to_string());
-        fs::write(&draft, ABOUT.wrap(&json))
-            .and_then(|()| fs::rename(draft, &path))
-            .cannot("write", &path)
+        Replace::file(&path).write(&ABOUT.wrap(&json)).cannot("write", &path)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use paddock_base::Replace;
 use paddock_policy::Grant;
 use toml_edit::{Array, DocumentMut, table, value};
 
@@ -36,9 +37,6 @@ pub fn add(path: &Path, grants: &[Grant]) -> Result<()> {
         }
     }
     let text = format!("{}{document}", if old.is_none() { HEADING } else { "" });
-    Ok(dirs::replace(
-        &path.canonicalize().unwrap_or_else(|_| path.to_owned()),
-        text.as_bytes(),
-        0o600,
-    )?)
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    Ok(Replace::file(&real).write(text.as_bytes())?)
 }
