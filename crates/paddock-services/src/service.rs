@@ -128,6 +128,11 @@ impl Service {
         self.schedule.as_ref().is_none_or(|schedule| schedule.includes(now) == Ok(true))
     }
 
+    /// The url's path as it is written, without its first slash: `v1/` for `https://a.test/v1/`.
+    pub fn base_path(&self) -> &str {
+        self.url.splitn(4, '/').nth(3).unwrap_or_default()
+    }
+
     /// The hosts that the service covers, in lower case and without a port. The url's comes first.
     pub fn hosts(&self) -> Vec<String> {
         let Some(url) = Url::parse(&self.url) else { return Vec::new() };

@@ -1,5 +1,7 @@
 //! Where a URL leads.
 
+use paddock_secrets::url::{Parts, is_unreserved};
+
 use super::Host;
 
 /// The parts of a URL that decide where it leads.
@@ -16,24 +18,25 @@ pub struct Origin {
 impl Origin {
     /// Reads an absolute URL.
     pub fn parse(url: &str) -> Option<Self> {
+        let Parts { scheme, authority, host, port, .. } = Parts::parse(url)?;
         // What follows the authority does not matter here, and clients are lax about it.
-        let start = url.find("://")? + 3;
-        let end = url[start..].find(['/', '?', '#']).map_or(url.len(), |at| start + at);
-        let uri: http::Uri = url[..end].parse().ok()?;
-        let scheme = uri.scheme_str()?.to_ascii_lowercase();
+        let is_made_of = |text: &str, marks: &[u8]| {
+            text.bytes().all(|byte| is_unreserved(byte) || marks.contains(&byte))
+        };
+        let brackets: String = authority.matches(['[', ']']).collect();
+        let is_scheme = is_made_of(scheme, b"+") && !scheme.contains('_');
+        let is_authority = is_made_of(authority, b"!$&'()*+,;=:%@[]");
+        if !is_scheme || !is_authority || !matches!(brackets.as_str(), "" | "[]") {
+            return None;
+        }
+        let scheme = scheme.to_ascii_lowercase();
         let usual = match scheme.as_str() {
             "http" | "ws" => 80,
             "ssh" => 22,
             "ftp" => 21,
             _ => 443,
         };
-        let authority = uri.authority()?;
-        let address = authority.as_str().rsplit('@').next()?;
-        let port = match address.strip_prefix(authority.host())? {
-            "" | ":" => usual,
-            _ => authority.port_u16()?,
-        };
-        Some(Self { host: Host::parse(authority.host())?, port, scheme })
+        Some(Self { host: Host::parse(host)?, port: port.unwrap_or(usual), scheme })
     }
 }
 
@@ -45,6 +48,23 @@ mod tests {
     fn a_port_may_end_like_its_host() {
         for url in ["http://0:8080/", "http://80:8080", "http://0@0:8080"] {
             assert_eq!(Origin::parse(url).unwrap().port, 8080, "{url}");
+        }
+    }
+
+    #[test]
+    fn the_host_follows_the_last_user_name() {
+        for url in ["SSH://a@b:c%40@A.test:", "ssh://a.test/@b", "ssh://a.test#@b c"] {
+            let Origin { scheme, host, port } = Origin::parse(url).unwrap();
+            assert_eq!(format!("{scheme} {host} {port}"), "ssh a.test 22", "{url}");
+        }
+    }
+
+    #[test]
+    fn a_doubtful_authority_leads_nowhere() {
+        for authority in
+            ["", "a@", "[@a", "a\\@b", "a b@c", "::1", "::1:80", "[::1", "a:65536", "a%2eb"]
+        {
+            assert_eq!(Origin::parse(&format!("http://{authority}/")), None, "{authority}");
         }
     }
 }
