@@ -1,18 +1,39 @@
 //! Filing the built-in places, the user's programs and the settings as rules.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Canonical, Guard, Places, Region, Rule, Zone, caches, table};
-use crate::pattern;
+use super::lookup::Places;
+use super::place::{Guard, Region, Zone};
+use super::rule::Rule;
+use super::site::{Site, is_folder_variable};
+use super::{caches, table};
+use crate::pattern::{self, Tree};
 use crate::settings::Settings;
 
-pub struct Builder<'a, 'b> {
-    pub places: Places,
-    pub canonical: &'a mut Canonical<'b>,
+/// Gives a path with its links resolved as far as it exists, and whether it does.
+pub type Canonical<'a> = dyn FnMut(&Path) -> (PathBuf, bool) + 'a;
+
+impl Places {
+    /// Files every rule under its path as written and under what `canonical` makes of that.
+    pub fn new(site: Site, settings: &Settings, canonical: &mut Canonical) -> Self {
+        let places = Self { site, tree: Tree::default(), floor: Vec::new(), aliases: Vec::new() };
+        let mut builder = Builder { places, canonical };
+        builder.built_in(settings.files.gpu);
+        builder.programs();
+        builder.settings(settings);
+        builder.regions(settings);
+        builder.private();
+        builder.places
+    }
+}
+
+struct Builder<'a, 'b> {
+    places: Places,
+    canonical: &'a mut Canonical<'b>,
 }
 
 impl Builder<'_, '_> {
-    pub fn built_in(&mut self, gpu: bool) {
+    fn built_in(&mut self, gpu: bool) {
         let home = self.places.site.home.clone();
         // A home folder inside a temp or system folder is still private.
         if home.parent().is_some() {
@@ -64,7 +85,7 @@ impl Builder<'_, '_> {
     }
 
     /// What places hold. It comes last, since it also parts an agent's settings from its data.
-    pub fn regions(&mut self, settings: &Settings) {
+    fn regions(&mut self, settings: &Settings) {
         for (region, patterns) in table::REGIONS {
             self.table(patterns, &Rule::Region(*region));
         }
@@ -87,7 +108,7 @@ impl Builder<'_, '_> {
         }
     }
 
-    pub fn private(&mut self) {
+    fn private(&mut self) {
         let private = self.places.site.private.clone();
         private.overlaid.iter().for_each(|path| self.add(path, None, Rule::Overlaid(true)));
         private.exceptions.iter().for_each(|path| self.add(path, None, Rule::Overlaid(false)));
@@ -99,7 +120,7 @@ impl Builder<'_, '_> {
     }
 
     /// The folders on `PATH`, what their programs load, and the session's own command.
-    pub fn programs(&mut self) {
+    fn programs(&mut self) {
         let site = &self.places.site;
         let (home, command) = (site.home.clone(), site.command.clone());
         let folders: Vec<_> = site.variables.get("PATH").map_or(Vec::new(), |path| {
@@ -155,7 +176,7 @@ impl Builder<'_, '_> {
         }
     }
 
-    pub fn settings(&mut self, settings: &Settings) {
+    fn settings(&mut self, settings: &Settings) {
         let (agent, files) = (&settings.agent, &settings.files);
         for pattern in &agent.folders {
             self.pattern(pattern.as_str(), Rule::Readable(Region::ToolHome));
@@ -196,7 +217,7 @@ impl Builder<'_, '_> {
     fn at_any_depth(&mut self, pattern: &str, rule: &Rule) {
         let name = pattern.trim_end_matches('/');
         let is_folder =
-            name.starts_with('~') || name.strip_prefix('$').is_some_and(super::is_folder_variable);
+            name.starts_with('~') || name.strip_prefix('$').is_some_and(is_folder_variable);
         if !name.is_empty() && !name.contains('/') && !is_folder {
             self.pattern(&format!("./**/{name}"), rule.clone());
         }

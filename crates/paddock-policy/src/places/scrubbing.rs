@@ -6,28 +6,12 @@ use std::path::Path;
 
 use paddock_secrets::config::{Evidence, Syntax};
 
-use super::{Guard, Name, Place, Places, Zone};
+use super::lookup::Places;
+use super::names::Name;
+use super::place::{Guard, Place, Region, Zone};
 use crate::code::CodeFile;
 use crate::judge::{Facts, Holding};
 use crate::pattern::bytes;
-
-/// What a part of the file system mostly holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Region {
-    /// Programs, libraries and data, which are served as they are.
-    #[default]
-    Plain,
-    /// The home folder. Its hidden files are `Config`, and its hidden folders a `ToolHome`.
-    Home,
-    /// Nothing but configuration.
-    Config,
-    /// A tool's settings, beside the programs and packages that it has installed.
-    ToolHome,
-    /// Scripts, and the settings of the machine.
-    Scripts,
-    /// Whatever tools have fetched or worked out, and now and then a token.
-    Cache,
-}
 
 /// How one file passes the scrubber.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The built-in knowledge of places. Patterns are separated by white space, and may end in one
 //! `{a,b}` list. The deepest rule wins, and of two for the same folder the later.
 
-use super::{Guard, Region, Zone};
+use super::place::{Guard, Region, Zone};
 use crate::code::CodeFile;
 
 /// The variables that a pattern may start with, and what they mean when they are not set.
