@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use paddock_base::Trace;
 use paddock_base::text::{escape, escape_multiline};
 
 pub struct Screen<'a> {
@@ -33,6 +34,9 @@ impl<'a> Screen<'a> {
     /// Logs one line. A closed log is no reason to leave a task half done.
     pub fn note(&mut self, line: &str) {
         let line = escape(line) + "\n";
-        let _ = self.log.write_all(line.as_bytes()).and_then(|()| self.log.flush());
+        self.log
+            .write_all(line.as_bytes())
+            .and_then(|()| self.log.flush())
+            .or_trace("writing the log");
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use paddock_base::Replace;
+use paddock_base::{Replace, Trace};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -76,7 +76,7 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing would not do: a child forked meanwhile shares the lock.
-        let _ = self.0.unlock();
+        self.0.unlock().or_trace("unlocking a file");
     }
 }
 
@@ -96,8 +96,12 @@ pub fn replace(path: &Path, content: &[u8], mode: u32) -> Result<()> {
 /// Writes a file that must not exist yet, with exactly this mode whatever the umask.
 pub fn create(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
-    file.set_permissions(Permissions::from_mode(mode))
+    let written = file
+        .set_permissions(Permissions::from_mode(mode))
         .and_then(|()| file.write_all(content))
-        .and_then(|()| file.sync_all())
-        .inspect_err(|_| drop(fs::remove_file(path)))
+        .and_then(|()| file.sync_all());
+    if written.is_err() {
+        fs::remove_file(path).or_trace("removing an unfinished file");
+    }
+    written
 }

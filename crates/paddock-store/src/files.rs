@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use paddock_base::Replace;
+use paddock_base::{Replace, Trace};
 
 use crate::error::{Context, Error, Result};
 
@@ -83,7 +83,7 @@ impl<'a> Lock<'a> {
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
         // Closing would not do: a child forked meanwhile shares the lock.
-        let _ = self.0.unlock();
+        self.0.unlock().or_trace("unlocking a file");
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use paddock_base::Replace;
+use paddock_base::{Replace, Trace};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -142,21 +142,21 @@ impl Area {
             .map_err(|_| Error::damaged(&path, "not the size of a workspace's private folders"))
     }
 
+    fn about_or_default(&self) -> About {
+        self.about().or_trace("reading an area's size").unwrap_or_default()
+    }
+
     /// Whether it is worth measuring after a session has made this many changes in it.
     pub fn is_due(&self, changes: u64) -> bool {
-        let about = self.about().unwrap_or_default();
+        let about = self.about_or_default();
         let is_old = (crate::now() - about.measured).abs() > HOUR;
         changes > 0 && (about.entries < FEW_ENTRIES || changes > about.entries / 20 || is_old)
     }
 
     /// Counts what it takes, and stores that.
     pub fn measure(&self) -> Result<About> {
-        let mut about = About {
-            bytes: 0,
-            entries: 0,
-            measured: crate::now(),
-            ..self.about().unwrap_or_default()
-        };
+        let mut about =
+            About { bytes: 0, entries: 0, measured: crate::now(), ..self.about_or_default() };
         let own = [self.layers().join("upper"), self.stand_ins(), self.folder.join("settings")];
         for folder in own {
             walk(&folder, |_, entry| {
@@ -198,7 +198,7 @@ impl Area {
 /// Frees the least recently used areas until all fit in `max_size`, and says which they were.
 pub fn evict(state_dir: &Path, max_size: u64) -> Result<Vec<About>> {
     let areas = Area::all(state_dir)?;
-    let abouts: Vec<_> = areas.iter().map(|area| area.about().unwrap_or_default()).collect();
+    let abouts: Vec<_> = areas.iter().map(Area::about_or_default).collect();
     let mut total: u64 = abouts.iter().map(|about| about.bytes).sum();
     let mut freed = Vec::new();
     for (area, about) in areas.iter().zip(abouts) {
@@ -215,7 +215,8 @@ pub fn remove(folder: &Path) -> io::Result<()> {
     walk(folder, |path, about| {
         if about.is_dir() && about.mode() & 0o700 != 0o700 {
             // If this fails, so does the removal.
-            let _ = fs::set_permissions(path, Permissions::from_mode(0o700));
+            fs::set_permissions(path, Permissions::from_mode(0o700))
+                .or_trace("opening up a folder");
         }
     });
     match fs::remove_dir_all(folder) {

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use paddock_base::Trace;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::termios::OutputModes;
@@ -39,7 +40,7 @@ pub(crate) fn review_on(
     write_all(&tty, ENTER.into())?;
     let outcome = run(&tty, list, answer);
     // A terminal that has closed needs no restoring.
-    let _ = write_all(&tty, LEAVE.into());
+    write_all(&tty, LEAVE.into()).or_trace("leaving the review screen");
     outcome
 }
 

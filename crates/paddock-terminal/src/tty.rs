@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
+use paddock_base::Trace;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -102,7 +103,8 @@ impl Tty {
         let modes = |t: &Termios| (t.input_modes, t.output_modes, t.local_modes);
         if termios::tcgetattr(&self.fd).is_ok_and(|now| modes(&now) == modes(&ours)) {
             // This fails only on a terminal that is gone.
-            let _ = termios::tcsetattr(&self.fd, OptionalActions::Now, &before);
+            termios::tcsetattr(&self.fd, OptionalActions::Now, &before)
+                .or_trace("restoring the terminal's modes");
         }
     }
 

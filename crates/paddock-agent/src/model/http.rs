@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
+use paddock_base::Trace;
 use serde_json::Value;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
@@ -66,7 +67,7 @@ impl Endpoint {
         }
         let mut text = Vec::new();
         // The status is enough to go on if the explanation breaks off.
-        let _ = body.into_reader().take(LARGEST_ERROR).read_to_end(&mut text);
+        body.into_reader().take(LARGEST_ERROR).read_to_end(&mut text).or_trace("reading an error");
         Err(Failure::of_response(head.status.as_u16(), &head.headers, &text))
     }
 }

@@ -7,6 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use paddock_base::Trace;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionread};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -41,11 +42,14 @@ fn bash(tools: &Tools, arguments: &str) -> Answer {
     if !matches!(status, Ok(Some(_))) {
         // The shell is not reaped yet, so its id still names our group. It may have left the
         // group, though. Either kill fails only when there is nothing to kill.
-        let _ = kill_process_group(Pid::from_child(&shell), Signal::KILL);
-        let _ = shell.kill().and_then(|()| shell.wait());
+        kill_process_group(Pid::from_child(&shell), Signal::KILL)
+            .or_trace("killing the command's group");
+        shell.kill().and_then(|()| shell.wait()).or_trace("killing the shell");
     }
     // A background job would die of SIGPIPE at its next line if nobody listened.
-    let _ = thread::Builder::new().spawn(move || io::copy(&mut pipe, &mut io::sink()));
+    thread::Builder::new()
+        .spawn(move || io::copy(&mut pipe, &mut io::sink()))
+        .or_trace("draining a background job");
 
     let output = output.into_text();
     match status {

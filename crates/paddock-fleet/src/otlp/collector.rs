@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::fmt::rfc2822::DateTimeParser;
+use paddock_base::Trace;
 use ureq::http::{HeaderName, HeaderValue};
 
 use super::{protobuf, stopped};
@@ -38,7 +39,7 @@ impl<'a> Collector<'a> {
         extra_ca: &[PathBuf],
         folder: &'a Folder,
     ) -> Result<Self> {
-        let until = folder.read_note(PAUSE).ok().flatten().unwrap_or(0);
+        let until = folder.read_note(PAUSE).or_trace("reading the pause").flatten().unwrap_or(0);
         // A longer pause than we ever grant means that the clock was set back.
         if let Some(pause) = time_until(until).filter(|&pause| pause <= LONGEST_PAUSE) {
             return Err(paused("the collector is resting", pause));

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use paddock_base::Trace;
 use serde::Serialize;
 
 use super::CheckRules;
@@ -54,7 +55,7 @@ pub fn pull(
     let outcome = Client::new("url", pins.url, extra_ca, REDIRECTS)
         .and_then(|client| update(&folder, &pins, &client, now, check_rules));
     // The note is for people. Failing to write it must not hide what happened to the policy.
-    let _ = folder.write_note(LAST_PULL, &LastPull::new(now, &outcome));
+    folder.write_note(LAST_PULL, &LastPull::new(now, &outcome)).or_trace("noting the pull");
     outcome
 }
 
@@ -68,7 +69,9 @@ fn update(
     let written: Ledger = folder.read_note(LEDGER)?.unwrap_or_default();
     let mut ledger = written.clone();
     // An unusable bundle is what a pull repairs. The ledger still says what may replace it.
-    let current = stored::read_bundle(folder, pins, &mut ledger).ok().flatten();
+    let current = stored::read_bundle(folder, pins, &mut ledger)
+        .or_trace("reading the stored bundle")
+        .flatten();
     if ledger != written {
         // The last pull died between its two writes.
         folder.write_note(LEDGER, &ledger)?;

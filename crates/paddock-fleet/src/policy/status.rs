@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
+use paddock_base::Trace;
 use paddock_base::text::escape;
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +58,7 @@ pub fn status(state_dir: &Path, config: &Config, now: i64) -> Result<Status> {
         audience: Some(pins.audience.into()),
         in_force,
         refusal: refusal.map(|error| error.to_string()),
-        last_pull: folder.read_note(LAST_PULL).ok().flatten(),
+        last_pull: folder.read_note(LAST_PULL).or_trace("reading the last pull").flatten(),
     })
 }
 

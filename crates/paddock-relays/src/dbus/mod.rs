@@ -17,6 +17,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
 use message::{Kind, Message};
+use paddock_base::Trace;
 use transport::{Frame, Limits};
 
 const FROM_CLIENT: Limits = Limits { bytes: 8 << 20, descriptors: 16 };
@@ -114,7 +115,7 @@ impl Link {
             // sd-bus gives up if anything, such as a refusal, overtakes the answer to Hello.
             let Call { destination, member, .. } = &message.call;
             if message.expects_reply && destination == BUS_NAME && member == "Hello" {
-                let _ = greeted.recv();
+                greeted.recv().or_trace("waiting for the answer to Hello");
             }
         }
         Ok(())
@@ -159,8 +160,8 @@ impl Link {
     fn deliver(&self, frame: &Frame) {
         let _writing = lock(&self.writing);
         // A client may send and leave at once. What it sent must still be read and judged.
-        if frame.send(&self.client).is_err() {
-            let _ = self.client.shutdown(Shutdown::Write);
+        if frame.send(&self.client).or_trace("writing to the client").is_none() {
+            self.client.shutdown(Shutdown::Write).or_trace("closing the way to the client");
         }
     }
 }
@@ -170,8 +171,8 @@ struct HangUp<'a>(&'a Link);
 
 impl Drop for HangUp<'_> {
     fn drop(&mut self) {
-        let _ = self.0.client.shutdown(Shutdown::Both);
-        let _ = self.0.bus.shutdown(Shutdown::Both);
+        self.0.client.shutdown(Shutdown::Both).or_trace("hanging up on the client");
+        self.0.bus.shutdown(Shutdown::Both).or_trace("hanging up on the bus");
     }
 }
 

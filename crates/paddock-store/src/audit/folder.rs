@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
+use paddock_base::Trace;
 use rusqlite::ErrorCode;
 use rustix::fs::{Mode, OFlags};
 
@@ -90,8 +91,8 @@ impl Folder {
         };
         // The first finding stays. If it cannot be noted, the caller still gets the error.
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        if let Ok(Some(mut note)) = self.open_at(QUARANTINE, flags) {
-            let _ = note.write_all(damage.as_bytes());
+        if let Some(Some(mut note)) = self.open_at(QUARANTINE, flags).or_trace("making the note") {
+            note.write_all(damage.as_bytes()).or_trace("noting the damage");
         }
         Error::Quarantined { damage }
     }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use paddock_base::Trace;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 use rustix::fs::OFlags;
 
@@ -52,7 +53,8 @@ impl Store {
             put_mark(&self.db, &self.key, HEAD, &head)?;
             transaction.commit()?;
             // The change has happened, so this cannot fail it. A witness that lags is valid.
-            let _ = self.tell(Witness { latest: head, boot: self.boot, ..witness });
+            self.tell(Witness { latest: head, boot: self.boot, ..witness })
+                .or_trace("updating the witness");
             Ok(result)
         })
     }

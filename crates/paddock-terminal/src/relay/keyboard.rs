@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
+use paddock_base::Trace;
 use rustix::event::{PollFlags, Timespec, epoll};
 use rustix::io::Errno;
 use rustix::termios::{self, LocalModes, OutputModes, SpecialCodeIndex};
@@ -57,8 +58,9 @@ impl Keyboard {
     /// Call it when [`Self::watch`] is readable.
     pub fn check_modes(&mut self) {
         let Some(watch) = &self.watch else { return };
-        let _ = epoll::wait(watch, &mut [MaybeUninit::uninit()], Some(&Timespec::default()));
-        let modes = termios::tcgetattr(&self.slave).ok();
+        epoll::wait(watch, &mut [MaybeUninit::uninit()], Some(&Timespec::default()))
+            .or_trace("clearing the watch on modes");
+        let modes = termios::tcgetattr(&self.slave).or_trace("reading the agent's modes");
         let by_line = LocalModes::ICANON | LocalModes::ECHO;
         self.wanted = modes.filter(|m| !m.local_modes.contains(by_line)).map(|m| m.output_modes);
     }

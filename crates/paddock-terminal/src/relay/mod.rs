@@ -12,6 +12,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle, ThreadId};
 
+use paddock_base::Trace;
 use rustix::event::{EventfdFlags, eventfd};
 
 use crate::{OnAnswer, PrivateTerminal, Question};
@@ -84,6 +85,7 @@ impl Relay {
         let (done, wait) = mpsc::channel();
         self.send(Command::Suspend(done));
         if thread::current().id() != self.thread_id {
+            // The relay answers by dropping `done`.
             let _ = wait.recv();
         }
     }
@@ -115,7 +117,9 @@ impl Relay {
         if thread::current().id() != self.thread_id {
             // Joining under the lock makes a second caller wait too.
             let mut thread = lock(&self.thread);
-            let _ = thread.take().map(JoinHandle::join);
+            if let Some(thread) = thread.take() {
+                thread.join().map_err(|_| "it panicked").or_trace("joining the relay");
+            }
         }
     }
 
@@ -127,7 +131,7 @@ impl Relay {
         };
         queue.push(command);
         // The counter cannot overflow, so this cannot fail.
-        let _ = rustix::io::write(&self.mailbox.bell, &1u64.to_ne_bytes());
+        rustix::io::write(&self.mailbox.bell, &1u64.to_ne_bytes()).or_trace("waking the relay");
     }
 }
 
@@ -148,6 +152,7 @@ impl Command {
 impl Mailbox {
     fn take(&self) -> Vec<Command> {
         let mut commands = lock(&self.commands);
+        // This fails only if the bell has not rung.
         let _ = rustix::io::read(&self.bell, &mut [0; 8]);
         commands.as_mut().map(std::mem::take).unwrap_or_default()
     }

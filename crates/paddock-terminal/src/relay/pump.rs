@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use paddock_base::Trace;
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use rustix::termios;
@@ -51,7 +52,7 @@ impl Pump {
 
     /// An error means that a terminal is gone, which ends the relay as finishing does.
     pub fn run(mut self) {
-        while let Ok(ControlFlow::Continue(())) = self.turn() {}
+        while let Some(ControlFlow::Continue(())) = self.turn().or_trace("relaying") {}
     }
 
     fn turn(&mut self) -> io::Result<ControlFlow<()>> {
@@ -137,7 +138,7 @@ impl Pump {
                 Command::Resize => self.resize(),
                 Command::Suspend(_done) => {
                     // If the terminal is gone, the next turn finds out.
-                    let _ = self.drain();
+                    self.drain().or_trace("draining output");
                     self.user.leave_raw();
                     self.suspended = true;
                 }
@@ -163,7 +164,8 @@ impl Pump {
     fn resize(&mut self) {
         // Both calls fail only after a hang-up, which the next turn finds.
         let size = termios::tcgetwinsize(&self.user);
-        let _ = size.and_then(|size| termios::tcsetwinsize(&self.master, size));
+        size.and_then(|size| termios::tcsetwinsize(&self.master, size))
+            .or_trace("passing on the size");
         self.output.screen.resize(self.user.size());
         self.asking.resized();
     }
