@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use crate::text::clip;
 
 /// Shrinking leaves this many bytes of any text: enough to tell what it was.
-const STUB: usize = 300;
+const STUB_BYTES: usize = 300;
 
 pub struct Conversation {
     pub system: String,
@@ -94,7 +94,7 @@ impl Turn {
         self.parts.retain(|part| !matches!(part, Part::Thought(_)));
         let mut cut = |text: &mut String| {
             let size = text.len();
-            *text = clip(text, size.saturating_sub(excess).max(STUB));
+            *text = clip(text, size.saturating_sub(excess).max(STUB_BYTES));
             excess = excess.saturating_sub(size - text.len());
         };
         self.results.iter_mut().for_each(|result| cut(&mut result.text));

@@ -16,7 +16,7 @@ pub const PRIVATE: u32 = 0o600;
 pub const PUBLIC: u32 = 0o644;
 
 /// Longer than one request may take. A stopped process must not hang us for good.
-const PATIENCE: Duration = Duration::from_secs(45);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub struct Folder(PathBuf);
 
@@ -62,7 +62,7 @@ pub struct Lock(File);
 impl Lock {
     fn take(file: File) -> io::Result<Self> {
         let start = Instant::now();
-        while start.elapsed() < PATIENCE {
+        while start.elapsed() < LOCK_TIMEOUT {
             match file.try_lock() {
                 Ok(()) => return Ok(Self(file)),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),

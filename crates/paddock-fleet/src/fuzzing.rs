@@ -23,6 +23,6 @@ pub fn protobuf(bytes: &[u8]) {
     let number = field(bytes, 1).map_or(0, |first| first.number);
     let text = String::from_utf8_lossy(bytes);
     let message = Message::new().fixed64(3, number).varint(1, number).text(2, &text);
-    assert_eq!(field(message.bytes(), 1).map(|own| own.number), Some(number));
-    assert_eq!(field(message.bytes(), 2).map(|own| own.bytes), Some(text.as_bytes()));
+    assert_eq!(field(message.bytes(), 1).map(|found| found.number), Some(number));
+    assert_eq!(field(message.bytes(), 2).map(|found| found.bytes), Some(text.as_bytes()));
 }

@@ -14,7 +14,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use crate::error::{Error, Result};
 
 /// For a whole request, from the name lookup to the last byte.
-const TIME_LIMIT: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Client {
     pub agent: Agent,
@@ -26,7 +26,7 @@ impl Client {
     pub fn new(key: &'static str, url: &str, extra_ca: &[PathBuf], redirects: u32) -> Result<Self> {
         let url = parse_url(url).map_err(|problem| Error::Setting { key, problem })?;
         let mut config = Agent::config_builder()
-            .timeout_global(Some(TIME_LIMIT))
+            .timeout_global(Some(REQUEST_TIMEOUT))
             .http_status_as_error(false)
             .user_agent(concat!("paddock/", env!("CARGO_PKG_VERSION")))
             .max_redirects(0);

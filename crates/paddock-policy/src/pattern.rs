@@ -76,7 +76,8 @@ fn unescape(part: &str) -> Option<std::borrow::Cow<'_, str>> {
     if !part.contains('\\') {
         return (!part.contains(SPECIAL)).then_some(part.into());
     }
-    let (mut name, mut chars) = (String::new(), part.chars());
+    let mut name = String::new();
+    let mut chars = part.chars();
     while let Some(c) = chars.next() {
         name.push(match c {
             '\\' => chars.next()?,
@@ -139,7 +140,7 @@ impl<T> Tree<T> {
     pub fn insert(&mut self, root: &Path, glob: Option<&str>, value: T) {
         let mut node = self;
         for name in bytes(root).split(|&b| b == b'/').filter(|name| !name.is_empty()) {
-            let known = node.children.iter().position(|(own, _)| **own == *name);
+            let known = node.children.iter().position(|(key, _)| **key == *name);
             let at = known.unwrap_or_else(|| {
                 node.children.push((name.into(), Self::default()));
                 node.children.len() - 1
@@ -155,7 +156,7 @@ impl<T> Tree<T> {
     pub fn any_beneath(&self, folder: &Path, test: &dyn Fn(&T) -> bool) -> bool {
         let mut names = bytes(folder).split(|&b| b == b'/').filter(|name| !name.is_empty());
         let node = names.try_fold(self, |node, name| {
-            node.children.iter().find(|(own, _)| **own == *name).map(|(_, child)| child)
+            node.children.iter().find(|(key, _)| **key == *name).map(|(_, child)| child)
         });
         node.is_some_and(|node| {
             node.rules.iter().any(|(_, rule)| test(rule))
@@ -167,7 +168,8 @@ impl<T> Tree<T> {
     /// path beneath the rule's folder, which is empty if the rule spells out exactly this path.
     /// Returns whether any rule is filed at or beneath it.
     pub fn visit<'a>(&'a self, path: &Path, mut found: impl FnMut(&'a T, &[u8])) -> bool {
-        let (mut node, mut rest) = (self, bytes(path));
+        let mut node = self;
+        let mut rest = bytes(path);
         loop {
             let here = rest.len() <= 1;
             for (glob, value) in &node.rules {

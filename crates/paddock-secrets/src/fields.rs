@@ -41,7 +41,8 @@ fn json(content: &str, mut at: usize) -> Option<Vec<Field<'_>>> {
         return None;
     }
     let is_structure = |c: char| c.is_ascii_whitespace() || "{}[],:".contains(c);
-    let (mut fields, mut name) = (Vec::new(), None);
+    let mut fields = Vec::new();
+    let mut name = None;
     while let Some(gap) = content[at..].find(|c| !is_structure(c)) {
         at += gap;
         if content[at..].starts_with('"') {
@@ -75,7 +76,8 @@ fn netrc(content: &str, mut at: usize) -> Option<Vec<Field<'_>>> {
     {
         return None;
     }
-    let (mut fields, mut name) = (Vec::new(), None);
+    let mut fields = Vec::new();
+    let mut name = None;
     while let Some(gap) = content[at..].find(|c: char| !c.is_whitespace()) {
         let start = at + gap;
         at = content[start..].find(char::is_whitespace).map_or(content.len(), |len| start + len);
@@ -112,7 +114,8 @@ struct Lines<'a> {
 impl<'a> Lines<'a> {
     /// Reads one line, and any further ones that its value takes up.
     fn line(&mut self) {
-        let (line_start, end) = (self.at, line_end(self.content, self.at));
+        let line_start = self.at;
+        let end = line_end(self.content, self.at);
         let mut line = self.content[line_start..end].trim_start();
         let mut column = end - line.len() - line_start;
         while let Some(item) = line.strip_prefix("- ") {
@@ -134,7 +137,8 @@ impl<'a> Lines<'a> {
 
     /// Reads the value at `start`, whose key or list marker stands in `column`.
     fn value(&mut self, name: Option<&'a str>, start: usize, column: usize) {
-        let (content, rest) = (self.content, &self.content[start..]);
+        let content = self.content;
+        let rest = &self.content[start..];
         if start == self.at {
             return;
         }

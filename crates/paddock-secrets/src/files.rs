@@ -12,7 +12,8 @@ use crate::{Watchlist, is_worth_watching, looks};
 /// A copy of a secret file with its keys and structure, and with every value, comment and line
 /// that is not understood masked. The mask does not show a value's length.
 pub fn mask_file(content: &str) -> String {
-    let (mut masked, mut done) = (String::new(), 0);
+    let mut masked = String::new();
+    let mut done = 0;
     for Field { range, style, .. } in fields(content) {
         let value = content[range.clone()].trim_start_matches(' ');
         if !value.is_empty() {
@@ -32,7 +33,8 @@ pub fn values_in_file(content: &[u8]) -> Vec<(String, String)> {
     // Without its zero bytes, UTF-16 spells a token as ASCII does.
     let content: Vec<u8> = content.iter().copied().filter(|&byte| byte != 0).collect();
     let content = &config::as_text(&content).replace(config::STRAY_BYTE, "");
-    let (mut values, mut seen) = (Vec::new(), HashSet::new());
+    let mut values = Vec::new();
+    let mut seen = HashSet::new();
     let mut add = |name: &str, value: &str| {
         if seen.insert(value.to_owned()) {
             values.push((name.to_owned(), value.to_owned()));
@@ -58,7 +60,8 @@ pub fn values_in_file(content: &[u8]) -> Vec<(String, String)> {
             if names::meaning(name) != Meaning::Description {
                 add(name, value);
                 // Some readers take a `#` to start a comment, even without a space before it.
-                let before_comment = value.split('#').next().filter(|own| looks::like_random(own));
+                let before_comment =
+                    value.split('#').next().filter(|part| looks::like_random(part));
                 add(name, before_comment.unwrap_or(value));
             }
         }

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 pub(crate) fn fold(text: &[u8]) -> Vec<u8> {
     let mut folded = vec![0; text.len()];
-    let (mut at, mut len) = (0, 0);
+    let mut at = 0;
+    let mut len = 0;
     // Written always and kept sometimes, because a branch here would be unpredictable.
     let mut push = |byte| {
         folded[len] = byte;

@@ -49,9 +49,10 @@ impl Format {
     /// Whether `host`, given without a port, is one of [`hosts`](Self::hosts) or lies beneath one.
     pub fn is_own_host(&self, host: &str) -> bool {
         let host = host.strip_suffix('.').unwrap_or(host).as_bytes();
-        self.hosts().any(|own| {
-            host.len().checked_sub(own.len()).is_some_and(|at| {
-                host[at..].eq_ignore_ascii_case(own.as_bytes()) && (at == 0 || host[at - 1] == b'.')
+        self.hosts().any(|suffix| {
+            host.len().checked_sub(suffix.len()).is_some_and(|at| {
+                host[at..].eq_ignore_ascii_case(suffix.as_bytes())
+                    && (at == 0 || host[at - 1] == b'.')
             })
         })
     }
@@ -70,8 +71,8 @@ impl fmt::Debug for Format {
     }
 }
 
-pub(crate) const URL_PASSWORD: &Format = &FORMATS[SHAPED];
-pub(crate) const PRIVATE_KEY: &Format = &FORMATS[SHAPED + 1];
+pub(crate) const URL_PASSWORD: &Format = &FORMATS[SHAPED_ROWS];
+pub(crate) const PRIVATE_KEY: &Format = &FORMATS[SHAPED_ROWS + 1];
 
 /// The prefilter: false if no anchor starts with these bytes.
 #[inline]
@@ -91,7 +92,8 @@ pub(crate) fn anchored_at(text: &[u8]) -> impl Iterator<Item = &'static Format> 
 }
 
 const ROWS: usize = {
-    let (mut rows, mut at) = (0, next_row(0));
+    let mut rows = 0;
+    let mut at = next_row(0);
     while at < TABLE.len() {
         rows += 1;
         at = next_row(position(b'\n', at, TABLE.len()));
@@ -100,12 +102,13 @@ const ROWS: usize = {
 };
 
 /// The last two rows have no shape.
-const SHAPED: usize = ROWS - 2;
+const SHAPED_ROWS: usize = ROWS - 2;
 
 static FORMATS: [Format; ROWS] = {
     assert!(TABLE.len() <= u16::MAX as usize, "the table has outgrown its offsets");
     let mut formats = [parse_row(next_row(0)); ROWS];
-    let (mut row, mut at) = (0, next_row(0));
+    let mut row = 0;
+    let mut at = next_row(0);
     while row < ROWS {
         formats[row] = parse_row(at);
         at = next_row(position(b'\n', at, TABLE.len()));
@@ -115,10 +118,10 @@ static FORMATS: [Format; ROWS] = {
 };
 
 /// Row numbers, sorted stably by the first two bytes of their anchors.
-static BY_HEAD: [(u16, u16); SHAPED] = {
-    let mut sorted = [(0, 0); SHAPED];
+static BY_HEAD: [(u16, u16); SHAPED_ROWS] = {
+    let mut sorted = [(0, 0); SHAPED_ROWS];
     let mut row = 0;
-    while row < SHAPED {
+    while row < SHAPED_ROWS {
         let head = u16::from_be_bytes([FORMATS[row].anchor.byte(0), FORMATS[row].anchor.byte(1)]);
         let mut slot = row;
         while slot > 0 && sorted[slot - 1].0 > head {
@@ -136,7 +139,7 @@ const FILTER_BITS: u32 = 16;
 static FILTER: [u64; (1 << FILTER_BITS) / 64] = {
     let mut filter = [0; (1 << FILTER_BITS) / 64];
     let mut row = 0;
-    while row < SHAPED {
+    while row < SHAPED_ROWS {
         let anchor = FORMATS[row].anchor;
         let (mut third, last) = match anchor.end - anchor.start {
             0 | 1 => panic!("an anchor needs two bytes or more"),
@@ -166,7 +169,8 @@ const fn parse_row(start: usize) -> Format {
     assert!(third < end, "a row needs four columns");
 
     let shape = Span::trimmed(second + 1, third);
-    let (mut anchor, shape_end) = (shape.start as usize, shape.end as usize);
+    let mut anchor = shape.start as usize;
+    let shape_end = shape.end as usize;
     if shape.byte(0) == b'{' {
         anchor = position(b'}', anchor, shape_end) + 1;
     }

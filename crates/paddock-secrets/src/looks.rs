@@ -49,7 +49,8 @@ fn has_long_words(letters: &[u8]) -> bool {
 
 /// Whether nearly all of `text` is pronounceable words, in any of the usual identifier styles.
 pub(crate) fn like_words(text: &[u8]) -> bool {
-    let (mut total, mut in_words) = (0, 0);
+    let mut total = 0;
+    let mut in_words = 0;
     for piece in text.split(|byte| !byte.is_ascii_alphanumeric()) {
         total += piece.len();
         let shouted = !piece.iter().any(u8::is_ascii_lowercase);

@@ -40,7 +40,9 @@ pub(crate) enum Meaning {
 
 /// Later words qualify earlier ones, as in English: a `TOKEN_FILE` is a file, a `FILE_TOKEN` a token.
 pub(crate) fn meaning(name: &str) -> Meaning {
-    let (mut meaning, mut is_public, mut key_is_secret) = (Meaning::Unknown, false, false);
+    let mut meaning = Meaning::Unknown;
+    let mut is_public = false;
+    let mut key_is_secret = false;
     let mut follows_extra = false;
     let pieces = name.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
     let words = pieces.flat_map(|piece| {

@@ -51,7 +51,8 @@ pub(crate) fn replace<'t>(text: &'t str, mut secrets: Vec<Secret<'_>>) -> Cow<'t
         return Cow::Borrowed(text);
     }
     secrets.sort_by_key(|(range, _)| range.start);
-    let (mut out, mut done) = (String::with_capacity(text.len()), 0);
+    let mut out = String::with_capacity(text.len());
+    let mut done = 0;
     for (range, label) in secrets {
         if range.start >= done {
             out.extend([&text[done..range.start], "[redacted:", label, "]"]);
@@ -69,7 +70,8 @@ fn secrets_in(text: &str) -> Vec<Secret<'_>> {
     // Even a password that reads like a dummy may be somebody's real one.
     secrets.extend(scan::url_passwords(bytes).map(|range| (range, URL_PASSWORD.vendor())));
 
-    let (mut at, mut is_curl) = (0, false);
+    let mut at = 0;
+    let mut is_curl = false;
     // A value that stays is read again for the names in it. Text that nests without end, such as
     // `key=key=…`, would take quadratic time, so past this budget values are hidden unread.
     let mut budget = 16 * text.len();
@@ -117,10 +119,11 @@ fn named<'a>(name: &'a str, text: &str, value: Range<usize>, is_curl: bool) -> O
 /// The value in `name=value`, `name: value`, `"name": "value"` or `--name value`.
 fn value_after(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     const BLANK: [char; 2] = [' ', '\t'];
-    let (after, name) = (&text[name.end..], &text[name]);
+    let after = &text[name.end..];
+    let name = &text[name];
     let lower = name.to_ascii_lowercase();
-    let (is_authorization, is_cookie) =
-        (lower.ends_with("authorization"), lower.ends_with("cookie"));
+    let is_authorization = lower.ends_with("authorization");
+    let is_cookie = lower.ends_with("cookie");
 
     let joint = after.trim_start_matches(['\\', '"', '\'']).trim_start_matches(BLANK);
     let rest = match joint.as_bytes() {
@@ -163,7 +166,8 @@ fn after_scheme(text: &str) -> Option<&str> {
 
 /// How far it is to the closing quote, if that is on this line.
 fn quoted_len(rest: &str, quote: &str) -> Option<usize> {
-    let (bytes, mut at) = (rest.as_bytes(), 0);
+    let bytes = rest.as_bytes();
+    let mut at = 0;
     while at < bytes.len() && bytes[at] != b'\n' {
         if bytes[at..].starts_with(quote.as_bytes()) {
             return Some(at);

@@ -156,7 +156,8 @@ fn private_key_len(text: &[u8]) -> Option<usize> {
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
 
     let body = after_label(0)?;
-    let (mut at, mut key_end) = (body, None);
+    let mut at = body;
+    let mut key_end = None;
     // Between lines of key there may be headers, escapes, quotes or line numbers, but not much.
     while at < text.len() && at - key_end.unwrap_or(body) < 160 {
         if text[at..].starts_with(b"-----") {

@@ -40,7 +40,7 @@ struct Index {
 
 impl<T: Copy> Needles<T> {
     /// Bytes times needles: the most work that a search may take without the index.
-    const WORTH_AN_INDEX: usize = 8192;
+    const MAX_UNINDEXED_WORK: usize = 8192;
 
     pub(crate) fn new(needles: Vec<(Vec<u8>, T)>) -> Self {
         Needles { needles, index: OnceLock::new() }
@@ -48,10 +48,11 @@ impl<T: Copy> Needles<T> {
 
     /// Every occurrence as start, end and tag, overlapping ones included, in no given order.
     pub(crate) fn find_all(&self, text: &[u8]) -> Vec<(usize, usize, T)> {
-        if text.len().saturating_mul(self.needles.len()) >= Self::WORTH_AN_INDEX {
+        if text.len().saturating_mul(self.needles.len()) >= Self::MAX_UNINDEXED_WORK {
             self.index.get_or_init(|| Index::new(self.needles.iter().map(|(bytes, _)| &bytes[..])));
         }
-        let (index, mut hits) = (self.index.get(), Vec::new());
+        let index = self.index.get();
+        let mut hits = Vec::new();
         for (start, number) in index.iter().flat_map(|index| index.candidates(text)) {
             let (needle, tag) = &self.needles[number];
             if text[start..].starts_with(needle) {
@@ -73,9 +74,11 @@ impl<T: Copy> Needles<T> {
 impl Index {
     fn new<'a>(needles: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
         let sampled = needles.enumerate().filter(|(_, needle)| needle.len() >= SAMPLED_FROM);
-        let stride =
-            sampled.clone().fold(MAX_STRIDE, |most, (_, own)| most.min(own.len() - SAMPLE + 1));
-        let (mut sieve, mut samples) = (Box::new([0; 1024]), Vec::new());
+        let stride = sampled
+            .clone()
+            .fold(MAX_STRIDE, |most, (_, needle)| most.min(needle.len() - SAMPLE + 1));
+        let mut sieve = Box::new([0; 1024]);
+        let mut samples = Vec::new();
         for (number, needle) in sampled {
             for (offset, sample) in samples_of(needle, 1).take(stride) {
                 let (word, bit) = place(sample);

@@ -236,7 +236,8 @@ mod tests {
     #[test]
     fn tokens_of_every_format_are_found_whole() {
         let mut rng = TestRng::deterministic_rng(RngAlgorithm::XorShift);
-        let (mut tried, mut missed) = (0, 0);
+        let mut tried = 0;
+        let mut missed = 0;
         for format in Format::all().iter().filter(|format| !format.shape().1.is_empty()) {
             let missed_before = missed;
             for round in 0..40 {

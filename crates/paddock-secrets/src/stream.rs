@@ -85,8 +85,8 @@ impl StreamScrubber {
     /// Whether a whole secret lies in `text`.
     pub fn finds(&self, text: &[u8]) -> bool {
         let mut fitting =
-            self.spellings.iter().take_while(|own| own.replacement.len() <= text.len());
-        fitting.any(|own| own.finder.find(text).is_some())
+            self.spellings.iter().take_while(|spelling| spelling.replacement.len() <= text.len());
+        fitting.any(|spelling| spelling.finder.find(text).is_some())
     }
 
     /// Ends the stream and returns what was held back. The scrubber can then start another.

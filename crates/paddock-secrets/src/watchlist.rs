@@ -161,7 +161,8 @@ impl Matcher {
     const SHORTEST_FOLDED: usize = 8;
 
     fn new(entries: &[Entry]) -> Matcher {
-        let (mut exact, mut folded) = (Vec::new(), Vec::new());
+        let mut exact = Vec::new();
+        let mut folded = Vec::new();
         for (entry, Entry { value, .. }) in entries.iter().enumerate() {
             for (part, format) in parts(value) {
                 exact.push((part.into(), Tag { entry, encoding: Encoding::Plain, format }));
@@ -185,7 +186,9 @@ impl Matcher {
         let mut folded = self.folded.find_all(&fold(text));
         folded.sort_by_key(|&(start, ..)| start);
         // One walk over the text serves all hits.
-        let (mut walk, mut walked, mut from) = (origins(text), 0, 0);
+        let mut walk = origins(text);
+        let mut walked = 0;
+        let mut from = 0;
         for (start, end, tag) in folded {
             if start >= walked {
                 from = walk.nth(start - walked).map_or(from, |origin| origin.start);
@@ -234,8 +237,8 @@ fn folded_spellings(value: &[u8]) -> Vec<(Vec<u8>, Encoding)> {
         for offset in 0..group {
             let encoded = codec.encode(&[&[0; 4][..offset], value].concat());
             // The characters at either end also hold bits of the data around the value.
-            let own = (offset * 8).div_ceil(bits)..(offset + value.len()) * 8 / bits;
-            spellings.push((fold(encoded.as_bytes().get(own).unwrap_or_default()), encoding));
+            let inner = (offset * 8).div_ceil(bits)..(offset + value.len()) * 8 / bits;
+            spellings.push((fold(encoded.as_bytes().get(inner).unwrap_or_default()), encoding));
         }
     }
     spellings

@@ -102,7 +102,8 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let (mut members, mut seen) = (Map::new(), BTreeSet::new());
+        let mut members = Map::new();
+        let mut seen = BTreeSet::new();
         while let Some(key) = access.next_key::<String>()? {
             let name = if self.is_map { key.clone() } else { fold(&key) };
             let inner = Strict { is_map: self.maps.contains(&name.as_str()), ..self };

@@ -23,9 +23,9 @@ const PLUMBING: &[&str] = &[
 ];
 
 /// Names repeat for each value beneath them, so a long one would multiply a body's size.
-const LONGEST_NAME: usize = 512;
+const MAX_NAME: usize = 512;
 /// The most that all those names may take in one request.
-const MOST_NAME_BYTES: usize = 16 << 20;
+const MAX_TOTAL_NAME_BYTES: usize = 16 << 20;
 
 pub(crate) fn calls(endpoint: &str, request: &Request) -> Result<Vec<Call>, Refusal> {
     if request.headers.contains_key(UPGRADE) {
@@ -41,7 +41,7 @@ pub(crate) fn calls(endpoint: &str, request: &Request) -> Result<Vec<Call>, Refu
     if *request.method != Method::POST && request.body.is_none_or(<[u8]>::is_empty) {
         return Ok(calls);
     }
-    let mut room = MOST_NAME_BYTES;
+    let mut room = MAX_TOTAL_NAME_BYTES;
     for message in json::batch(&json::body(request, &[])?) {
         calls.extend(call(request, message, &mut room)?);
     }
@@ -57,7 +57,8 @@ pub fn hide_tools(service: &Service, json_message: &[u8]) -> Option<Vec<u8>> {
     let messages: Vec<&RawValue> = serde_json::from_str(text)
         .or_else(|_| serde_json::from_str(text).map(|one| vec![one]))
         .ok()?;
-    let (mut out, mut copied) = (String::new(), 0);
+    let mut out = String::new();
+    let mut copied = 0;
     for list in
         messages.into_iter().filter_map(|message| member(member(message, "result")?, "tools"))
     {
@@ -133,7 +134,7 @@ fn flatten(
 ) -> Result<(), Refusal> {
     *room = room.checked_sub(name.len()).ok_or(Refusal { reason: "the arguments are too many" })?;
     match value {
-        _ if name.len() > LONGEST_NAME => return refuse("an argument's name is too long"),
+        _ if name.len() > MAX_NAME => return refuse("an argument's name is too long"),
         Value::Object(members) => {
             let dot = if name.is_empty() { "" } else { "." };
             for (key, member) in members {

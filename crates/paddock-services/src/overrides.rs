@@ -59,7 +59,8 @@ pub(crate) fn check_body(request: &Request) -> Result<(), Refusal> {
     if !body_can_override(request) {
         return Ok(());
     }
-    let (body, content_type) = (request.plain_body()?, request.content_type());
+    let body = request.plain_body()?;
+    let content_type = request.content_type();
     let is_form = content_type.is_empty() || content_type.contains("form-urlencoded");
     let mut overrides = is_form && form_overrides(&String::from_utf8_lossy(body));
     if content_type.contains("multipart") {

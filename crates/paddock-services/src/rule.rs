@@ -117,7 +117,8 @@ pub(crate) fn could_be(pattern: &str, text: &str) -> bool {
         return true;
     }
     let Some(slash) = text.find('/') else { return false };
-    let (pattern, loose) = (decode(pattern), [&text[..slash], &loosest(&text[slash..])].concat());
+    let pattern = decode(pattern);
+    let loose = [&text[..slash], &loosest(&text[slash..])].concat();
     // Rails and its like route `/users.json` as `/users`.
     let bare = [".json", ".xml"].iter().find_map(|format| loose.strip_suffix(format));
     folded_glob(&pattern, &loose)

@@ -151,13 +151,18 @@ impl Service {
     ///
     /// Names the key and the fix.
     pub fn validate(&self) -> Result<(), Invalid> {
-        let invalid = |key, message: &str| Err(Invalid { key, message: message.to_owned() });
         let Some(url) = Url::parse(&self.url).filter(|url| self.url.starts_with(url.scheme)) else {
             return invalid("url", "write it like `https://api.example.com`");
         };
         if self.url.split('/').nth(2).is_some_and(|authority| authority.contains('@')) {
             return invalid("url", "move the password to the vault and name it in `credential`");
         }
+        self.check_credential()?;
+        self.check_rules(url.path)?;
+        self.check_limits(url.path)
+    }
+
+    fn check_credential(&self) -> Result<(), Invalid> {
         let is_header = |(name, value): (&str, &str)| {
             HeaderName::try_from(name).is_ok()
                 && HeaderValue::try_from(value).is_ok()
@@ -179,9 +184,13 @@ impl Service {
                 return invalid("env", "add the `credential` that the placeholder stands for");
             }
         }
+        Ok(())
+    }
+
+    fn check_rules(&self, path: &str) -> Result<(), Invalid> {
         for (key, rules) in [("allow", &self.allow), ("ask", &self.ask), ("deny", &self.deny)] {
             for rule in rules {
-                self.check_action(&rule.action, url.path)
+                self.check_action(&rule.action, path)
                     .map_err(|message| Invalid { key, message })?;
                 if self.kind == Kind::Github
                     && rule.targets.iter().any(|target| !target.contains(['/', '*']))
@@ -190,12 +199,16 @@ impl Service {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn check_limits(&self, path: &str) -> Result<(), Invalid> {
         if let Some(budget) = &self.budget {
             if budget.per_minute.or(budget.per_hour).or(budget.per_day).is_none() {
                 return invalid("budget", "set `per_minute`, `per_hour` or `per_day`");
             }
             for action in budget.weights.keys() {
-                self.check_action(action, url.path)
+                self.check_action(action, path)
                     .map_err(|message| Invalid { key: "budget", message })?;
             }
         }
@@ -265,3 +278,7 @@ impl fmt::Display for Invalid {
 }
 
 impl std::error::Error for Invalid {}
+
+fn invalid(key: &'static str, message: &str) -> Result<(), Invalid> {
+    Err(Invalid { key, message: message.to_owned() })
+}

@@ -11,7 +11,7 @@ use paddock_base::{Replace, Trace};
 use crate::error::{Context, Error, Result};
 
 /// How long to wait for another process. A stopped one must not hang us for good.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn make_dir(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).cannot("create", path)
@@ -68,7 +68,7 @@ impl<'a> Lock<'a> {
         let start = Instant::now();
         let mut pause = Duration::from_micros(20);
         while !try_lock(file)? {
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > LOCK_TIMEOUT {
                 let message = "another Paddock process holds it and may be stopped";
                 return Err(io::Error::new(ErrorKind::TimedOut, message));
             }

@@ -157,8 +157,8 @@ impl Area {
     pub fn measure(&self) -> Result<About> {
         let mut about =
             About { bytes: 0, entries: 0, measured: crate::now(), ..self.about_or_default() };
-        let own = [self.layers().join("upper"), self.stand_ins(), self.folder.join("settings")];
-        for folder in own {
+        let folders = [self.layers().join("upper"), self.stand_ins(), self.folder.join("settings")];
+        for folder in folders {
             walk(&folder, |_, entry| {
                 about.entries += 1;
                 about.bytes += if entry.is_file() { entry.blocks() * 512 } else { 0 };

@@ -35,7 +35,7 @@ pub fn open(path: &Path, version: u32) -> Result<Connection> {
     let db = connect(path)?;
     // A checkpoint costs two fsyncs, more than all the rest of a short session.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    db.busy_timeout(files::PATIENCE)?;
+    db.busy_timeout(files::LOCK_TIMEOUT)?;
     let found = db.query_row("PRAGMA user_version", [], |row| row.get(0))?;
     if found == 0 {
         return Err(Error::damaged(path, "empty, or not Paddock's"));

@@ -15,7 +15,7 @@ pub fn output(data: &[u8]) {
     screen.feed(bytes);
     // In a flood of lines, what is skimmed depends on where a batch ends.
     let is_flood = bytes.iter().filter(|&&byte| byte == b'\n').count() > screen.size().rows;
-    if let (Ok(text), false) = (str::from_utf8(bytes), is_flood) {
+    if !is_flood && let Ok(text) = str::from_utf8(bytes) {
         let mut stepwise = Screen::new(screen.size());
         text.chars().for_each(|c| stepwise.feed(c.encode_utf8(&mut [0; 4]).as_bytes()));
         assert_eq!(stepwise.bring_back(Canvas::Whole), screen.bring_back(Canvas::Whole));
@@ -29,8 +29,10 @@ pub fn output(data: &[u8]) {
 
 /// Each byte must come out once and in order, and a burst of input must never grant anything.
 pub fn input(bytes: &[u8]) {
-    let (shown, second) = (Instant::now(), Duration::from_secs(1));
-    let (mut tokenizer, mut emitted) = (Tokenizer::default(), Vec::new());
+    let shown = Instant::now();
+    let second = Duration::from_secs(1);
+    let mut tokenizer = Tokenizer::default();
+    let mut emitted = Vec::new();
     let mut gate = Gate::default();
     for (count, piece) in (0..).zip(bytes.chunks(1 + bytes.len() % 7)) {
         let now = shown + count * second / 16;

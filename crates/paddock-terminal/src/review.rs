@@ -12,10 +12,10 @@ use crate::input::{Guard, Key, Motion, Token, Tokenizer};
 use crate::question::Choice;
 use crate::tty::{Size, Tty, write_some};
 use crate::view::text::{clip, elide, escape, fit, pad};
-use crate::view::{Line, Painter, Panel, SMALLEST, Style};
+use crate::view::{Line, MIN_SIZE, Painter, Panel, Style};
 use crate::{Answer, Question};
 
-const REFRESH: Duration = Duration::from_millis(250);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h";
 const LEAVE: &str = "\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l";
 
@@ -49,14 +49,18 @@ fn run(
     mut list: impl FnMut() -> io::Result<Vec<Question>>,
     mut answer: impl FnMut(&str, Answer) -> io::Result<()>,
 ) -> io::Result<()> {
-    let (mut review, mut tokenizer) = (Review::default(), Tokenizer::default());
+    let mut review = Review::default();
+    let mut tokenizer = Tokenizer::default();
     let mut painter = Painter::new();
     while !review.quit {
         let size = tty.size();
         write_all(tty, painter.paint(size, review.lines(size, Instant::now())))?;
         let now = Instant::now();
         review.guard.visible(now);
-        let patience = review.guard.deadline(now).map_or(REFRESH, |at| (at - now).min(REFRESH));
+        let patience = review
+            .guard
+            .deadline(now)
+            .map_or(REFRESH_INTERVAL, |at| (at - now).min(REFRESH_INTERVAL));
         let patience = if review.listed { patience } else { Duration::ZERO };
         tty.wait(PollFlags::IN, patience)?;
         // The list comes first, so that a key which it has overtaken counts for nothing.
@@ -132,7 +136,7 @@ impl Review {
         let Choice::Answer(answer) = choice else { return None };
         let question = self.questions.get(self.selected)?;
         self.guard.gone();
-        (!choice.grants() || size.holds(SMALLEST)).then(|| (question.id.clone(), answer))
+        (!choice.grants() || size.holds(MIN_SIZE)).then(|| (question.id.clone(), answer))
     }
 
     fn lines(&self, size: Size, now: Instant) -> Vec<Line> {
@@ -161,7 +165,8 @@ impl Review {
     fn row(&self, index: usize, width: usize) -> Line {
         let question = &self.questions[index];
         let column = |text: &str, width: usize| pad(&clip(&escape(text), width), width + 1);
-        let (priority, who) = ((width / 8).min(8), (width / 4).min(28));
+        let priority = (width / 8).min(8);
+        let who = (width / 4).min(28);
         let wants = elide(&escape(&question.wants), width.saturating_sub(priority + who + 4));
         let text = column(&question.priority, priority) + &column(&question.who, who) + &wants;
         match index == self.selected {
@@ -189,7 +194,7 @@ fn heading(help: &str, width: usize) -> Line {
 fn write_all(tty: &Tty, text: String) -> io::Result<()> {
     let mut bytes = text.into_bytes();
     while !bytes.is_empty() {
-        tty.wait(PollFlags::OUT, REFRESH)?;
+        tty.wait(PollFlags::OUT, REFRESH_INTERVAL)?;
         write_some(tty, &mut bytes)?;
     }
     Ok(())
@@ -204,7 +209,8 @@ mod tests {
 
     /// Shows `before`, presses `keys` a second apart, lists `after` and waits.
     fn outcome(before: &[&str], keys: &str, after: Vec<Question>) -> Option<(String, Answer)> {
-        let (mut review, mut now) = (Review::default(), Instant::now());
+        let mut review = Review::default();
+        let mut now = Instant::now();
         review.update(before.iter().map(|id| example(id)).collect());
         review.guard.visible(now);
         for key in keys.chars() {

@@ -81,7 +81,9 @@ fn text(text: &str) -> Value {
 
 /// Unknown events and blocks are skipped, as the protocol asks of its clients.
 fn absorb<'e>(reply: &mut Reply, event: &'e Value) -> &'e str {
-    let (slot, block, delta) = (event["index"].as_u64(), &event["content_block"], &event["delta"]);
+    let slot = event["index"].as_u64();
+    let block = &event["content_block"];
+    let delta = &event["delta"];
     match string(&event["type"]) {
         "message_start" => count(reply, &event["message"]["usage"]),
         "content_block_start" => match string(&block["type"]) {

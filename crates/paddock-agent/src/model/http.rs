@@ -13,9 +13,9 @@ use crate::Error;
 
 /// Generous: a local model may read a long prompt in silence, and a connection may be
 /// waiting for a person's approval.
-const SILENCE: Duration = Duration::from_secs(600);
-const LARGEST_REPLY: u64 = 128 << 20;
-const LARGEST_ERROR: u64 = 64 << 10;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_REPLY_BYTES: u64 = 128 << 20;
+const MAX_ERROR_BYTES: u64 = 64 << 10;
 
 pub struct Endpoint {
     pub url: String,
@@ -43,8 +43,8 @@ impl Endpoint {
             .max_redirects(0)
             .http_status_as_error(false)
             .user_agent(concat!("paddock/", env!("CARGO_PKG_VERSION")))
-            .timeout_per_read(Some(SILENCE))
-            .timeout_per_write(Some(SILENCE))
+            .timeout_per_read(Some(IDLE_TIMEOUT))
+            .timeout_per_write(Some(IDLE_TIMEOUT))
             .build()
             .new_agent();
         Ok(Self { url, headers, client, has_answered: false })
@@ -63,11 +63,14 @@ impl Endpoint {
         let (head, body) = response.into_parts();
         let whole = matches!(body.mime_type(), Some("application/json" | "text/html"));
         if head.status.is_success() && !whole {
-            return Ok(BufReader::new(body.into_reader().take(LARGEST_REPLY)));
+            return Ok(BufReader::new(body.into_reader().take(MAX_REPLY_BYTES)));
         }
         let mut text = Vec::new();
         // The status is enough to go on if the explanation breaks off.
-        body.into_reader().take(LARGEST_ERROR).read_to_end(&mut text).or_trace("reading an error");
+        body.into_reader()
+            .take(MAX_ERROR_BYTES)
+            .read_to_end(&mut text)
+            .or_trace("reading an error");
         Err(Failure::of_response(head.status.as_u16(), &head.headers, &text))
     }
 }

@@ -23,10 +23,10 @@ use crate::conversation::{Conversation, Part};
 use crate::screen::Screen;
 use crate::{Config, Error, Provider, Usage};
 
-const RETRIES: u32 = 8;
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const MAX_RETRIES: u32 = 8;
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// A server that asks for more than this has run out of quota, not of breath.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 pub struct Model {
     config: Config,
@@ -104,17 +104,18 @@ impl Model {
                 Err(Failure::Transient { reason, wait }) => {
                     let wait = wait.unwrap_or_else(|| self.pause(retries));
                     let seconds = wait.as_secs_f32();
-                    if wait > LONGEST_WAIT {
+                    if wait > MAX_RETRY_AFTER {
                         return Err(self.error(&format!("{reason}; try again in {seconds:.0} s")));
                     }
-                    if retries == RETRIES {
+                    if retries == MAX_RETRIES {
                         return Err(
-                            self.error(&format!("{reason}; gave up after {RETRIES} retries"))
+                            self.error(&format!("{reason}; gave up after {MAX_RETRIES} retries"))
                         );
                     }
                     retries += 1;
-                    screen
-                        .note(&format!("{reason}; retry {retries} of {RETRIES} in {seconds:.1} s"));
+                    screen.note(&format!(
+                        "{reason}; retry {retries} of {MAX_RETRIES} in {seconds:.1} s"
+                    ));
                     thread::sleep(wait);
                 }
             }
@@ -164,7 +165,7 @@ impl Model {
 
     /// Up to a quarter is taken off at random, so that many agents do not retry in step.
     fn pause(&self, retries: u32) -> Duration {
-        let full = (self.backoff * 2u32.pow(retries)).min(LONGEST_BACKOFF);
+        let full = (self.backoff * 2u32.pow(retries)).min(MAX_BACKOFF);
         full - full / 1024 * u32::from(RandomState::new().hash_one(retries) as u8)
     }
 

@@ -50,7 +50,9 @@ fn request(config: &Config, conversation: &Conversation) -> Value {
 }
 
 fn said(turn: &Turn) -> Value {
-    let (mut content, mut calls, mut thoughts) = (String::new(), Vec::new(), Vec::new());
+    let mut content = String::new();
+    let mut calls = Vec::new();
+    let mut thoughts = Vec::new();
     for part in &turn.parts {
         match part {
             Part::Text(text) => content.push_str(text),
@@ -72,7 +74,8 @@ fn said(turn: &Turn) -> Value {
 }
 
 fn absorb<'e>(reply: &mut Reply, event: &'e Value) -> &'e str {
-    let (usage, choice) = (&event["usage"], &event["choices"][0]);
+    let usage = &event["usage"];
+    let choice = &event["choices"][0];
     if usage.is_object() {
         reply.usage = Usage {
             input: usage["prompt_tokens"].as_u64().unwrap_or(0),
@@ -106,7 +109,8 @@ fn absorb<'e>(reply: &mut Reply, event: &'e Value) -> &'e str {
 }
 
 fn absorb_call(reply: &mut Reply, piece: &Value) {
-    let (slot, id) = (piece["index"].as_u64(), string(&piece["id"]));
+    let slot = piece["index"].as_u64();
+    let id = string(&piece["id"]);
     // Some servers give every call the same index, or none, so a new id also starts a call.
     if !matches!(reply.part(slot), Some(Part::Call(call)) if id.is_empty() || call.id == id) {
         reply.open(slot, Part::Call(Call { id: id.into(), ..Call::default() }));

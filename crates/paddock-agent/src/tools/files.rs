@@ -9,8 +9,8 @@ use serde::Deserialize;
 use super::{Answer, OUTPUT_LIMIT, Parameter, Tool, Tools, parse};
 use crate::text::clip;
 
-const LARGEST_FILE: u64 = 16 << 20;
-const LONGEST_LINE: usize = 2000;
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_LINE: usize = 2000;
 const PATH: Parameter = ("path", "string", "Absolute, or relative to the working directory");
 
 pub const READ: Tool = Tool {
@@ -54,7 +54,8 @@ fn read(tools: &Tools, arguments: &str) -> Answer {
     let Arguments { path, offset, limit } = parse(arguments)?;
     let bytes = load(&tools.directory.join(&path)).map_err(failed("read", &path))?;
     let text = String::from_utf8_lossy(&bytes);
-    let (first, total) = (offset.unwrap_or(1).max(1), text.lines().count());
+    let first = offset.unwrap_or(1).max(1);
+    let total = text.lines().count();
     if first > total {
         return Ok(format!("[the file has {total} lines]"));
     }
@@ -63,7 +64,7 @@ fn read(tools: &Tools, arguments: &str) -> Answer {
         if shown.len() >= OUTPUT_LIMIT || limit == Some(number - first) {
             return Ok(format!("{shown}[{total} lines in all; continue at offset {number}]"));
         }
-        shown += &format!("{number}\t{}\n", clip(line, LONGEST_LINE));
+        shown += &format!("{number}\t{}\n", clip(line, MAX_LINE));
     }
     Ok(shown)
 }
@@ -119,9 +120,9 @@ pub fn load(path: &Path) -> io::Result<Vec<u8>> {
     if bytes.contains(&0) {
         return Err(io::Error::new(io::ErrorKind::InvalidData, "it is a binary file"));
     }
-    file.set_limit(LARGEST_FILE);
+    file.set_limit(MAX_FILE_BYTES);
     file.read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::new(io::ErrorKind::InvalidData, "it is over 16 MiB; use bash"));
     }
     Ok(bytes)

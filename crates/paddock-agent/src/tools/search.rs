@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::{Answer, OUTPUT_LIMIT, Tool, Tools, files, parse};
 use crate::text::clip;
 
-const LONGEST_LINE: usize = 400;
+const MAX_LINE: usize = 400;
 
 pub const SEARCH: Tool = Tool {
     name: "search",
@@ -41,7 +41,8 @@ fn search(tools: &Tools, arguments: &str) -> Answer {
     };
     let only = only.map_err(|error| format!("Invalid glob: {error}"))?;
 
-    let (mut found, mut problems) = (String::new(), Vec::new());
+    let mut found = String::new();
+    let mut problems = Vec::new();
     // The glob is applied apart from the walk, where it would bring hidden files back in: a
     // broad search should not open `.env` and raise a question about it.
     for entry in WalkBuilder::new(root).git_global(false).sort_by_file_name(Ord::cmp).build() {
@@ -68,7 +69,7 @@ fn search(tools: &Tools, arguments: &str) -> Answer {
             if found.len() >= OUTPUT_LIMIT {
                 return Ok(found + "[there are more matches; narrow the search]");
             }
-            found += &format!("{name}:{number}:{}\n", clip(line, LONGEST_LINE));
+            found += &format!("{name}:{number}:{}\n", clip(line, MAX_LINE));
         }
     }
     let unread = format!("Could not read: {}", clip(&problems.join("; "), 1000));

@@ -6,12 +6,12 @@ use super::events::{self, Event};
 use crate::error::Result;
 
 /// At most this many records, and as many starts of sessions, are in memory at once.
-const PIECE: usize = 256;
+const BATCH_RECORDS: usize = 256;
 
 /// The next events after the position `after` and up to `last`, in order, and the position up
 /// to which they are complete.
 pub fn next(reader: &Reader, after: i64, last: i64) -> Result<(Vec<Event>, i64)> {
-    let page = reader.page(&Filter::default(), Cursor::After(after), PIECE)?;
+    let page = reader.page(&Filter::default(), Cursor::After(after), BATCH_RECORDS)?;
     let mut end = match page.next {
         Cursor::After(position) if page.more => position.min(last),
         _ => last,
@@ -21,12 +21,12 @@ pub fn next(reader: &Reader, after: i64, last: i64) -> Result<(Vec<Event>, i64)>
     let mut starts = Vec::new();
     let mut before = end + 1;
     loop {
-        let mut older = reader.sessions(None, Some(before), PIECE)?;
+        let mut older = reader.sessions(None, Some(before), BATCH_RECORDS)?;
         older.retain(|start| start.position > after);
         let Some(oldest) = older.last() else { break };
         (end, before) = (before - 1, oldest.position);
         starts = older;
-        if starts.len() < PIECE {
+        if starts.len() < BATCH_RECORDS {
             break;
         }
     }

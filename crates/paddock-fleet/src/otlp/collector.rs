@@ -15,8 +15,8 @@ use crate::files::Folder;
 use crate::http::Client;
 
 /// The note that holds the time until which the collector wants to be left alone.
-const PAUSE: &str = "export-pause";
-const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+const PAUSE_NOTE: &str = "export-pause";
+const MAX_PAUSE: Duration = Duration::from_secs(3600);
 const ANSWER_BYTES: u64 = 64 * 1024;
 
 pub struct Collector<'a> {
@@ -39,9 +39,10 @@ impl<'a> Collector<'a> {
         extra_ca: &[PathBuf],
         folder: &'a Folder,
     ) -> Result<Self> {
-        let until = folder.read_note(PAUSE).or_trace("reading the pause").flatten().unwrap_or(0);
+        let until =
+            folder.read_note(PAUSE_NOTE).or_trace("reading the pause").flatten().unwrap_or(0);
         // A longer pause than we ever grant means that the clock was set back.
-        if let Some(pause) = time_until(until).filter(|&pause| pause <= LONGEST_PAUSE) {
+        if let Some(pause) = time_until(until).filter(|&pause| pause <= MAX_PAUSE) {
             return Err(paused("the collector is resting", pause));
         }
         // No redirects: they would take the credential and the records to another host.
@@ -71,7 +72,7 @@ impl<'a> Collector<'a> {
         let problem = self.client.blame(status);
         let retry_after = response.headers().get("Retry-After");
         let Some(pause) = retry_after.and_then(parse_pause) else { return Err(stopped(problem)) };
-        self.folder.write_note(PAUSE, &(paddock_store::now() + pause.as_micros() as i64))?;
+        self.folder.write_note(PAUSE_NOTE, &(paddock_store::now() + pause.as_micros() as i64))?;
         Err(paused(&problem, pause))
     }
 }
@@ -111,7 +112,7 @@ fn parse_pause(value: &HeaderValue) -> Option<Duration> {
         Ok(seconds) => Duration::from_secs(seconds),
         Err(_) => time_until(DateTimeParser::new().parse_timestamp(text).ok()?.as_microsecond())?,
     };
-    Some(pause.min(LONGEST_PAUSE))
+    Some(pause.min(MAX_PAUSE))
 }
 
 fn time_until(time: i64) -> Option<Duration> {

@@ -107,7 +107,8 @@ mod tests {
     fn every_byte_counts() {
         let key = SigningKey::from_bytes(&[7; 32]);
         let pins = Pins { url: "", keys: &[keys::public_text(&key)], audience: "a" };
-        let (rules, revoke) = ("x = 1\n".into(), Revoked::default());
+        let rules = "x = 1\n".into();
+        let revoke = Revoked::default();
         let content = Content { version: 1, audience: "a".into(), expires: 5, rules, revoke };
         let good = content.signed_by(&key).into_bytes();
         assert!(Verified::new(&good, &pins).is_ok());

@@ -18,7 +18,7 @@ use crate::files::{self, Folder};
 use crate::http::Client;
 
 /// Release pages and object stores often answer with a redirect.
-const REDIRECTS: u32 = 5;
+const MAX_REDIRECTS: u32 = 5;
 
 /// What a successful pull did, with the version that is in force after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -52,7 +52,7 @@ pub fn pull(
     let folder = Folder::of(state_dir);
     // Held over the download too, so that a slow pull cannot report a rollback that never was.
     let _lock = folder.lock("pull.lock")?;
-    let outcome = Client::new("url", pins.url, extra_ca, REDIRECTS)
+    let outcome = Client::new("url", pins.url, extra_ca, MAX_REDIRECTS)
         .and_then(|client| update(&folder, &pins, &client, now, check_rules));
     // The note is for people. Failing to write it must not hide what happened to the policy.
     folder.write_note(LAST_PULL, &LastPull::new(now, &outcome)).or_trace("noting the pull");

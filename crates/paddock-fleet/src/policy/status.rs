@@ -46,7 +46,8 @@ pub fn status(state_dir: &Path, config: &Config, now: i64) -> Result<Status> {
     if !config.wants_policy() {
         return Ok(Status::default());
     }
-    let (folder, pins) = (Folder::of(state_dir), Pins::of(config)?);
+    let folder = Folder::of(state_dir);
+    let pins = Pins::of(config)?;
     let (in_force, refusal) = match stored::in_force(&folder, &pins, now) {
         Ok(policy) => {
             let refusal = stored::enforce_freshness(policy.as_ref(), config).err();

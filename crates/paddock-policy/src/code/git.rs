@@ -35,7 +35,8 @@ pub fn git_entries(content: &[u8]) -> Option<Vec<(String, String)>> {
     let origin = gix_config::file::Metadata::api();
     let file =
         gix_config::File::from_bytes_no_includes(content, origin, Default::default()).ok()?;
-    let (mut entries, mut room) = (Vec::new(), MAX_KEY_BYTES);
+    let mut entries = Vec::new();
+    let mut room = MAX_KEY_BYTES;
     for section in file.sections() {
         let mut prefix = section.header().name().to_string().to_ascii_lowercase();
         if let Some(subsection) = section.header().subsection_name() {
@@ -154,8 +155,8 @@ fn is_guarded_git_dir(target: &str, pointer: &Path, site: &Site) -> bool {
         return false;
     }
     let target = normalize(folder, Path::new(target));
-    let own = site.workspace.iter().map(|workspace| workspace.join(".git"));
+    let in_workspace = site.workspace.iter().map(|workspace| workspace.join(".git"));
     let above = folder.ancestors().skip(1).map(|folder| folder.join(".git"));
-    let mut git_dirs = site.git_dirs.iter().cloned().chain(own).chain(above);
+    let mut git_dirs = site.git_dirs.iter().cloned().chain(in_workspace).chain(above);
     git_dirs.any(|dir| ["modules", "worktrees"].iter().any(|n| target.starts_with(dir.join(n))))
 }

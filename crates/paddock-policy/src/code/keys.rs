@@ -133,6 +133,6 @@ fn is_listed(list: &str, key: &[impl AsRef<str>]) -> bool {
         let mut names = key.iter();
         pattern
             .split('/')
-            .all(|level| names.next().is_some_and(|own| wildcard(level, own.as_ref())))
+            .all(|level| names.next().is_some_and(|name| wildcard(level, name.as_ref())))
     })
 }

@@ -47,7 +47,7 @@ impl HostRule {
         self.matches_host(host)
             && match self.ports {
                 Ports::Web => matches!(port, 80 | 443),
-                Ports::One(own) => own == port,
+                Ports::One(listed) => listed == port,
                 Ports::Any => true,
             }
     }
@@ -55,7 +55,7 @@ impl HostRule {
     /// Whether it refuses `host` on `port`. A refusal that names no port covers them all.
     pub fn forbids(&self, host: &Host, port: u16) -> bool {
         let hosts = self.hosts == Hosts::AnyPublic || self.matches_host(host);
-        hosts && !matches!(self.ports, Ports::One(own) if own != port)
+        hosts && !matches!(self.ports, Ports::One(listed) if listed != port)
     }
 
     /// Whether it allows all that `other` does.
@@ -79,7 +79,7 @@ impl HostRule {
 
     fn matches_host(&self, host: &Host) -> bool {
         match &self.hosts {
-            Hosts::One(own) => own == host || own.is_localhost() && host.is_localhost(),
+            Hosts::One(listed) => listed == host || listed.is_localhost() && host.is_localhost(),
             Hosts::Beneath(domain) => {
                 host.is_within(domain) && !matches!(host, Host::Name(name) if name == domain)
             }

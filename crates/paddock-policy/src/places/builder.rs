@@ -19,6 +19,8 @@ impl Places {
         let places = Self { site, tree: Tree::default(), floor: Vec::new(), aliases: Vec::new() };
         let mut builder = Builder { places, canonical };
         builder.built_in(settings.files.gpu);
+        builder.site();
+        builder.named_files();
         builder.programs();
         builder.settings(settings);
         builder.regions(settings);
@@ -55,9 +57,14 @@ impl Builder<'_, '_> {
         for (guard, patterns) in table::GUARDS {
             self.table(patterns, &Rule::Guard(*guard));
         }
+    }
+
+    /// The workspace, and the files that Paddock owns or serves.
+    fn site(&mut self) {
         let site = &self.places.site;
         let work: Vec<_> = site.workspace.iter().chain(&site.git_dirs).cloned().collect();
-        let (own, roots) = (site.own.clone(), site.roots.clone());
+        let paddocks_folders = site.own.clone();
+        let roots = site.roots.clone();
         for path in site.support.clone() {
             self.readable(&path, Region::Plain);
             self.places.tree.insert(&path, None, Rule::Guard(Some(Guard::RunsLater)));
@@ -67,7 +74,11 @@ impl Builder<'_, '_> {
             self.places.tree.insert(&path, None, Rule::Guard(Some(Guard::Roots)));
         }
         work.iter().for_each(|path| self.add(path, None, Rule::Zone(Zone::Workspace)));
-        own.iter().for_each(|path| self.add(path, None, Rule::Own));
+        paddocks_folders.iter().for_each(|path| self.add(path, None, Rule::Own));
+    }
+
+    /// The files that variables tell tools to read.
+    fn named_files(&mut self) {
         for name in table::FILE_VARIABLES.split_whitespace() {
             let value = self
                 .places
@@ -122,7 +133,8 @@ impl Builder<'_, '_> {
     /// The folders on `PATH`, what their programs load, and the session's own command.
     fn programs(&mut self) {
         let site = &self.places.site;
-        let (home, command) = (site.home.clone(), site.command.clone());
+        let home = site.home.clone();
+        let command = site.command.clone();
         let folders: Vec<_> = site.variables.get("PATH").map_or(Vec::new(), |path| {
             path.split(':').map(Path::new).map(|p| pattern::normalize(p, p)).collect()
         });
@@ -177,7 +189,8 @@ impl Builder<'_, '_> {
     }
 
     fn settings(&mut self, settings: &Settings) {
-        let (agent, files) = (&settings.agent, &settings.files);
+        let agent = &settings.agent;
+        let files = &settings.files;
         for pattern in &agent.folders {
             self.pattern(pattern.as_str(), Rule::Readable(Region::ToolHome));
             self.pattern(pattern.as_str(), Rule::Closed);

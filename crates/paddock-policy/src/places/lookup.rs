@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::names::{self, Name};
-use super::place::{Granted, Guard, Place, Region, Zone};
+use super::place::{Granted, Guard, Place, Zone};
 use super::rule::Rule;
 use super::site::Site;
 use super::table;
@@ -109,7 +109,7 @@ impl Places {
 
     /// Whether `path` is data of the agent's own, and no part of its work.
     pub fn is_agents_data(&self, path: &Path) -> bool {
-        if self.site.workspace.as_ref().is_some_and(|own| pattern::is_within(path, own)) {
+        if self.site.workspace.as_ref().is_some_and(|root| pattern::is_within(path, root)) {
             return false;
         }
         let place = self.look_up(path);
@@ -143,65 +143,9 @@ impl Places {
 
     pub(crate) fn look_up(&self, path: &Path) -> Place<'_> {
         let mut place = Place::default();
-        let mut holds_packages = false;
-        place.anchor = self.tree.visit(path, |rule, beneath| {
-            let granted = if beneath.is_empty() { Granted::Named } else { Granted::Folder };
-            match rule {
-                Rule::Readable(region) => {
-                    place.enter(*region, beneath);
-                    // What is readable anyway takes nothing from a writable folder around it.
-                    if place.zone != Zone::Workspace {
-                        place.zone = Zone::Readable;
-                    }
-                }
-                Rule::Region(region) => place.enter(*region, beneath),
-                Rule::ConfigFile if beneath.is_empty() => place.enter(Region::Config, beneath),
-                Rule::ConfigFile => {}
-                Rule::Zone(zone) => {
-                    place.zone = *zone;
-                    if *zone == Zone::State {
-                        place.enter(Region::Plain, beneath);
-                    }
-                }
-                Rule::Guard(guard) => place.guard = *guard,
-                Rule::Own => place.own = true,
-                Rule::Packages if place.zone == Zone::Workspace => {}
-                Rule::Packages => {
-                    holds_packages = true;
-                    place.zone = Zone::Readable;
-                    place.enter(Region::Plain, beneath);
-                }
-                Rule::Overlaid(is_overlaid) => place.is_overlaid = *is_overlaid,
-                Rule::StandIns if beneath.is_empty() => {}
-                Rule::StandIns => {
-                    place =
-                        Place { zone: Zone::Cache, denied_by: place.denied_by, ..Place::default() };
-                }
-                Rule::Closed => {
-                    place.is_agents = true;
-                    if names::is_draft_or_lock(beneath) {
-                        place.zone = Zone::State;
-                    }
-                }
-                Rule::Hidden => {
-                    place.zone = Zone::Elsewhere;
-                    place.noise = true;
-                }
-                Rule::Deny(pattern) => place.denied_by = Some(pattern),
-                Rule::Read => place.read = place.read.max(granted),
-                Rule::Write => place.write = place.write.max(granted),
-                Rule::Delete => place.delete = place.delete.max(granted),
-                Rule::Secret => place.listed_secret = true,
-                Rule::AgentSettings => {
-                    place.agents_settings = true;
-                    place.enter(Region::Config, beneath);
-                }
-                Rule::Noise => place.noise = true,
-                Rule::NoUndo => place.no_undo = true,
-            }
-        });
+        place.anchor = self.tree.visit(path, |rule, beneath| rule.apply(&mut place, beneath));
         if place.is_overlaid {
-            place.zone = if holds_packages { Zone::Cache } else { Zone::Layered };
+            place.zone = if place.holds_packages { Zone::Cache } else { Zone::Layered };
             place.guard = place.guard.filter(|&guard| guard != Guard::RunsLater);
         }
         // Agents try their luck all over their folder. Only what a person would ask for is asked about.
@@ -236,14 +180,16 @@ impl Places {
 
     /// Whether `path` is a file of the workspace's own: not in git's, a dependency or a build folder.
     pub fn is_source(&self, path: &Path) -> bool {
-        let workspace = self.site.workspace.as_deref().filter(|own| pattern::is_within(path, own));
-        workspace
-            .is_some_and(|own| names::is_source(&pattern::bytes(path)[pattern::bytes(own).len()..]))
+        let workspace =
+            self.site.workspace.as_deref().filter(|root| pattern::is_within(path, root));
+        workspace.is_some_and(|root| {
+            names::is_source(&pattern::bytes(path)[pattern::bytes(root).len()..])
+        })
     }
 
     /// Whether moving or replacing the folder `path` would take Paddock's own files along.
     pub(crate) fn holds_own(&self, path: &Path) -> bool {
-        self.site.own.iter().any(|own| own.starts_with(path))
+        self.site.own.iter().any(|folder| folder.starts_with(path))
     }
 
     /// Whether a cache or the agent's state would lie beneath the folder `path`.

@@ -80,6 +80,7 @@ pub(crate) struct Place<'a> {
     pub write: Granted,
     pub delete: Granted,
     pub is_overlaid: bool,
+    pub holds_packages: bool,
     /// It lies in the agent's folder.
     pub is_agents: bool,
     pub listed_secret: bool,

@@ -1,6 +1,7 @@
 //! One statement about a path and all beneath it.
 
-use super::place::{Guard, Region, Zone};
+use super::names;
+use super::place::{Granted, Guard, Place, Region, Zone};
 use crate::pattern::PathPattern;
 
 #[derive(Clone, Debug)]
@@ -31,4 +32,68 @@ pub(super) enum Rule {
     AgentSettings,
     Noise,
     NoUndo,
+}
+
+impl Rule {
+    /// Adds what it says about a path that ends in `beneath`. Deeper rules come later.
+    pub fn apply<'a>(&'a self, place: &mut Place<'a>, beneath: &[u8]) {
+        let granted = if beneath.is_empty() { Granted::Named } else { Granted::Folder };
+        match self {
+            Self::Readable(region) => {
+                place.enter(*region, beneath);
+                // What is readable anyway takes nothing from a writable folder around it.
+                if place.zone != Zone::Workspace {
+                    place.zone = Zone::Readable;
+                }
+            }
+            Self::Region(region) => place.enter(*region, beneath),
+            Self::ConfigFile if beneath.is_empty() => place.enter(Region::Config, beneath),
+            Self::ConfigFile => {}
+            Self::Zone(zone) => {
+                place.zone = *zone;
+                if *zone == Zone::State {
+                    place.enter(Region::Plain, beneath);
+                }
+            }
+            Self::Guard(guard) => place.guard = *guard,
+            Self::Own => place.own = true,
+            Self::Packages if place.zone == Zone::Workspace => {}
+            Self::Packages => {
+                place.holds_packages = true;
+                place.zone = Zone::Readable;
+                place.enter(Region::Plain, beneath);
+            }
+            Self::Overlaid(is_overlaid) => place.is_overlaid = *is_overlaid,
+            Self::StandIns if beneath.is_empty() => {}
+            Self::StandIns => {
+                *place = Place {
+                    zone: Zone::Cache,
+                    denied_by: place.denied_by,
+                    holds_packages: place.holds_packages,
+                    ..Place::default()
+                };
+            }
+            Self::Closed => {
+                place.is_agents = true;
+                if names::is_draft_or_lock(beneath) {
+                    place.zone = Zone::State;
+                }
+            }
+            Self::Hidden => {
+                place.zone = Zone::Elsewhere;
+                place.noise = true;
+            }
+            Self::Deny(pattern) => place.denied_by = Some(pattern),
+            Self::Read => place.read = place.read.max(granted),
+            Self::Write => place.write = place.write.max(granted),
+            Self::Delete => place.delete = place.delete.max(granted),
+            Self::Secret => place.listed_secret = true,
+            Self::AgentSettings => {
+                place.agents_settings = true;
+                place.enter(Region::Config, beneath);
+            }
+            Self::Noise => place.noise = true,
+            Self::NoUndo => place.no_undo = true,
+        }
+    }
 }

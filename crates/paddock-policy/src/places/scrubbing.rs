@@ -110,8 +110,9 @@ impl Places {
                 .any(|folder| names.split_whitespace().any(|name| name.as_bytes() == folder))
         };
         let syntax = || Syntax::of(path);
-        let is_prose =
-            || path.extension().is_some_and(|own| PROSE.split(' ').any(|name| own == name));
+        let is_prose = || {
+            path.extension().is_some_and(|extension| PROSE.split(' ').any(|name| extension == name))
+        };
         match place.region {
             Region::Config if is_in(DEPENDENCIES) => None,
             Region::Config => Some(if is_prose() { Evidence::Value } else { Evidence::Name }),

@@ -66,8 +66,10 @@ impl Site {
                 .and_then(|set| if *name == "GOPATH" { set.split(':').next() } else { Some(set) });
             let set = set.map(Path::new);
             // People switch a file off by naming `/dev/null`.
-            let is_usable = |own: &&Path| {
-                own.is_absolute() && !self.home.starts_with(own) && *own != Path::new("/dev/null")
+            let is_usable = |folder: &&Path| {
+                folder.is_absolute()
+                    && !self.home.starts_with(folder)
+                    && *folder != Path::new("/dev/null")
             };
             let set = set.filter(is_usable);
             let base =

@@ -60,13 +60,7 @@ impl Layer {
             return Ok(None);
         }
         let wanted = name[8..].replace("__", "_").to_ascii_uppercase();
-        let mut all = Settings::default();
-        // Keys that are unset by default would be left out.
-        (all.review.webhook, all.llm.model, all.llm.base_url) =
-            (Some(String::new()), Some(String::new()), Some(String::new()));
-        (all.llm.max_tokens, all.listen.socket) =
-            (Some(1), Some(crate::pattern::PathPattern::literal("/".as_ref())));
-        let all = Table::try_from(all).map_err(|error| error.to_string())?;
+        let all = every_setting()?;
         let spell = |key: &str| key.replace(['.', '-'], "_").to_uppercase();
         let keys = leaves("", &all);
         let is_capitals = !name.contains(|c: char| c.is_ascii_lowercase());
@@ -82,28 +76,8 @@ impl Layer {
             }
             return Err(format!("{name} names no setting; the nearest is PADDOCK_{nearest}"));
         };
-        let value = match (default, text.trim()) {
-            (Value::Array(_), text) => match text.parse() {
-                Ok(Value::Array(list)) => list.into(),
-                // `[::1]:80` also starts like a TOML list.
-                _ if text.starts_with('[') && text.contains(['"', '\'']) => {
-                    return Err(format!("{name}: write a list like a,b or [\"a\", \"b\"]"));
-                }
-                _ => {
-                    let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-                    items.collect::<Vec<_>>().into()
-                }
-            },
-            // CI systems set a variable that has no value to the empty string.
-            (_, "") => return Ok(None),
-            (Value::String(_), text) => text.into(),
-            (Value::Boolean(_), text) => match text.to_ascii_lowercase().as_str() {
-                "true" | "1" | "yes" | "on" => true.into(),
-                "false" | "0" | "no" | "off" => false.into(),
-                _ => return Err(format!("{name}: write true or false")),
-            },
-            (_, text) => text.parse().unwrap_or_else(|_| Value::from(text)),
-        };
+        let value = variable_value(default, text).map_err(|fix| format!("{name}: {fix}"))?;
+        let Some(value) = value else { return Ok(None) };
         let layer = Self::with(key, value);
         let checked = layer.0.clone().try_into::<Settings>();
         checked.map(|_| Some(layer)).map_err(|error| format!("{name}: {}", error.message().trim()))
@@ -175,6 +149,44 @@ fn with_nearest_key(message: &str) -> String {
 pub(super) fn nearest(wanted: &str, known: impl Iterator<Item = String>) -> String {
     let likeness = |key: &String| strsim::jaro_winkler(wanted, key);
     known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+}
+
+/// The defaults, with a value for each key that is unset by default and so would be left out.
+fn every_setting() -> Result<Table, String> {
+    let mut all = Settings::default();
+    all.review.webhook = Some(String::new());
+    all.llm.model = Some(String::new());
+    all.llm.base_url = Some(String::new());
+    all.llm.max_tokens = Some(1);
+    all.listen.socket = Some(crate::pattern::PathPattern::literal("/".as_ref()));
+    Table::try_from(all).map_err(|error| error.to_string())
+}
+
+/// Reads a variable's text as a value of the same type as `default`.
+fn variable_value(default: &Value, text: &str) -> Result<Option<Value>, &'static str> {
+    let value = match (default, text.trim()) {
+        (Value::Array(_), text) => match text.parse() {
+            Ok(Value::Array(list)) => list.into(),
+            // `[::1]:80` also starts like a TOML list.
+            _ if text.starts_with('[') && text.contains(['"', '\'']) => {
+                return Err(r#"write a list like a,b or ["a", "b"]"#);
+            }
+            _ => {
+                let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+                items.collect::<Vec<_>>().into()
+            }
+        },
+        // CI systems set a variable that has no value to the empty string.
+        (_, "") => return Ok(None),
+        (Value::String(_), text) => text.into(),
+        (Value::Boolean(_), text) => match text.to_ascii_lowercase().as_str() {
+            "true" | "1" | "yes" | "on" => true.into(),
+            "false" | "0" | "no" | "off" => false.into(),
+            _ => return Err("write true or false"),
+        },
+        (_, text) => text.parse().unwrap_or_else(|_| Value::from(text)),
+    };
+    Ok(Some(value))
 }
 
 #[cfg(test)]

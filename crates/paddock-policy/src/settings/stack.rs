@@ -68,7 +68,8 @@ impl Stack {
     /// Adds a project's file, and returns the keys that were left out.
     pub fn push_project(&mut self, layer: &Layer, trusted: bool) -> Result<Vec<String>, String> {
         let current = Table::try_from(self.settings()?).map_err(|error| error.to_string())?;
-        let (current, mut ignored) = (Layer(current), Vec::new());
+        let current = Layer(current);
+        let mut ignored = Vec::new();
         for (key, value) in leaves("", &layer.0) {
             let barred = NEVER_FROM_PROJECT.iter().any(|never| key.starts_with(never));
             if !barred && (trusted || tightens(&key, current.get(&key), value)) {
@@ -94,25 +95,26 @@ impl Stack {
                 replace(&mut floor, alias, Value::Array(Vec::new()));
             }
         }
-        let (local, mut overruled) = (Layer(self.merged.clone()), Vec::new());
+        let local = Layer(self.merged.clone());
+        let mut overruled = Vec::new();
         for (key, value) in leaves("", &floor) {
             let is_free = ["timeout", "noise_reduction", "max_concurrent"]
                 .iter()
                 .any(|part| key.contains(part));
             let value = match (local.get(&key), value) {
                 _ if is_free && bundle.get(&key).is_none() => continue,
-                (Some(Value::Array(own)), Value::Array(theirs))
+                (Some(Value::Array(ours)), Value::Array(theirs))
                     if RESTRICTIONS.contains(&key.as_str()) =>
                 {
-                    [&own[..], theirs].concat().into()
+                    [&ours[..], theirs].concat().into()
                 }
-                (Some(own), _) if own == value || tightens(&key, Some(value), own) => continue,
-                (own, _) => {
-                    let is_subset = own
-                        .and_then(Value::as_array)
-                        .zip(value.as_array())
-                        .is_some_and(|(own, theirs)| own.iter().all(|item| theirs.contains(item)));
-                    overruled.extend(own.filter(|_| !is_subset).map(|_| key.clone()));
+                (Some(ours), _) if ours == value || tightens(&key, Some(value), ours) => continue,
+                (ours, _) => {
+                    let is_subset =
+                        ours.and_then(Value::as_array).zip(value.as_array()).is_some_and(
+                            |(ours, theirs)| ours.iter().all(|item| theirs.contains(item)),
+                        );
+                    overruled.extend(ours.filter(|_| !is_subset).map(|_| key.clone()));
                     value.clone()
                 }
             };

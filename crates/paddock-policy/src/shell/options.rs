@@ -48,7 +48,8 @@ impl<'a> Args<'a> {
     fn parse(args: &'a [String], valued: &str, stop: bool) -> Self {
         let mut parsed = Self { options: Vec::new(), operands: Vec::new(), rest: &[] };
         let mut queue = args.iter().enumerate();
-        let (mut ended, mut doubtful) = (false, false);
+        let mut ended = false;
+        let mut doubtful = false;
         while let Some((index, arg)) = queue.next() {
             if ended || arg.len() < 2 || !arg.starts_with('-') {
                 if stop {

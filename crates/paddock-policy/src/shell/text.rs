@@ -149,7 +149,9 @@ fn code_point(text: &str, radix: u32, max_digits: usize) -> (char, &str) {
 
 pub fn decode_base64(text: &str) -> Option<String> {
     const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let (mut bytes, mut bits, mut count) = (Vec::new(), 0, 0);
+    let mut bytes = Vec::new();
+    let mut bits = 0;
+    let mut count = 0;
     for digit in text.bytes().filter(|b| !b.is_ascii_whitespace() && *b != b'=') {
         bits = (bits << 6 | ALPHABET.iter().position(|b| *b == digit)?) & 0xffff;
         count += 6;

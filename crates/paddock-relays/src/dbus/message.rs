@@ -54,7 +54,9 @@ pub(super) struct Message {
 pub(super) fn length(header: &[u8]) -> Option<u64> {
     let mut reader = Reader::new(header)?;
     reader.take(4)?;
-    let (body, _serial, fields) = (reader.u32()?, reader.u32()?, reader.u32()?);
+    let body = reader.u32()?;
+    let _serial = reader.u32()?;
+    let fields = reader.u32()?;
     Some(FIXED_HEADER as u64 + u64::from(fields).next_multiple_of(8) + u64::from(body))
 }
 
@@ -66,7 +68,9 @@ impl Message {
     fn read(bytes: &[u8]) -> Option<Self> {
         let mut reader = Reader::new(bytes)?;
         let &[_order, kind, flags, 1] = reader.take(4)? else { return None };
-        let (_body, serial, fields) = (reader.u32()?, reader.u32()?, reader.u32()?);
+        let _body = reader.u32()?;
+        let serial = reader.u32()?;
+        let fields = reader.u32()?;
         let (kind, required): (_, &[u8]) = match kind {
             METHOD_CALL => (Kind::MethodCall, &[PATH, MEMBER]),
             METHOD_RETURN => (Kind::Reply, &[REPLY_SERIAL]),

@@ -89,11 +89,14 @@ impl<'a> Request<'a> {
         let request = match reader.u8()? {
             REQUEST_IDENTITIES => Self::List,
             SIGN_REQUEST => {
-                let (key, data, flags) = (reader.string()?, reader.string()?, reader.u32()?);
+                let key = reader.string()?;
+                let data = reader.string()?;
+                let flags = reader.u32()?;
                 (flags & !KNOWN_SIGN_FLAGS == 0).then_some(Self::Sign { key, data })?
             }
             EXTENSION if reader.string()? == b"session-bind@openssh.com" => {
-                let (host_key, session) = (reader.string()?.into(), reader.string()?.into());
+                let host_key = reader.string()?.into();
+                let session = reader.string()?.into();
                 let _signature = reader.string()?;
                 match reader.u8()? {
                     0 => Self::Bind(Binding::Direct { host_key, session }),
@@ -110,7 +113,8 @@ impl<'a> Request<'a> {
 fn describe(key: &[u8], listing: &[u8]) -> Option<String> {
     let mut reader = Reader(listing.strip_prefix(&[IDENTITIES_ANSWER])?);
     for _ in 0..reader.u32()? {
-        let (listed, comment) = (reader.string()?, reader.string()?);
+        let listed = reader.string()?;
+        let comment = reader.string()?;
         if listed == key {
             let comment = crate::excerpt(&String::from_utf8_lossy(comment), 256);
             return Some(format!("{comment} {}", fingerprint(key)).trim_start().into());

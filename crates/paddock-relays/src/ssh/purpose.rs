@@ -52,18 +52,25 @@ impl Purpose {
 /// The format of OpenSSH's `PROTOCOL.sshsig`.
 fn signature(mut reader: Reader) -> Option<Purpose> {
     let namespace = name(reader.string()?)?;
-    let (_reserved, _algorithm, _hash) = (reader.string()?, reader.string()?, reader.string()?);
+    let _reserved = reader.string()?;
+    let _algorithm = reader.string()?;
+    let _hash = reader.string()?;
     reader.finish(Purpose::Signature { namespace })
 }
 
 /// The format of RFC 4252, section 7, to which OpenSSH's host-bound method adds the host's key.
 fn login(mut reader: Reader, binding: &Binding) -> Option<Purpose> {
-    let (signed_session, kind, user) = (reader.string()?, reader.u8()?, name(reader.string()?)?);
-    let (service, method, has_signature) = (reader.string()?, reader.string()?, reader.u8()?);
+    let signed_session = reader.string()?;
+    let kind = reader.u8()?;
+    let user = name(reader.string()?)?;
+    let service = reader.string()?;
+    let method = reader.string()?;
+    let has_signature = reader.u8()?;
     if kind != USERAUTH_REQUEST || service != b"ssh-connection" || has_signature != 1 {
         return None;
     }
-    let (_algorithm, _key) = (reader.string()?, reader.string()?);
+    let _algorithm = reader.string()?;
+    let _key = reader.string()?;
     let signed_host = match method {
         b"publickey" => None,
         b"publickey-hostbound-v00@openssh.com" => Some(reader.string()?),

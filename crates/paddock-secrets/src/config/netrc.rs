@@ -12,7 +12,9 @@ pub(super) fn secrets(syntax: Syntax, text: &str) -> Vec<Find<'_>> {
     let lines = text.trim_start_matches('\u{feff}').lines();
     if syntax == Syntax::Pgpass {
         let passwords = lines.filter_map(|line| line.splitn(5, ':').nth(4));
-        return passwords.map(|own| Find::new(text, own, "password", Escapes::Backslash)).collect();
+        return passwords
+            .map(|password| Find::new(text, password, "password", Escapes::Backslash))
+            .collect();
     }
     let mut starts = lines.clone().map(str::trim_start);
     if syntax != Syntax::Netrc
@@ -80,7 +82,8 @@ impl<'t> Machine<'t> {
             Some(keyword) => finds.push(find(keyword)),
             None if word.eq_ignore_ascii_case("default") => *self = Self::default(),
             None => {
-                self.keyword = KEYWORDS.into_iter().find(|own| own.eq_ignore_ascii_case(word));
+                self.keyword =
+                    KEYWORDS.into_iter().find(|keyword| keyword.eq_ignore_ascii_case(word));
                 return;
             }
         }

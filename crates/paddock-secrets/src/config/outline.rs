@@ -130,7 +130,7 @@ impl<'a> Outline<'a> {
         let name =
             name.rsplit_once(']').map_or(name, |(name, _)| name).trim_end_matches(']').trim();
         let outer = name.rsplit_once('.').map(|(outer, _)| outer);
-        let parent = self.around(before.unwrap_or(0)).find(|(_, own)| Some(*own) == outer);
+        let parent = self.around(before.unwrap_or(0)).find(|(_, block)| Some(*block) == outer);
         self.open(name, parent.map_or(0, |(block, _)| block))
     }
 

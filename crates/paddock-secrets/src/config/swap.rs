@@ -91,7 +91,9 @@ impl Scrubber<'_> {
         let earlier: HashSet<_> = swaps.iter().map(|swap| identity(&swap.secret)).collect();
         let has_stayed = |position: usize| {
             let secret = after.get(after.partition_point(|secret| secret.span.end <= position));
-            secret.is_some_and(|own| own.span.start <= position && earlier.contains(&identity(own)))
+            secret.is_some_and(|secret| {
+                secret.span.start <= position && earlier.contains(&identity(secret))
+            })
         };
         let moved = restored.into_iter().find(|(position, _)| !has_stayed(*position));
 

@@ -9,7 +9,7 @@ use crate::url::Url;
 /// Passwords that only say that the user name is the token.
 const FILLERS: &str = "|x-oauth-basic|x-oauth-token";
 /// A name that stands alone in a URL is a user's up to this length, and a token past it.
-const LONGEST_USER: usize = 15;
+const MAX_USER_NAME: usize = 15;
 /// What follows one of these in a path names a version or a document, and grants nothing.
 const BEFORE_IDS: &str = "commit|commits|blob|blobs|tree|raw|archive|compare|download|tags|\
     manifests|sha256|store|ipfs|tenants|subscriptions|issues|pull|d";
@@ -55,7 +55,8 @@ fn in_url<'t>(text: &'t str, url: &'t str) -> Vec<Find<'t>> {
     let mut finds = Vec::new();
     // A name that stands alone is a token, unless it is short or a mail address.
     let is_login = |login: &&str| {
-        login.contains([':', '$']) || login.len() > LONGEST_USER && !login.contains(['.', '%', '@'])
+        login.contains([':', '$'])
+            || login.len() > MAX_USER_NAME && !login.contains(['.', '%', '@'])
     };
     if let Some(login) = login.filter(is_login) {
         finds.extend(secrets_of_login(login).map(|token| find(token, "password")));
@@ -106,7 +107,8 @@ fn path_tokens(path: &str) -> Vec<&str> {
     let mut before = "";
     for segment in path.split('#').next().unwrap_or(path).split('/') {
         // Conda marks its token.
-        let is_marked = before == "t" && (segment.len() > LONGEST_USER || segment.starts_with('$'));
+        let is_marked =
+            before == "t" && (segment.len() > MAX_USER_NAME || segment.starts_with('$'));
         let is_token_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte);
         let is_random = segment.bytes().all(is_token_byte) && looks::like_random(segment);
         if is_marked || is_random && !one_of(BEFORE_IDS, before) {

@@ -15,11 +15,11 @@ use crate::pattern::one_of;
 use crate::request::{Refusal, Request, refuse};
 
 // These bound the work that one request can cause.
-const MOST_OPERATIONS: usize = 32;
-const MOST_TOKENS: usize = 50_000;
-const DEEPEST: usize = 64;
-const MOST_COPIED: usize = 10_000;
-const MOST_CALLS: usize = 10_000;
+const MAX_OPERATIONS: usize = 32;
+const MAX_TOKENS: usize = 50_000;
+const MAX_DEPTH: usize = 64;
+const MAX_COPIED: usize = 10_000;
+const MAX_CALLS: usize = 10_000;
 
 /// Where in an operation a field stands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,14 +64,15 @@ fn document(query: &str, variables: &Value, calls: &mut Vec<Call>) -> Result<(),
     if query.split('\r').skip(1).any(|rest| !rest.starts_with('\n')) {
         return refuse("the GraphQL document holds a lone carriage return");
     }
-    let tree = Parser::new(query).recursion_limit(DEEPEST).token_limit(MOST_TOKENS).parse();
+    let tree = Parser::new(query).recursion_limit(MAX_DEPTH).token_limit(MAX_TOKENS).parse();
     if tree.errors().next().is_some() {
         return refuse("the GraphQL document is malformed or too large");
     }
-    let (mut operations, mut fragments) = (Vec::new(), Fragments::new());
+    let mut operations = Vec::new();
+    let mut fragments = Fragments::new();
     for definition in tree.document().definitions() {
         match definition {
-            Definition::OperationDefinition(operation) if operations.len() < MOST_OPERATIONS => {
+            Definition::OperationDefinition(operation) if operations.len() < MAX_OPERATIONS => {
                 operations.push(operation)
             }
             Definition::FragmentDefinition(fragment) => {
@@ -92,25 +93,12 @@ fn walk(
     given: &Value,
     calls: &mut Vec<Call>,
 ) -> Result<(), Refusal> {
-    let mut scope = Scope { given, defaults: Map::new(), copied: 0 };
-    for variable in
-        operation.variable_definitions().iter().flat_map(|list| list.variable_definitions())
-    {
-        let default = scope.value(variable.default_value().and_then(|default| default.value()))?;
-        if scope
-            .defaults
-            .insert(text(variable.variable().and_then(|variable| variable.name())), default)
-            .is_some()
-        {
-            return refuse("the GraphQL document defines a variable twice");
-        }
-    }
+    let mut scope = scope_of(operation, given)?;
     let is_query = operation.operation_type().is_none_or(|kind| kind.query_token().is_some());
-    let mut pending = vec![(
-        operation.selection_set(),
-        if is_query { Place::QueryRoot } else { Place::MutationRoot },
-    )];
-    let (mut spread, mut strays) = (BTreeSet::new(), false);
+    let root = if is_query { Place::QueryRoot } else { Place::MutationRoot };
+    let mut pending = vec![(operation.selection_set(), root)];
+    let mut spread = BTreeSet::new();
+    let mut strays = false;
     while let Some((set, place)) = pending.pop() {
         for selection in set.iter().flat_map(SelectionSet::selections) {
             match selection {
@@ -127,7 +115,8 @@ fn walk(
                     }
                 }
                 Selection::Field(field) => {
-                    let (name, inner) = (text(field.name()), field.selection_set());
+                    let name = text(field.name());
+                    let inner = field.selection_set();
                     match place {
                         Place::QueryRoot => calls.push(query(&name, &scope.arguments(&field)?)),
                         Place::MutationRoot => {
@@ -140,20 +129,35 @@ fn walk(
                     }
                     if inner.is_some() {
                         let is_neighbour = place == Place::Neighbour || one_of(NEIGHBOURS, &name);
-                        pending.push((
-                            inner,
-                            if is_neighbour { Place::Neighbour } else { Place::Inside },
-                        ));
+                        let place = if is_neighbour { Place::Neighbour } else { Place::Inside };
+                        pending.push((inner, place));
                     }
                 }
             }
         }
     }
     calls.extend(strays.then(|| Call::new(READ, Target::Unknown)));
-    if calls.len() > MOST_CALLS {
+    if calls.len() > MAX_CALLS {
         return refuse("the GraphQL request holds too many root fields");
     }
     Ok(())
+}
+
+/// The variables of an operation: those that were `given`, and its defaults for the rest.
+fn scope_of<'a>(
+    operation: &cst::OperationDefinition,
+    given: &'a Value,
+) -> Result<Scope<'a>, Refusal> {
+    let mut scope = Scope { given, defaults: Map::new(), copied: 0 };
+    let definitions = operation.variable_definitions();
+    for variable in definitions.iter().flat_map(|list| list.variable_definitions()) {
+        let name = text(variable.variable().and_then(|variable| variable.name()));
+        let default = scope.value(variable.default_value().and_then(|default| default.value()))?;
+        if scope.defaults.insert(name, default).is_some() {
+            return refuse("the GraphQL document defines a variable twice");
+        }
+    }
+    Ok(scope)
 }
 
 fn query(name: &str, arguments: &Value) -> Call {
@@ -261,14 +265,14 @@ impl Scope<'_> {
 
 /// Copies a variable without its long texts, so that using it many times stays cheap.
 fn abridge(value: &Value, copied: &mut usize) -> Result<Value, Refusal> {
-    const LONGEST: usize = 256;
+    const MAX_STRING: usize = 256;
     *copied += 1;
     match value {
-        _ if *copied > MOST_COPIED => refuse("the GraphQL request's variables are too large"),
-        Value::String(text) if text.len() > LONGEST => Ok(Value::from("?")),
+        _ if *copied > MAX_COPIED => refuse("the GraphQL request's variables are too large"),
+        Value::String(text) if text.len() > MAX_STRING => Ok(Value::from("?")),
         Value::Array(items) => items.iter().map(|item| abridge(item, copied)).collect(),
         Value::Object(members) => {
-            let short = members.iter().filter(|(key, _)| key.len() <= LONGEST);
+            let short = members.iter().filter(|(key, _)| key.len() <= MAX_STRING);
             short.map(|(key, member)| Ok((key.clone(), abridge(member, copied)?))).collect()
         }
         other => Ok(other.clone()),

@@ -1,7 +1,5 @@
 //! Reads an index's answer for the hosts that serve its files.
 
-use serde_json::Value;
-
 use crate::pattern::one_of;
 use paddock_secrets::url::Url;
 
@@ -30,14 +28,41 @@ pub fn linked_origins(content_type: &str, body_prefix: &[u8]) -> Vec<String> {
     origins
 }
 
-/// Follows the nesting by hand, because a parser gives nothing for a body that is cut off.
+/// A single npm version is its author's manifest, in which only `dist` is the registry's. So no
+/// field counts unless the document is of the kind that defines it.
 fn json_links(body: &str, is_cargo_only: bool) -> Vec<String> {
+    let Fields { is_whole, top_keys, cargo, simple, versions, dist } = json_fields(body);
+    let is_cargo = is_whole && top_keys.iter().all(|key| one_of("dl|api|auth-required", key));
+    let is_package = !is_cargo && !top_keys.contains(&"version");
+    let is_simple = top_keys.iter().all(|key| {
+        key.starts_with('_')
+            || one_of("files|meta|name|versions|alternate-locations|project-status", key)
+    });
+    let kinds = [
+        (dist, !is_cargo_only),
+        (cargo, is_cargo),
+        (versions, !is_cargo_only && is_package),
+        (simple, !is_cargo_only && is_simple),
+    ];
+    kinds.into_iter().filter(|(_, counts)| *counts).flat_map(|(links, _)| links).collect()
+}
+
+/// The fields in which each kind of registry puts its links.
+#[derive(Default)]
+struct Fields<'a> {
+    is_whole: bool,
+    top_keys: Vec<&'a str>,
+    cargo: Vec<String>,
+    simple: Vec<String>,
+    versions: Vec<String>,
+    dist: Vec<String>,
+}
+
+/// Follows the nesting by hand, because a parser gives nothing for a body that is cut off.
+fn json_fields(mut rest: &str) -> Fields<'_> {
     const ITEM: &str = "[";
-    let (mut links, mut path, mut rest) = (Vec::new(), Vec::new(), body);
-    // A single npm version is its author's manifest, in which only `dist` is the registry's.
-    // So no field counts unless the document is of the kind that defines it.
-    let (mut top_keys, mut cargo, mut simple, mut versions) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut fields = Fields::default();
+    let mut path = Vec::new();
     while let Some(at) = rest.find(['"', '{', '}', '[', ']']) {
         let (mark, after) = rest[at..].split_at(1);
         match mark {
@@ -50,21 +75,17 @@ fn json_links(body: &str, is_cargo_only: bool) -> Vec<String> {
                 let Some(Ok(_)) = strings.next() else { break };
                 let (string, after) = rest[at..].split_at(strings.byte_offset());
                 rest = after;
-                let text = || {
-                    serde_json::from_str::<Value>(string)
-                        .ok()
-                        .and_then(|value| value.as_str().map(str::to_owned))
-                };
+                let text = || serde_json::from_str::<String>(string).ok();
                 let is_key = after.trim_start().starts_with(':');
                 match path.as_mut_slice() {
                     [outer @ .., key] if is_key => {
                         *key = &string[1..string.len() - 1];
-                        top_keys.extend(outer.is_empty().then_some(*key));
+                        fields.top_keys.extend(outer.is_empty().then_some(*key));
                     }
-                    ["dl"] => cargo.extend(text()),
-                    ["files", ITEM, "url"] => simple.extend(text()),
-                    ["versions", _, "dist", "tarball"] => versions.extend(text()),
-                    ["dist", "tarball"] if !is_cargo_only => links.extend(text()),
+                    ["dl"] => fields.cargo.extend(text()),
+                    ["files", ITEM, "url"] => fields.simple.extend(text()),
+                    ["versions", _, "dist", "tarball"] => fields.versions.extend(text()),
+                    ["dist", "tarball"] => fields.dist.extend(text()),
                     _ => {}
                 }
                 continue;
@@ -72,20 +93,7 @@ fn json_links(body: &str, is_cargo_only: bool) -> Vec<String> {
         }
         rest = after;
     }
-    if path.is_empty() && top_keys.iter().all(|key| one_of("dl|api|auth-required", key)) {
-        links.extend(cargo);
-    } else if !is_cargo_only && !top_keys.contains(&"version") {
-        links.extend(versions);
-    }
-    if !is_cargo_only
-        && top_keys.iter().all(|key| {
-            key.starts_with('_')
-                || one_of("files|meta|name|versions|alternate-locations|project-status", key)
-        })
-    {
-        links.extend(simple);
-    }
-    links
+    Fields { is_whole: path.is_empty(), ..fields }
 }
 
 /// The file links of a simple index. A page with any other markup could hold a description.

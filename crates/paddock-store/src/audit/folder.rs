@@ -110,7 +110,8 @@ impl Folder {
 
 pub fn set_aside(state_dir: &Path) -> Result<Option<PathBuf>> {
     files::with_lock(&state_dir.join(LOCK), || {
-        let (path, started) = (state_dir.join(FOLDER), state_dir.join(STARTED));
+        let path = state_dir.join(FOLDER);
+        let started = state_dir.join(STARTED);
         let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ");
         let kept = state_dir.join(format!("audit-set-aside-{time}"));
         files::if_present(fs::remove_file(&started)).cannot("remove", &started)?;
@@ -122,7 +123,8 @@ pub fn set_aside(state_dir: &Path) -> Result<Option<PathBuf>> {
 
 /// Builds the folder under another name, so that a crash leaves a whole log or none.
 fn create(state_dir: &Path) -> Result<()> {
-    let (path, started) = (state_dir.join(FOLDER), state_dir.join(STARTED));
+    let path = state_dir.join(FOLDER);
+    let started = state_dir.join(STARTED);
     if path.exists() {
         return Ok(());
     }

@@ -13,7 +13,7 @@ use super::{Log, row};
 use crate::error::{Error, Result};
 
 /// A page looks at this many rows at a time, and stops looking after `PAGE_TIME`.
-const WINDOW: i64 = 20_000;
+const SCAN_ROWS: i64 = 20_000;
 const PAGE_TIME: Duration = Duration::from_millis(120);
 
 /// A connection for reading. It works on a quarantined log, and vouches for nothing.
@@ -215,11 +215,11 @@ impl Plan {
         let (low, high) = match cursor {
             Cursor::After(position) => {
                 let low = self.first.max(position.checked_add(1)?);
-                (low, self.last.min(low.saturating_add(WINDOW)))
+                (low, self.last.min(low.saturating_add(SCAN_ROWS)))
             }
             Cursor::Before(position) => {
                 let high = self.last.min(position.checked_sub(1)?);
-                (self.first.max(high.saturating_sub(WINDOW)), high)
+                (self.first.max(high.saturating_sub(SCAN_ROWS)), high)
             }
         };
         (low <= high).then_some((low, high))

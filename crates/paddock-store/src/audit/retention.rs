@@ -15,10 +15,10 @@ use super::{Log, row};
 use crate::error::Result;
 
 /// Rows or pages in one transaction.
-const STEP: i64 = 2000;
+const STEP_SIZE: i64 = 2000;
 
 /// Longer than a waiting writer sleeps, so that one gets its turn between two steps.
-const PAUSE: Duration = Duration::from_millis(3);
+const STEP_PAUSE: Duration = Duration::from_millis(3);
 
 /// What [`Log::compact`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -38,8 +38,8 @@ impl Log {
         let bytes_before = store.size();
         let removed =
             self.retain_days.map_or(Ok(0), |days| store.expire(crate::now(), days, i64::MAX))?;
-        while store.write(|_| store.release_pages())? == STEP {
-            std::thread::sleep(PAUSE);
+        while store.write(|_| store.release_pages())? == STEP_SIZE {
+            std::thread::sleep(STEP_PAUSE);
         }
         store.sync()?;
         // This holds up writers while it waits for readers, so it must not wait.
@@ -65,12 +65,12 @@ impl Store {
         let cutoff = time.saturating_sub(i64::from(days).saturating_mul(crate::DAY));
         let mut removed = 0;
         loop {
-            let step = self.write(|_| self.expire_step(cutoff, STEP.min(most - removed)))?;
+            let step = self.write(|_| self.expire_step(cutoff, STEP_SIZE.min(most - removed)))?;
             removed += step;
-            if step < STEP {
+            if step < STEP_SIZE {
                 return Ok(removed);
             }
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(STEP_PAUSE);
         }
     }
 
@@ -97,7 +97,7 @@ impl Store {
 
     fn release_pages(&self) -> Result<i64> {
         let mut released = 0;
-        self.db.pragma(None, "incremental_vacuum", STEP, |_| {
+        self.db.pragma(None, "incremental_vacuum", STEP_SIZE, |_| {
             released += 1;
             Ok(())
         })?;

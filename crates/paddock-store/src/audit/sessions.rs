@@ -96,7 +96,9 @@ impl Reader {
         let mut details =
             self.db.prepare_cached("SELECT seq, action FROM log WHERE position = ?")?;
         let mut rows = select.query([oldest])?;
-        while let (false, Some(row)) = (open.is_empty(), rows.next()?) {
+        while !open.is_empty()
+            && let Some(row) = rows.next()?
+        {
             let id = row.get_ref(1)?.as_str().map_err(rusqlite::Error::from)?;
             let Some(end) = open.get_mut(id) else { continue };
             **end = details.query_row([row.get::<_, i64>(0)?], |row| {

@@ -28,7 +28,9 @@ impl Log {
     pub fn signed_head(&self) -> Result<Option<SignedHead>> {
         let store = Store::open_to_write(&self.state_dir)?;
         let Some(head) = store.sync()? else { return Ok(None) };
-        let (position, hash, key) = (head.position, hex(&head.hash), store.key.signing_key());
+        let position = head.position;
+        let hash = hex(&head.hash);
+        let key = store.key.signing_key();
         let signature = key.sign(format!("paddock-audit-head 1 {position} {hash}").as_bytes());
         Ok(Some(SignedHead {
             position,

@@ -20,7 +20,7 @@ pub const SCHEMA: &str = "
 const SECOND: i64 = 1_000_000;
 
 /// Kept at least this long, since another session may have a longer window for the same service.
-const HISTORY: i64 = 32 * DAY;
+const MIN_RETENTION: i64 = 32 * DAY;
 
 /// The answer to [`Memory::reserve`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +73,8 @@ impl Memory {
             if let Some((usage, retry_after)) = longest {
                 return Ok(Reservation::Refused { usage, retry_after });
             }
-            let history = limits.iter().map(|(window, _)| micros(*window)).fold(HISTORY, i64::max);
+            let history =
+                limits.iter().map(|(window, _)| micros(*window)).fold(MIN_RETENTION, i64::max);
             ledger.spend(weight, history)?;
             Ok(Reservation::Granted)
         })

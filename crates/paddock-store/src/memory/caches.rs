@@ -16,7 +16,7 @@ pub const SCHEMA: &str = "
     CREATE TABLE paths(name TEXT, path BLOB, identity TEXT, PRIMARY KEY(name, path)) WITHOUT ROWID;
     CREATE TABLE cache(key TEXT PRIMARY KEY, expires INTEGER, value TEXT) WITHOUT ROWID;";
 
-const MOST_HASHES: i64 = 4096;
+const MAX_HASHES: i64 = 4096;
 
 /// Names the content of a file, as far as `stat` can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,7 +53,7 @@ impl Memory {
             db.prepare_cached("REPLACE INTO hashes VALUES(NULL, ?, ?, ?, ?, ?)")?
                 .execute((device, inode, size, changed, sha256))?;
             db.prepare_cached("DELETE FROM hashes WHERE id <= ?")?
-                .execute([db.last_insert_rowid() - MOST_HASHES])?;
+                .execute([db.last_insert_rowid() - MAX_HASHES])?;
             Ok(())
         })
     }

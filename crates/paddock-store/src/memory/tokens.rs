@@ -21,8 +21,8 @@ pub const SCHEMA: &str = "
 
 // A token's holder can delegate at will, so it must not be able to make a chain too deep to
 // revoke, nor to fill the disk.
-const LONGEST_CHAIN: usize = 8;
-const MOST_DESCENDANTS: i64 = 1000;
+const MAX_CHAIN: usize = 8;
+const MAX_DESCENDANTS: i64 = 1000;
 
 /// What a new token is for.
 #[derive(Clone, Debug, Default)]
@@ -73,7 +73,8 @@ impl Memory {
             if find(db, "parent IS ? AND name = ?", (new.parent, &new.name))?.is_some() {
                 return Err(Error::TokenExists { name: new.name.clone() });
             }
-            let (services, rules) = (json!(new.services).to_string(), json!(new.rules).to_string());
+            let services = json!(new.services).to_string();
+            let rules = json!(new.rules).to_string();
             Ok(db.query_row(
                 "INSERT INTO tokens VALUES(NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
                 (&new.name, services, rules, now, expires, new.parent, digest(&secret)),
@@ -124,9 +125,9 @@ fn check_parent(db: &Connection, parent: i64) -> Result<Option<i64>> {
         SELECT count(*) - 1 FROM family";
     let root = chain.last().map(|root| root.id);
     let descendants: i64 = db.query_row(sql, [root], |row| row.get(0))?;
-    if chain.len() >= LONGEST_CHAIN || descendants >= MOST_DESCENDANTS {
+    if chain.len() >= MAX_CHAIN || descendants >= MAX_DESCENDANTS {
         return Err(Error::Invalid(format!(
-            "delegation stops at chains of {LONGEST_CHAIN} and at {MOST_DESCENDANTS} live \
+            "delegation stops at chains of {MAX_CHAIN} and at {MAX_DESCENDANTS} live \
              descendants of one token"
         )));
     }

@@ -8,9 +8,9 @@ use super::{Guard, Key, Motion, Token, Tokenizer};
 use crate::question::{Choice, Question};
 
 /// A question must stay answerable while the agent reads nothing, so input beyond this is dropped.
-const MOST_KEPT: usize = 4 << 20;
+const MAX_HELD_INPUT: usize = 4 << 20;
 /// How long an unfinished sequence is kept back in case it is the release of the answering key.
-const RELEASE_EXPECTED: Duration = Duration::from_secs(2);
+const KEY_RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Gate {
@@ -41,7 +41,7 @@ impl Gate {
             return;
         }
         self.release();
-        let awaits_release = self.still_down.is_some_and(|(_, at)| now < at + RELEASE_EXPECTED);
+        let awaits_release = self.still_down.is_some_and(|(_, at)| now < at + KEY_RELEASE_TIMEOUT);
         if !awaits_release && !self.unwrapping {
             // It may be the Escape key, which must not wait.
             let unfinished = self.tokenizer.unfinished();
@@ -148,7 +148,7 @@ impl Gate {
 }
 
 fn keep(buffer: &mut Vec<u8>, bytes: &[u8]) {
-    if buffer.len() < MOST_KEPT {
+    if buffer.len() < MAX_HELD_INPUT {
         buffer.extend_from_slice(bytes);
     }
 }

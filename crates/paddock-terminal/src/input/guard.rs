@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use crate::question::Choice;
 
 /// The quiet before an answer, since the question appeared and since the last key.
-pub const PAUSE: Duration = Duration::from_millis(600);
+pub const QUIET_BEFORE: Duration = Duration::from_millis(600);
 /// The quiet after it, in which the second letter of a word would come.
-pub const SETTLE: Duration = Duration::from_millis(400);
+pub const QUIET_AFTER: Duration = Duration::from_millis(400);
 
 #[derive(Default)]
 pub struct Guard {
@@ -66,7 +66,7 @@ impl Guard {
 
     /// Hands over the candidate once it has stayed alone. All waiting input must be read first.
     pub fn settled(&mut self, now: Instant) -> Option<Candidate> {
-        self.candidate.take_if(|candidate| candidate.pressed + SETTLE <= now)
+        self.candidate.take_if(|candidate| candidate.pressed + QUIET_AFTER <= now)
     }
 
     pub fn candidate(&self) -> Option<Candidate> {
@@ -85,12 +85,12 @@ impl Guard {
     /// When time alone next changes something.
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         match self.candidate {
-            Some(candidate) => Some(candidate.pressed + SETTLE),
+            Some(candidate) => Some(candidate.pressed + QUIET_AFTER),
             None => self.pause_ends(self.updated).filter(|&end| end > now),
         }
     }
 
     fn pause_ends(&self, since: Option<Instant>) -> Option<Instant> {
-        since.map(|since| since.max(self.last_key.unwrap_or(since)) + PAUSE)
+        since.map(|since| since.max(self.last_key.unwrap_or(since)) + QUIET_BEFORE)
     }
 }

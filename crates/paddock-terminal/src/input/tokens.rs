@@ -9,7 +9,7 @@ const CSI_8_BIT: u8 = 0x9b;
 const PASTE_END: &[u8] = b"\x1b[201~";
 
 /// Anything longer is handed on in pieces.
-const LONGEST: usize = 4096;
+const MAX_TOKEN: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token {
@@ -117,7 +117,7 @@ impl Tokenizer {
         match self.advance(byte) {
             Some(Token::Pasted) => self.hand_on(Token::Pasted, emit),
             Some(token) => self.finish(token, emit),
-            None if self.bytes.len() < LONGEST || byte == ESC => {}
+            None if self.bytes.len() < MAX_TOKEN || byte == ESC => {}
             None if matches!(self.inside, Inside::Text { .. }) => self.hand_on(Token::Reply, emit),
             None => self.finish(OTHER_KEY, emit),
         }

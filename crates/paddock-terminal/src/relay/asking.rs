@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use super::output::Output;
 use crate::input::Gate;
 use crate::question::Choice;
-use crate::view::{Overlay, Panel, SMALLEST};
+use crate::view::{MIN_SIZE, Overlay, Panel};
 use crate::{Answer, OnAnswer, Question};
 
 /// How long a question waits for the agent to finish a sequence or a frame.
-const GRACE: Duration = Duration::from_millis(100);
+const FRAME_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Asking {
@@ -78,7 +78,7 @@ impl Asking {
     /// Acts on a key that has stayed alone. All waiting input must be read first.
     pub fn settle(&mut self, output: &Output, now: Instant) {
         match self.gate.take_choice(now) {
-            Some(choice) if choice.grants() && !output.screen.size().holds(SMALLEST) => {}
+            Some(choice) if choice.grants() && !output.screen.size().holds(MIN_SIZE) => {}
             Some(Choice::Answer(answer)) => self.answer(Some(answer)),
             Some(Choice::Details) => self.details = !self.details,
             None => {}
@@ -92,7 +92,7 @@ impl Asking {
             return self.input(&[], now);
         };
         if self.overlay.is_none() {
-            let cut_in = *self.cut_in.get_or_insert(now + GRACE);
+            let cut_in = *self.cut_in.get_or_insert(now + FRAME_TIMEOUT);
             if now < cut_in && (output.is_holding() || !output.screen.is_at_rest()) {
                 return;
             }

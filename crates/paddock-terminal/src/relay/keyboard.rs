@@ -17,7 +17,7 @@ use crate::tty::Tty;
 
 /// How often we look for what no event announces: `fg` on a running job, and a reader for input
 /// that was typed too early.
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+const MODE_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Keyboard {
     /// Our own description of the agent's terminal, which does not block.
@@ -78,7 +78,7 @@ impl Keyboard {
             return user.enter_raw(output).map(|()| Typed::default());
         }
         if !user.is_foreground() {
-            self.look_again.get_or_insert(now + LOOK_AGAIN);
+            self.look_again.get_or_insert(now + MODE_POLL_INTERVAL);
             return Ok(Typed::default());
         }
         // Whole lines come first, since raw mode turns an end-of-file mark into a zero byte.
@@ -115,7 +115,7 @@ impl Keyboard {
             typed.echoed_twice = self.both_echo(user);
             self.read_waiting(user, &mut typed.bytes)?;
         } else {
-            self.look_again = Some(now + LOOK_AGAIN);
+            self.look_again = Some(now + MODE_POLL_INTERVAL);
         }
         Ok(typed)
     }

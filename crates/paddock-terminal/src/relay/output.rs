@@ -9,7 +9,7 @@ use crate::tty::Size;
 /// How much is on its way at once. Little, so that Ctrl-C and questions show promptly.
 pub const BATCH: usize = 32 * 1024;
 /// How much the agent can write during a question before its writes block.
-const MOST_HELD: usize = 16 << 20;
+const MAX_HELD_OUTPUT: usize = 16 << 20;
 
 /// Ctrl-D, which has no echo.
 const END_OF_FILE: u8 = 0x04;
@@ -33,7 +33,7 @@ impl Output {
     }
 
     pub fn has_room(&self, asking: bool) -> bool {
-        self.held.len() < if asking { MOST_HELD } else { BATCH }
+        self.held.len() < if asking { MAX_HELD_OUTPUT } else { BATCH }
     }
 
     pub fn is_holding(&self) -> bool {

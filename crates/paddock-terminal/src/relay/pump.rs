@@ -19,9 +19,9 @@ use crate::private::{PrivateTerminal, Stream, open_slave};
 use crate::tty::{Tty, poll_until, write_some};
 
 /// How long a terminal may take no output before we suspend or finish without it.
-const PATIENCE: Duration = Duration::from_secs(3);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 /// More than a pseudo-terminal buffers, and a bound if something still writes while we finish.
-const LAST_OUTPUT: usize = 1 << 20;
+const MAX_FINAL_OUTPUT: usize = 1 << 20;
 const HUNG_UP: PollFlags = PollFlags::HUP.union(PollFlags::ERR).union(PollFlags::NVAL);
 
 pub struct Pump {
@@ -115,9 +115,11 @@ impl Pump {
             events.set(PollFlags::OUT, write && !self.suspended);
             events
         };
-        let (showing, for_agent) = (self.asking.is_showing(), &self.asking.gate.passed);
+        let showing = self.asking.is_showing();
+        let for_agent = &self.asking.gate.passed;
         let listens = self.keyboard.listens(&self.user) && (showing || for_agent.len() < BATCH);
-        let (bell, watch) = (self.mailbox.bell.as_fd(), self.keyboard.watch());
+        let bell = self.mailbox.bell.as_fd();
+        let watch = self.keyboard.watch();
         let mut fds = [
             PollFd::new(&bell, PollFlags::IN),
             PollFd::new(&self.user, events(listens, !self.output.ready.is_empty())),
@@ -214,7 +216,7 @@ impl Pump {
     fn drain(&mut self) -> io::Result<()> {
         self.asking.hide(&mut self.output);
         let mut total = 0;
-        while total < LAST_OUTPUT
+        while total < MAX_FINAL_OUTPUT
             && let Ok(length @ 1..) = self.read_agent()
         {
             total += length;
@@ -228,13 +230,13 @@ impl Pump {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let mut give_up = Instant::now() + PATIENCE;
+        let mut give_up = Instant::now() + FLUSH_TIMEOUT;
         loop {
             let before = self.output.ready.len();
             write_some(&self.user, &mut self.output.ready)?;
             match self.output.ready.len() {
                 0 => return Ok(()),
-                left if left < before => give_up = Instant::now() + PATIENCE,
+                left if left < before => give_up = Instant::now() + FLUSH_TIMEOUT,
                 _ if give_up <= Instant::now() => return Err(io::ErrorKind::TimedOut.into()),
                 _ => {}
             }

@@ -3,10 +3,10 @@
 use std::mem;
 
 use super::grid::Grid;
-use super::parser::{LONGEST, number, numbers};
+use super::parser::{MAX_SEQUENCE, number, numbers};
 use super::{Cursor, State};
 
-const TAB: usize = 8;
+const TAB_WIDTH: usize = 8;
 const LINKS_KEPT: usize = 512;
 
 impl State {
@@ -72,7 +72,7 @@ impl State {
             return self.palette.note(body);
         }
         self.cursor.pen.link = 0;
-        if fields.nth(1).is_none_or(<[u8]>::is_empty) || body.len() + 2 >= LONGEST {
+        if fields.nth(1).is_none_or(<[u8]>::is_empty) || body.len() + 2 >= MAX_SEQUENCE {
             return;
         }
         let link = self.links.back().map_or(1, |(last, _)| last % u16::MAX + 1);
@@ -84,9 +84,13 @@ impl State {
     }
 
     fn move_or_edit(&mut self, command: u8, first: usize, second: usize) {
-        let (n, row, col) = (first.max(1), self.cursor.row, self.column());
+        let n = first.max(1);
+        let row = self.cursor.row;
+        let col = self.column();
         let (rows, cols) = (self.size.rows, self.size.cols);
-        let (region, columns, blank) = (self.region.clone(), self.columns(), self.blank());
+        let region = self.region.clone();
+        let columns = self.columns();
+        let blank = self.blank();
         let span = |limit: usize| n - 1..if second == 0 { limit } else { second.min(limit) };
         match command {
             b'A' => self.up(n),
@@ -101,7 +105,7 @@ impl State {
             b'H' | b'f' => self.go_to(n - 1, second.max(1) - 1),
             b'd' => self.go_to(n - 1, col),
             b'I' => self.tab(n),
-            b'Z' => self.cursor.col = col.div_ceil(TAB).saturating_sub(n) * TAB,
+            b'Z' => self.cursor.col = col.div_ceil(TAB_WIDTH).saturating_sub(n) * TAB_WIDTH,
             b'J' if first <= 2 => {
                 let whole_rows = [row + 1..rows, 0..row, 0..rows][first].clone();
                 whole_rows.for_each(|row| self.grid.row(row).erase(0..cols, cols, blank));
@@ -218,6 +222,6 @@ impl State {
     }
 
     fn tab(&mut self, n: usize) {
-        self.cursor.col = ((self.cursor.col / TAB + n) * TAB).min(self.size.cols - 1);
+        self.cursor.col = ((self.cursor.col / TAB_WIDTH + n) * TAB_WIDTH).min(self.size.cols - 1);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::parser::{LONGEST, number};
+use super::parser::{MAX_SEQUENCE, number};
 
 const CHANGES_KEPT: usize = 512;
 
@@ -17,7 +17,7 @@ impl Palette {
     pub fn note(&mut self, body: &[u8]) {
         let mut fields = body.split(|&byte| byte == b';');
         let is_value = |field: &[u8]| !field.ends_with(b"?");
-        let cut_short = body.len() + 2 >= LONGEST;
+        let cut_short = body.len() + 2 >= MAX_SEQUENCE;
         let changes = match fields.next().map_or(0, number) {
             // The number itself may lie beyond the cut, behind a run of zeros.
             _ if cut_short && !body.contains(&b';') => true,

@@ -3,7 +3,7 @@
 use super::State;
 
 /// Longer sequences carry images or clipboards, of which we need only the beginning.
-pub const LONGEST: usize = 4096;
+pub const MAX_SEQUENCE: usize = 4096;
 
 const BEL: u8 = 0x07;
 const CAN: u8 = 0x18;
@@ -122,7 +122,7 @@ impl Parser {
 
     fn keep(&mut self, bytes: &[u8], state: &mut State) {
         state.palette.note_text(bytes);
-        let room = LONGEST - self.sequence.len();
+        let room = MAX_SEQUENCE - self.sequence.len();
         self.sequence.extend_from_slice(&bytes[..bytes.len().min(room)]);
     }
 

@@ -80,7 +80,8 @@ impl Screen {
         // Resetting the region or the origin moves the cursor.
         let region = "\x1b7\x1b[r\x1b8";
         let origin = if self.state.cursor.origin { "\x1b[?6l\x1b[9999H" } else { "" };
-        let (pop, palette) = (POP_KITTY_KEYBOARD, self.state.palette.reset());
+        let pop = POP_KITTY_KEYBOARD;
+        let palette = self.state.palette.reset();
         [INTERRUPT, pop, leave, pop, region, origin, PLAIN, palette, FOR_THE_SHELL].concat()
     }
 }
@@ -154,7 +155,8 @@ impl State {
     /// Switching screens has overwritten the cursor that the agent saved. We do not know on which
     /// row the agent began, so we go there and back by relative steps, where they surely cancel.
     fn save_cursor_again(&self, out: &mut String) {
-        let (Some(saved), now) = (self.saved[0], self.cursor) else { return };
+        let Some(saved) = self.saved[0] else { return };
+        let now = self.cursor;
         let crosses_region = saved.row < self.region.start || now.row >= self.region.end;
         let at_the_edge = now.col.max(saved.col) >= self.size.cols;
         if saved.row > now.row || crosses_region || at_the_edge {
@@ -167,7 +169,9 @@ impl State {
         let walk = |from: Cursor, to: Cursor| {
             step(from.row, to.row, ['A', 'B']) + &step(from.col, to.col, ['D', 'C'])
         };
-        let (there, back, charset) = (walk(now, saved), walk(saved, now), select_charset(&saved));
+        let there = walk(now, saved);
+        let back = walk(saved, now);
+        let charset = select_charset(&saved);
         *out += &format!("{there}{}{charset}\x1b7\x1b[0m{back}", saved.pen);
     }
 }

@@ -9,7 +9,7 @@ pub mod text;
 use unicode_width::UnicodeWidthStr;
 
 pub use overlay::Overlay;
-pub use panel::{Panel, SMALLEST};
+pub use panel::{MIN_SIZE, Panel};
 
 use crate::tty::Size;
 

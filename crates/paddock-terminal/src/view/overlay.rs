@@ -22,8 +22,8 @@ impl Overlay {
         if self.canvas == Canvas::Lines {
             // Each change prints the question again, so leave out all that changes by itself.
             // A key that came too early still shows, as typing that is kept.
-            let (armed, pressed, time_left) = (true, None, None);
-            let still = Panel { armed, pressed, time_left, more_waiting: 0, ..panel };
+            let still =
+                Panel { armed: true, pressed: None, time_left: None, more_waiting: 0, ..panel };
             return out.extend(self.painter.print(size, still.lines(size)).bytes());
         }
         let panel = panel.lines(size);

@@ -11,8 +11,8 @@ use crate::question::{Choice, Question};
 use crate::tty::Size;
 
 /// Below this a question cannot be read, so it can only be refused.
-pub const SMALLEST: Size = Size { rows: 6, cols: 20 };
-const WIDEST: usize = 110;
+pub const MIN_SIZE: Size = Size { rows: 6, cols: 20 };
+const MAX_WIDTH: usize = 110;
 const FRAMED_FROM: Size = Size { rows: 10, cols: 40 };
 
 #[derive(Clone, Copy)]
@@ -44,12 +44,12 @@ impl<'a> Panel<'a> {
 
     /// No more rows than `room` has, and none wider.
     pub fn lines(&self, room: Size) -> Vec<Line> {
-        if !room.holds(SMALLEST) {
+        if !room.holds(MIN_SIZE) {
             let text = "Paddock has a question. Enlarge the window.";
             let lines = fit(text, room.cols, room.rows).into_iter();
             return lines.map(|line| Line::new(Style::Strong, line)).collect();
         }
-        let width = room.cols.min(WIDEST);
+        let width = room.cols.min(MAX_WIDTH);
         if !room.holds(FRAMED_FROM) {
             let title = self.rule(["", ""], self.title(width), width);
             return [title].into_iter().chain(self.body(width, room.rows - 1)).collect();
@@ -67,11 +67,15 @@ impl<'a> Panel<'a> {
     /// Gives each part one row, and hands the spare rows out in order of importance.
     fn body(&self, width: usize, rows: usize) -> Vec<Line> {
         let wants = escape(&self.question.wants);
-        let (why, details) = (self.why(width), self.details(width));
+        let why = self.why(width);
+        let details = self.details(width);
         let [bare, labelled, explained] =
             [self.bare_keys(width), self.labelled_keys(width), self.explained_keys(width)];
-        let (mut wants_rows, mut why_rows, mut detail_rows) = (1, why.len().min(1), 0);
-        let (mut key_rows, mut gaps) = (1, 0);
+        let mut wants_rows = 1;
+        let mut why_rows = why.len().min(1);
+        let mut detail_rows = 0;
+        let mut key_rows = 1;
+        let mut gaps = 0;
         let mut spare = rows - 3 - why_rows;
         let mut grow = |rows: &mut usize, to: usize, all_or_nothing: bool| {
             let more = to.saturating_sub(*rows);
@@ -133,7 +137,8 @@ impl<'a> Panel<'a> {
         let column = labels.max().unwrap_or(0);
         let grants = self.question.choices.iter().map(|(_, grant)| grant.as_str()).chain([""]);
         let row = |(choice, grant): (Choice, &str)| {
-            let (key, grant) = (self.labelled_key(choice), escape(grant));
+            let key = self.labelled_key(choice);
+            let grant = escape(grant);
             let beside = width.saturating_sub(column + 6);
             if grant.width() <= beside || beside >= 40 {
                 let gap = " ".repeat((column + 6).min(width) - key.width());
@@ -212,7 +217,8 @@ impl<'a> Panel<'a> {
 
     fn rule(&self, [start, end]: [&str; 2], [left, right]: [Line; 2], width: usize) -> Line {
         let used = start.width() + left.width() + right.width() + end.width();
-        let (frame, dashes) = (self.frame(), "─".repeat(width.saturating_sub(used)));
+        let frame = self.frame();
+        let dashes = "─".repeat(width.saturating_sub(used));
         Line::new(frame, start).join(left).and(frame, dashes).join(right).and(frame, end)
     }
 

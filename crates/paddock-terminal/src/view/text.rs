@@ -4,13 +4,13 @@ use paddock_base::text::{escape_where, is_deceptive};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// More bytes than fit on a screen. The cap bounds the cost of drawing.
-const LONGEST: usize = 16 * 1024;
+const MAX_TEXT: usize = 16 * 1024;
 
 /// Spells out every character that acts on a terminal, reorders text or cannot be seen.
 pub fn escape(text: &str) -> String {
-    if text.len() > LONGEST {
-        let head = &text[..text.floor_char_boundary(LONGEST / 2)];
-        let tail = &text[text.ceil_char_boundary(text.len() - LONGEST / 2)..];
+    if text.len() > MAX_TEXT {
+        let head = &text[..text.floor_char_boundary(MAX_TEXT / 2)];
+        let tail = &text[text.ceil_char_boundary(text.len() - MAX_TEXT / 2)..];
         return format!("{}…{}", escape(head), escape(tail));
     }
     // A mark that takes no column could pile up over the rows around it.

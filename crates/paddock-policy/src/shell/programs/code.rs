@@ -106,7 +106,7 @@ const SIGNATURES: &[(&Rule, &[&[&str]])] = &[
 ];
 const RUNS: &[&str] = &["exec(", "eval(", "system("];
 const RUNS_INPUT: &[&str] = &["exec(sys.stdin", "eval(sys.stdin", "eval(STDIN", "eval <"];
-const ONE_LINER: usize = 600;
+const MAX_ONE_LINER: usize = 600;
 
 /// Calls whose first argument, if it is a string, is a shell line.
 const STARTS_SHELL: &[&str] =
@@ -193,7 +193,7 @@ impl Walker<'_> {
         if RUNS_INPUT.iter().any(|phrase| code.contains(phrase)) {
             self.check_origin(call.input);
         }
-        for (rule, groups) in SIGNATURES.iter().filter(|_| code.len() <= ONE_LINER) {
+        for (rule, groups) in SIGNATURES.iter().filter(|_| code.len() <= MAX_ONE_LINER) {
             if groups.iter().all(|group| group.iter().any(|phrase| code.contains(phrase))) {
                 self.raise(rule, &format!("{} {code}", call.name));
             }

@@ -56,19 +56,7 @@ impl Walker<'_> {
         if reads || args.has("--help") || global.has("--help --dry-run") {
             return;
         }
-        let mut words: Vec<_> = [engine, group, verb]
-            .into_iter()
-            .filter(|w| !w.is_empty())
-            .map(str::to_owned)
-            .collect();
-        words.extend(global.spelled(|option| !option.is(HARMLESS)));
-        if verb != "logs" {
-            words.extend(args.spelled(|option| !option.is(HARMLESS)));
-        }
-        if !listed(verb, UNTARGETED) {
-            words.extend(args.texts().map(str::to_owned).chain(args.rest.first().cloned()));
-        }
-        let family = words.join(" ");
+        let family = family([engine, group, verb], &global, &args);
         self.raise(rules::DELEGATION, &family);
         match (group, verb.as_str()) {
             ("volume", "rm" | "remove" | "prune") | ("system", "reset") => {
@@ -90,4 +78,18 @@ impl Walker<'_> {
             });
         }
     }
+}
+
+/// The words that an approval covers.
+fn family(command @ [.., verb]: [&str; 3], global: &Args, args: &Args) -> String {
+    let mut words: Vec<_> =
+        command.into_iter().filter(|w| !w.is_empty()).map(str::to_owned).collect();
+    words.extend(global.spelled(|option| !option.is(HARMLESS)));
+    if verb != "logs" {
+        words.extend(args.spelled(|option| !option.is(HARMLESS)));
+    }
+    if !listed(verb, UNTARGETED) {
+        words.extend(args.texts().map(str::to_owned).chain(args.rest.first().cloned()));
+    }
+    words.join(" ")
 }

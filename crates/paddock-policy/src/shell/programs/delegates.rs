@@ -92,18 +92,18 @@ impl Walker<'_> {
         let mut leading = Args::leading(call.args, valued);
         let args = Args::all(call.args, valued);
         // The options of the command that is handed over are not this program's.
-        let own = match work {
+        let outer = match work {
             Work::Operands => &call.args[..call.args.len() - leading.rest.len()],
             _ => call.args,
         };
-        let own_args = Args { operands: args.operands, ..Args::all(own, valued) };
+        let outer_args = Args { operands: args.operands, ..Args::all(outer, valued) };
         let asks_help =
-            own.last().is_some_and(|arg| arg == "--help") && own_args.operands.len() <= 1;
+            outer.last().is_some_and(|arg| arg == "--help") && outer_args.operands.len() <= 1;
         // tmux chains commands with `;`, and runs what is in `#(…)`.
         let chains = call.args.iter().any(|arg| arg.ends_with(';') || arg.contains("#("));
         if !chains
             && (asks_help
-                || verbs::surely_matches(read_only, Call { args: own, ..call }, &own_args))
+                || verbs::surely_matches(read_only, Call { args: outer, ..call }, &outer_args))
         {
             return;
         }

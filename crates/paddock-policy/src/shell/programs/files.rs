@@ -121,20 +121,19 @@ impl Walker<'_> {
             Use::Archive => self.archive(call, &args, files),
             Use::Copy | Use::Move => self.copy(usage == Use::Move, &args, &files),
             Use::MakePipe => files.iter().for_each(|file| self.store(file, FIFO)),
-            Use::Remove | Use::Shred | Use::Empty => {
-                let recursive = call.name == "rimraf"
-                    || (usage == Use::Remove && args.has("-r -R --r|ecursive"));
-                let action = if recursive { "rm -r" } else { call.name };
-                for file in files {
-                    self.touch(
-                        file,
-                        if usage == Use::Remove { Touch::Delete } else { Touch::Write },
-                    );
-                    self.destroy(action, file, recursive);
-                }
-            }
+            Use::Remove | Use::Shred | Use::Empty => self.discard(call, usage, &args, &files),
         }
         Some(Output::default())
+    }
+
+    fn discard(&mut self, call: Call, usage: Use, args: &Args, files: &[&str]) {
+        let removes = usage == Use::Remove;
+        let recursive = call.name == "rimraf" || (removes && args.has("-r -R --r|ecursive"));
+        let action = if recursive { "rm -r" } else { call.name };
+        for file in files {
+            self.touch(file, if removes { Touch::Delete } else { Touch::Write });
+            self.destroy(action, file, recursive);
+        }
     }
 
     fn concatenate(&mut self, files: &[&str], input: &str) -> Output {

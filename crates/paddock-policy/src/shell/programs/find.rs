@@ -15,14 +15,11 @@ impl Walker<'_> {
         if call.name != "find" && call.name != "gfind" {
             return None;
         }
-        let is_flag =
-            |arg: &&String| matches!(arg.as_str(), "-H" | "-L" | "-P" | "-E" | "-x" | "--");
-        let args = &call.args[call.args.iter().take_while(is_flag).count()..];
-        let is_root = |arg: &&String| !arg.starts_with(['-', '(', '!']);
-        let (roots, mut rest) = args.split_at(args.iter().take_while(is_root).count());
+        let (roots, mut rest) = split_roots(call.args);
         let here = [".".to_owned()];
         let roots = if roots.is_empty() { &here } else { roots };
-        let (mut narrowed, mut output) = (false, None);
+        let mut narrowed = false;
+        let mut output = None;
         while let Some((word, after)) = rest.split_first() {
             rest = after;
             match word.as_str() {
@@ -65,11 +62,8 @@ impl Walker<'_> {
                 _ => narrowed = true,
             }
         }
-        Some(
-            output.unwrap_or_else(|| {
-                roots.iter().map(|root| selection(root, narrowed) + "\n").collect()
-            }),
-        )
+        let selected = || roots.iter().map(|root| selection(root, narrowed) + "\n").collect();
+        Some(output.unwrap_or_else(selected))
     }
 }
 
@@ -90,4 +84,12 @@ fn listing(call: Call) -> Option<Output> {
 /// Stands for the files found beneath `root`.
 fn selection(root: &str, narrowed: bool) -> String {
     format!("{}/{}", root.trim_end_matches('/'), if narrowed { SOME } else { '*' })
+}
+
+/// The folders that `find` starts from, and its expression.
+fn split_roots(args: &[String]) -> (&[String], &[String]) {
+    let is_flag = |arg: &&String| matches!(arg.as_str(), "-H" | "-L" | "-P" | "-E" | "-x" | "--");
+    let args = &args[args.iter().take_while(is_flag).count()..];
+    let is_root = |arg: &&String| !arg.starts_with(['-', '(', '!']);
+    args.split_at(args.iter().take_while(is_root).count())
 }

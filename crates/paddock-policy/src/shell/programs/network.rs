@@ -130,10 +130,11 @@ impl Walker<'_> {
     }
 
     fn socat(&mut self, call: Call) -> Output {
-        let (mut networked, mut serves_shell) = (false, false);
+        let mut networked = false;
+        let mut serves_shell = false;
         for (kind, target) in call.args.iter().filter_map(|arg| arg.split_once(':')) {
-            let (kind, target) =
-                (kind.to_ascii_lowercase(), target.split(',').next().unwrap_or(target));
+            let kind = kind.to_ascii_lowercase();
+            let target = target.split(',').next().unwrap_or(target);
             if kind == "exec" || kind == "system" {
                 serves_shell |= starts_shell(target.trim_matches(['\'', '"']));
             } else if kind == "file" || kind == "open" {

@@ -151,7 +151,8 @@ impl Walker<'_> {
             "-a -d -E -I -J -L -n -P -s -j --arg-file --delimiter --max-args --max-procs --jobs";
         let args = Args::leading(call.args, valued);
         let mut pieces = args.rest.splitn(2, |arg| arg == ":::");
-        let (command, listed) = (pieces.next()?, pieces.next().map(|items| items.join("\n")));
+        let command = pieces.next()?;
+        let listed = pieces.next().map(|items| items.join("\n"));
         command.first()?;
         let file = args.value("-a --arg-file").map(|file| self.read(file));
         let input = listed.as_deref().or(file.as_deref()).unwrap_or(call.input);

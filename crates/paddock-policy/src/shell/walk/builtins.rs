@@ -38,31 +38,14 @@ impl Walker<'_> {
                 None => self.cwd = (*self.home).into(),
             },
             "popd" => self.enter(UNKNOWN),
-            "read" | "mapfile" | "readarray" => {
-                let line = input.lines().next().unwrap_or(UNKNOWN);
-                let names = Args::leading(args, "-d -n -N -p -t -u").rest;
-                for name in names {
-                    self.spend(line.len());
-                    self.set(
-                        name,
-                        if names.len() == 1 { line.into() } else { text::derived(line).into() },
-                    );
-                }
-            }
+            "read" | "mapfile" | "readarray" => self.read_variables(args, input),
             "set"
                 if args.first().is_some_and(|arg| arg == "--" || !arg.starts_with(['-', '+'])) =>
             {
                 self.parameters = vec![UNKNOWN.to_owned()];
                 self.parameters.extend_from_slice(Args::leading(args, "").rest);
             }
-            "shift" => {
-                let count = args.first().map_or(Some(1), |count| count.parse::<usize>().ok());
-                match count.filter(|count| *count < self.parameters.len() && self.can_repeat()) {
-                    Some(count) => _ = self.parameters.drain(1..=count),
-                    None => self.parameters.clear(),
-                }
-                self.spend(self.parameters.len());
-            }
+            "shift" => self.shift(args),
             "alias" => {
                 for (name, source) in args.iter().filter_map(|arg| arg.split_once('=')) {
                     self.functions.insert(name.to_owned(), format!("{source} \"$@\"").into());
@@ -80,6 +63,24 @@ impl Walker<'_> {
             _ => return None,
         }
         Some(Output::default())
+    }
+
+    fn read_variables(&mut self, args: &[String], input: &str) {
+        let line = input.lines().next().unwrap_or(UNKNOWN);
+        let names = Args::leading(args, "-d -n -N -p -t -u").rest;
+        for name in names {
+            self.spend(line.len());
+            self.set(name, if names.len() == 1 { line.into() } else { text::derived(line).into() });
+        }
+    }
+
+    fn shift(&mut self, args: &[String]) {
+        let count = args.first().map_or(Some(1), |count| count.parse::<usize>().ok());
+        match count.filter(|count| *count < self.parameters.len() && self.can_repeat()) {
+            Some(count) => _ = self.parameters.drain(1..=count),
+            None => self.parameters.clear(),
+        }
+        self.spend(self.parameters.len());
     }
 
     pub fn enter(&mut self, folder: &str) {

@@ -93,7 +93,8 @@ impl<'a> Walker<'a> {
 
     /// Goes one level deeper, and afterwards forgets changes to the folder and to variables.
     pub fn subshell(&mut self, walk: impl FnOnce(&mut Self) -> Output) -> Output {
-        let (cwd, mark) = (Rc::clone(&self.cwd), self.replaced.len());
+        let cwd = Rc::clone(&self.cwd);
+        let mark = self.replaced.len();
         let output = self.nested(walk);
         self.cwd = cwd;
         for (name, value) in self.replaced.drain(mark..).rev() {
@@ -147,7 +148,9 @@ impl<'a> Walker<'a> {
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, input: &str) -> Output {
-        if let ([stage], false) = (&pipeline.stages[..], pipeline.ending == Ending::Background) {
+        if let [stage] = &pipeline.stages[..]
+            && pipeline.ending != Ending::Background
+        {
             return self.stage(stage, input);
         }
         let mut piped: Option<Output> = None;
@@ -257,7 +260,8 @@ fn multiplies(name: &str, function: &Stage) -> bool {
     let (Body::Group(script) | Body::Subshell(script)) = &function.body else { return false };
     let is_simple = |stage: &Stage| matches!(stage.body, Body::Simple(_));
     let is_call = |stage: &&Stage| stage.literal_program() == Some(name);
-    let (mut calls, mut parallel) = (0, false);
+    let mut calls = 0;
+    let mut parallel = false;
     for pipeline in script.iter().take_while(|pipeline| {
         pipeline.ending != Ending::Condition && pipeline.stages.iter().all(is_simple)
     }) {

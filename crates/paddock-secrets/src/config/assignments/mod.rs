@@ -22,7 +22,7 @@ const SHORT_FLAGS: [(&str, &str); 5] = [
 /// What may stand before the token in a header's value.
 const SCHEMES: &str = "basic|bearer|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|oauth";
 /// How far from a name a random word still belongs to it, where no syntax ties the two.
-const NEAR: usize = 48;
+const MAX_DISTANCE: usize = 48;
 const BLANK: [char; 2] = [' ', '\t'];
 
 /// What a name says of its value.
@@ -70,7 +70,7 @@ pub(super) fn secrets(syntax: Syntax, evidence: Evidence, text: &str) -> Vec<Fin
 
 /// Whether `rest` starts with what could be a token, perhaps after a quote or a header's scheme.
 fn is_token_ahead(rest: &str) -> bool {
-    let bytes = &rest.as_bytes()[..rest.len().min(NEAR)];
+    let bytes = &rest.as_bytes()[..rest.len().min(MAX_DISTANCE)];
     let mut words =
         bytes.split(|&byte| !looks::is_token_byte(byte)).filter(|word| !word.is_empty());
     let is_long = |word: &[u8]| word.len() >= looks::SHORTEST_RANDOM;
@@ -160,7 +160,7 @@ impl<'t> Reader<'t> {
             let tail = |length| name.get(name.len().saturating_sub(length)..);
             endings
                 .iter()
-                .any(|end| tail(end.len()).is_some_and(|own| own.eq_ignore_ascii_case(end)))
+                .any(|end| tail(end.len()).is_some_and(|tail| tail.eq_ignore_ascii_case(end)))
         };
         let is_curls = self.syntax == Syntax::Curl || self.line.runs("curl");
         let role = match names::meaning(name) {
@@ -296,16 +296,16 @@ impl<'t> Reader<'t> {
             if is_whole { value.text } else { &self.text[offset(self.text, value.text)..] };
         let start = rest;
         if name.to_ascii_lowercase().ends_with("header") {
-            let header = rest
-                .split_once(':')
-                .filter(|(header, _)| header.len() < NEAR && !header.contains(char::is_whitespace));
+            let header = rest.split_once(':').filter(|(header, _)| {
+                header.len() < MAX_DISTANCE && !header.contains(char::is_whitespace)
+            });
             if let Some((header, after)) = header {
                 front.header = Some(header);
                 rest = after.trim_start_matches(BLANK);
             }
         }
         let scheme = rest
-            .get(..rest.floor_char_boundary(NEAR))
+            .get(..rest.floor_char_boundary(MAX_DISTANCE))
             .and_then(|front| front.split_once(' '))
             .map(|(word, _)| word);
         let scheme = scheme
@@ -419,7 +419,7 @@ impl<'t> Reader<'t> {
             return;
         }
         let is_gap = |c: char| c.is_whitespace() || "\"'`,;:()[]{}<>".contains(c);
-        let mut budget = NEAR;
+        let mut budget = MAX_DISTANCE;
         while let Some(start) = rest.find(|c| !is_gap(c)).filter(|&start| start < budget) {
             let (gap, word) = rest.split_at(start);
             let word = word.split(is_gap).next().unwrap_or(word);
@@ -440,7 +440,7 @@ impl<'t> Reader<'t> {
                 && !literal::is_public(name, token)
             {
                 self.finds.push(Find::new(self.text, token, name, Escapes::None));
-                budget = if is_list { NEAR } else { 0 };
+                budget = if is_list { MAX_DISTANCE } else { 0 };
             } else {
                 budget = budget.saturating_sub(word.len());
             }
@@ -451,7 +451,7 @@ impl<'t> Reader<'t> {
 
 /// Some files pair names and values as data: `name: TOKEN, value: …`, `key="Password" value="…"`.
 fn after_value_key(after_name: &str) -> Option<&str> {
-    let front = &after_name[..after_name.floor_char_boundary(2 * NEAR)];
+    let front = &after_name[..after_name.floor_char_boundary(2 * MAX_DISTANCE)];
     let key = front.trim_start_matches([',', ' ', '\t', '\r', '\n']).trim_start_matches('"');
     let rest = &after_name[offset(after_name, key)..];
     let rest = rest.strip_prefix("value").or_else(|| rest.strip_prefix("Value"))?;
