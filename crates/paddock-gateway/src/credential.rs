@@ -1,5 +1,7 @@
 //! A real credential, the placeholder that a session holds for it, and the swap between them.
 
+use std::sync::Arc;
+
 use data_encoding::BASE64;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use paddock_secrets::StreamScrubber;
@@ -49,7 +51,7 @@ pub struct Usage {
 #[derive(Default)]
 pub(crate) struct Presented<'a> {
     /// The one of ours that it will carry.
-    pub used: Option<&'a Credential>,
+    pub used: Option<&'a Arc<Credential>>,
     /// A value that is none of ours.
     pub other: Vec<String>,
 }
@@ -75,6 +77,13 @@ impl Credential {
             .1
             .split_once(':')
             .map(|(name, value)| (name.trim(), value.trim()))
+    }
+
+    pub(crate) fn fits_a_header(&self) -> bool {
+        let is_valid =
+            |text: &str| !text.bytes().any(|byte| byte.is_ascii_control() && byte != b'\t');
+        is_valid(self.secret.expose_secret())
+            && self.header().is_none_or(|(name, _)| HeaderName::try_from(name).is_ok())
     }
 
     /// Puts the real credential where the placeholder is, or where its service wants it.
@@ -180,13 +189,14 @@ pub(crate) fn signs_in(name: &HeaderName) -> bool {
 
 /// Sorts the credentials in a request into ours and others.
 pub(crate) fn presented<'a>(
-    ours: &[&'a Credential],
+    ours: &[&'a Arc<Credential>],
     headers: &HeaderMap,
     target: &str,
 ) -> Presented<'a> {
     let is_custom = |name: &str| {
-        let of_service =
-            |own: &&Credential| own.header().is_some_and(|(own, _)| own.eq_ignore_ascii_case(name));
+        let of_service = |own: &&Arc<Credential>| {
+            own.header().is_some_and(|(own, _)| own.eq_ignore_ascii_case(name))
+        };
         ours.iter().any(|own| of_service(own) || own.is_carried_by(&[], name))
     };
     let in_headers = headers

@@ -6,11 +6,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use paddock_policy::{Circumstances, Host};
+use paddock_base::Trace;
+use paddock_policy::{Connection, Host};
 use tokio::net::UdpSocket;
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::{Gateway, connecting};
+use crate::gateway::Gateway;
 
 /// Beyond these, the one that was used longest ago is dropped.
 const MAX_FLOWS: usize = 256;
@@ -37,15 +38,20 @@ impl Gateway {
                 .iter()
                 .min_by_key(|(to, flow)| (to.port() == 53, flow.used))
                 .map(|(to, _)| *to);
-            oldest.and_then(|to| flows.remove(&to)).inspect(|flow| flow.task.abort());
+            if let Some(flow) = oldest.and_then(|to| flows.remove(&to)) {
+                flow.task.abort();
+            }
         }
         let loopback: IpAddr =
             if to.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() };
         let socket = std::net::UdpSocket::bind((loopback, 0))?;
         socket.set_nonblocking(true)?;
         let stand_in = socket.local_addr()?;
-        let task =
-            self.runtime()?.spawn(Arc::clone(self).serve_flow(socket, to, caller)).abort_handle();
+        let task = self
+            .uplink
+            .runtime()?
+            .spawn(Arc::clone(self).serve_flow(socket, to, caller))
+            .abort_handle();
         flows.insert(to, Flow { stand_in, used: Instant::now(), task });
         Ok(stand_in)
     }
@@ -63,8 +69,8 @@ impl Gateway {
     ) -> io::Result<()> {
         let socket = Arc::new(UdpSocket::from_std(socket)?);
         let host = self.name_of(to.ip()).map_or(Host::Address(to.ip()), Host::Name);
-        let (mut upstreams, mut replies) =
-            (HashMap::<SocketAddr, (Arc<UdpSocket>, AbortHandle)>::new(), JoinSet::new());
+        let mut upstreams = HashMap::<SocketAddr, (Arc<UdpSocket>, AbortHandle)>::new();
+        let mut replies = JoinSet::new();
         loop {
             // The buffer exists only while there is something to read.
             socket.readable().await?;
@@ -72,21 +78,16 @@ impl Gateway {
             let Ok((_, client)) = socket.try_recv_buf_from(&mut datagram) else { continue };
             if to.port() == 53 {
                 if let Some(reply) = self.answer(&datagram) {
-                    let _ = socket.send_to(&reply, client).await;
+                    socket.send_to(&reply, client).await.or_trace("answering a look-up");
                 }
                 continue;
             }
             while replies.try_join_next().is_some() {}
             upstreams.retain(|_, (_, task)| !task.is_finished());
             let is_new = !upstreams.contains_key(&client);
-            let raw = Circumstances {
-                caller: Some(caller),
-                raw: true,
-                content: Some(&datagram),
-                ..Default::default()
-            };
-            if (is_new || self.warden.is_suspect(&datagram))
-                && self.permit(&connecting(&host, to.port()), raw).await.is_err()
+            let raw = Connection { is_raw: true, payload: &datagram, ..Connection::default() };
+            if (is_new || self.hooks.credentials.is_suspect(&datagram))
+                && self.permit_connection(&host, to.port(), Some(caller), raw).await.is_err()
             {
                 continue;
             }
@@ -107,7 +108,7 @@ impl Gateway {
                 upstreams.insert(client, (upstream, task));
             }
             if let Some((upstream, _)) = upstreams.get(&client) {
-                let _ = upstream.send(&datagram).await;
+                upstream.send(&datagram).await.or_trace("relaying a datagram");
             }
         }
     }
@@ -125,7 +126,7 @@ impl Gateway {
         };
         let socket = UdpSocket::bind((any, 0)).await?;
         socket.connect(address).await?;
-        self.warden.reached(host, port);
+        self.hooks.hosts.reached(host, port);
         Ok(socket)
     }
 }

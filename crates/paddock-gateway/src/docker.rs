@@ -10,13 +10,13 @@ use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
-use paddock_policy::{Action, Circumstances, DOCKER};
+use paddock_policy::{Action, Attempt, DOCKER, Details, Permit, Rule};
 use paddock_services as services;
 use paddock_services::docker::{self, Class};
 use tokio::net::UnixStream;
 use tokio::sync::Mutex;
 
-use crate::Gateway;
+use crate::gateway::Gateway;
 use crate::http::upstream::{self, Sender};
 use crate::http::{Body, Failure, boxed, full};
 
@@ -33,16 +33,20 @@ impl Gateway {
     ) -> io::Result<()> {
         client.set_nonblocking(true).and(engine.set_nonblocking(true))?;
         let gateway = Arc::clone(self);
-        self.runtime()?.spawn(async move {
+        self.uplink.runtime()?.spawn(async move {
             let engine = Arc::new(Mutex::new(
                 upstream::handshake(UnixStream::from_std(engine)?, false).await?,
             ));
-            let service = hyper::service::service_fn(move |request| {
-                let (gateway, engine) = (Arc::clone(&gateway), Arc::clone(&engine));
+            let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+                let gateway = Arc::clone(&gateway);
+                let engine = Arc::clone(&engine);
                 async move {
+                    let action = call(request.method().to_string(), request.uri().to_string());
                     let response =
                         gateway.docker_request(request, &mut *engine.lock().await, caller).await;
-                    Ok::<_, Infallible>(response.unwrap_or_else(Failure::into_response))
+                    Ok::<_, Infallible>(response.unwrap_or_else(|failure| {
+                        failure.into_response(&*gateway.hooks.decider, &action, Some(caller))
+                    }))
                 }
             });
             let client = TokioIo::new(UnixStream::from_std(client)?);
@@ -60,13 +64,6 @@ impl Gateway {
         engine: &mut Sender,
         caller: i32,
     ) -> Result<Response<Body>, Failure> {
-        let dead = |error: &dyn std::fmt::Display| {
-            Failure::new(
-                StatusCode::BAD_GATEWAY,
-                "upstream",
-                format!("Docker's engine failed: {error}"),
-            )
-        };
         let client = hyper::upgrade::on(&mut request);
         let (head, body) = request.into_parts();
         let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
@@ -84,7 +81,7 @@ impl Gateway {
                     .map_err(|_| {
                         Failure::new(
                             StatusCode::PAYLOAD_TOO_LARGE,
-                            "too-large",
+                            Rule::TooLarge,
                             "The body is over 16 MiB, or cut off.",
                         )
                     })?
@@ -93,39 +90,7 @@ impl Gateway {
             }
         };
 
-        let workspace = self.warden.engine().places().site().workspace.clone();
-        let is_inside = |path: &Path| {
-            let real = path.ancestors().find_map(|known| known.canonicalize().ok());
-            real.zip(workspace.as_ref())
-                .is_some_and(|(real, workspace)| real.starts_with(workspace))
-        };
-        let call =
-            |action: String, target| Action::ServiceCall { service: DOCKER.into(), action, target };
-        let class = docker::calls(&view(json.as_deref()), &is_inside).map_err(|why| {
-            let refusal = self.obstruct(
-                &call(head.method.to_string(), target.into()),
-                Some(caller),
-                "ambiguous-request",
-                why.reason,
-            );
-            Failure(StatusCode::BAD_REQUEST, refusal, None)
-        })?;
-        let is_query = class == Class::Query;
-        let action = match class {
-            Class::Query => call("query".into(), target.into()),
-            Class::Change { family } => call(family.to_string(), String::new()),
-            Class::Dangerous { family, why } => {
-                // The number keeps an answer from covering the next such request.
-                let number = self.dangers.fetch_add(1, Relaxed) + 1;
-                call(
-                    family.to_string(),
-                    format!("{why} (request {number}, {} {target})", head.method),
-                )
-            }
-        };
-        let content = Some(target.as_bytes());
-        self.permit(&action, Circumstances { caller: Some(caller), content, ..Default::default() })
-            .await?;
+        let (_permit, is_query) = self.permit_docker(&view(json.as_deref()), caller).await?;
 
         let hides = docker::shows_environment(&view(None));
         let Sender::H1(engine) = engine else { return Err(dead(&"it does not speak HTTP/1.1")) };
@@ -155,4 +120,46 @@ impl Gateway {
             .for_each(|name| drop(head.headers.remove(name)));
         Ok(Response::from_parts(head, full(hidden)))
     }
+
+    /// Also says whether the request only asks for something.
+    async fn permit_docker(
+        &self,
+        request: &services::Request<'_>,
+        caller: i32,
+    ) -> Result<(Permit, bool), Failure> {
+        let workspace = self.hooks.hosts.engine().places().site().workspace.clone();
+        let is_inside = |path: &Path| {
+            let real = path.ancestors().find_map(|known| known.canonicalize().ok());
+            real.zip(workspace.as_ref())
+                .is_some_and(|(real, workspace)| real.starts_with(workspace))
+        };
+        let class = docker::calls(request, &is_inside).map_err(|why| {
+            Failure::new(StatusCode::BAD_REQUEST, Rule::AmbiguousRequest, why.reason)
+        })?;
+        let is_query = class == Class::Query;
+        let target = request.path_and_query;
+        let action = match class {
+            Class::Query => call("query".into(), target.into()),
+            Class::Change { family } => call(family.to_string(), String::new()),
+            Class::Dangerous { family, why } => {
+                // The number keeps an answer from covering the next such request.
+                let number = self.dangers.fetch_add(1, Relaxed) + 1;
+                call(
+                    family.to_string(),
+                    format!("{why} (request {number}, {} {target})", request.method),
+                )
+            }
+        };
+        let attempt =
+            Attempt { action: &action, caller: Some(caller), details: Details::Docker(target) };
+        Ok((self.permit(&[attempt], || Ok(())).await?, is_query))
+    }
+}
+
+fn call(action: String, target: String) -> Action {
+    Action::ServiceCall { service: DOCKER.into(), action, target }
+}
+
+fn dead(error: &dyn std::fmt::Display) -> Failure {
+    Failure::upstream(format!("Docker's engine failed: {error}"))
 }

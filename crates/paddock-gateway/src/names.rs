@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr};
 
-use paddock_policy::{Action, Circumstances, Host, Reach, Ruling};
+use paddock_policy::{Action, Attempt, Host, Reach};
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 
-use crate::Gateway;
+use crate::gateway::Gateway;
 
 /// 198.18.0.0/15 is set aside for benchmarks, and is routed nowhere.
 const FIRST: u32 = u32::from_be_bytes([198, 18, 0, 1]);
@@ -69,11 +69,9 @@ impl Gateway {
         if Host::Name(name.clone()).reach() == Reach::Loopback {
             return Ok(Ipv4Addr::LOCALHOST);
         }
-        match self
-            .warden
-            .judge(&Action::DnsQuery { domain: name.clone() }, &Circumstances::default())
-        {
-            Ruling::Allow => self.names.lock().address_of(name).ok_or(RCODE::ServerFailure),
+        let action = Action::DnsQuery { domain: name.clone() };
+        match self.hooks.decider.decide(&[Attempt::bare(&action)]) {
+            Ok(_permit) => self.names.lock().address_of(name).ok_or(RCODE::ServerFailure),
             _ => Err(RCODE::NameError),
         }
     }

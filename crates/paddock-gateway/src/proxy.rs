@@ -32,7 +32,7 @@ pub async fn connect(proxy: &Intercept) -> io::Result<TcpStream> {
     let name = proxy.uri().host().filter(|_| proxy.uri().scheme_str() == Some("http"));
     let name = name.ok_or_else(|| failed("must have an http:// address"))?.trim_matches(['[', ']']);
     let connecting = TcpStream::connect((name, proxy.uri().port_u16().unwrap_or(80)));
-    let stream = tokio::time::timeout(crate::dial::PATIENCE, connecting).await?;
+    let stream = tokio::time::timeout(crate::dial::CONNECT_TIMEOUT, connecting).await?;
     let stream = stream.map_err(|_| failed("does not answer"))?;
     stream.set_nodelay(true).map(|()| stream)
 }

@@ -5,15 +5,15 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use paddock_policy::{Circumstances, Host, HostRule, Origin};
+use paddock_policy::{Connection, Host, HostRule, Origin, Refusal, Rule};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio_rustls::TlsAcceptor;
 
-use crate::http::{Client, Link};
-use crate::speech::{HESITATION, Speech, host_in, listen};
-use crate::{Gateway, connecting};
+use crate::gateway::{Gateway, connecting};
+use crate::http::{Client, Link, head};
+use crate::protocol::{Protocol, REQUEST_LINE_TIMEOUT, host_in, listen};
 
 /// Larger ones would go back to the kernel after each connection, and be faulted in anew.
 const RELAY_BUFFER: usize = 32 << 10;
@@ -25,9 +25,9 @@ pub struct Route {
 }
 
 impl Route {
-    /// How dialling the host went, if that is known within `patience`.
-    pub fn dialled(&mut self, patience: Duration) -> Option<Result<(), ErrorKind>> {
-        match self.dialled.recv_timeout(patience) {
+    /// How dialling the host went, if that is known within `timeout`.
+    pub fn dialled(&mut self, timeout: Duration) -> Option<Result<(), ErrorKind>> {
+        match self.dialled.recv_timeout(timeout) {
             Err(mpsc::RecvTimeoutError::Timeout) => None,
             outcome => Some(outcome.unwrap_or(Ok(()))),
         }
@@ -35,7 +35,10 @@ impl Route {
 
     /// Hands over the far end of the caller's socket.
     pub fn attach(&mut self, client: std::net::TcpStream) {
-        self.client.take().map(|sender| sender.send(client));
+        if let Some(sender) = self.client.take() {
+            // If nobody takes it, the caller sees its connection close.
+            drop(sender.send(client));
+        }
     }
 }
 
@@ -43,9 +46,10 @@ impl Gateway {
     /// Starts to open a way to a host that the session may connect to.
     pub fn route(self: &Arc<Self>, host: &str, port: u16, caller: i32) -> io::Result<Route> {
         let host = Host::parse(host).ok_or(ErrorKind::InvalidInput)?;
-        let ((report, dialled), (sender, client)) = (mpsc::channel(), oneshot::channel());
+        let (report, dialled) = mpsc::channel();
+        let (sender, client) = oneshot::channel();
         let gateway = Arc::clone(self);
-        self.runtime()?.spawn(async move {
+        self.uplink.runtime()?.spawn(async move {
             // Elsewhere the server may speak first, and callers expect to learn if nobody answers.
             let upstream = match port {
                 53 | 80 | 443 => None,
@@ -90,41 +94,34 @@ impl Gateway {
         caller: i32,
     ) -> io::Result<()> {
         let mut opening = Vec::new();
-        let speech = match &upstream {
-            Some(server) => tokio::select! {
-                biased;
-                speech = listen(&mut client, &mut opening) => speech?,
-                _ = async { server.peek(&mut [0]).await } => Speech::Other,
-            },
-            // Its dial has failed already, and a client that waits for a greeting must learn that.
-            None if !matches!(port, 80 | 443) => {
-                tokio::time::timeout(HESITATION, listen(&mut client, &mut opening)).await??
-            }
-            None => listen(&mut client, &mut opening).await?,
+        let protocol = detect(&mut client, upstream.as_ref(), port, &mut opening).await?;
+        let action = connecting(&host, port);
+        let refuse = |rule, reason: String| {
+            self.hooks.decider.record_refusal(&action, Some(caller), &Refusal::new(rule, reason));
         };
-        let (action, engine) = (connecting(&host, port), self.warden.engine());
+        let engine = self.hooks.hosts.engine();
         let unread =
             engine.settings().network.passthrough.iter().any(|rule| rule.matches(&host, port));
-        let name = match &speech {
-            Speech::Tls(Some(name), _) => {
+        let name = match &protocol {
+            Protocol::Tls(Some(name), _) => {
                 let known = Host::parse(name).filter(|name| self.is_name_for(name, &host));
                 if known.is_none() {
                     let reason = format!("The connection is to {host}, but TLS asks for {name}.");
-                    self.obstruct(&action, Some(caller), "name-mismatch", &reason);
+                    refuse(Rule::NameMismatch, reason);
                     return Ok(());
                 }
                 known
             }
-            Speech::Http => host_in(&opening).filter(|name| self.is_name_for(name, &host)),
+            Protocol::Http => host_in(&opening).filter(|name| self.is_name_for(name, &host)),
             _ => None,
         };
-        let scheme = if matches!(speech, Speech::Tls(..)) { "https" } else { "http" };
+        let scheme = if matches!(protocol, Protocol::Tls(..)) { "https" } else { "http" };
         let known = self.web_origin(scheme, &host, name.as_ref(), port);
         // Where the web is expected, a client gains nothing by claiming to speak something else.
-        let is_web = match speech {
-            Speech::Http => true,
-            Speech::Tls(_, offers_http) => offers_http || port == 443 || known.is_some(),
-            Speech::Other => !opening.is_empty() && (port == 80 || known.is_some()),
+        let is_web = match protocol {
+            Protocol::Http => true,
+            Protocol::Tls(_, offers_http) => offers_http || port == 443 || known.is_some(),
+            Protocol::Other => !opening.is_empty() && (port == 80 || known.is_some()),
         };
         let socket = client.as_fd().try_clone_to_owned()?;
         let (reading, writing) = client.into_split();
@@ -132,13 +129,9 @@ impl Gateway {
 
         if unread || !is_web {
             drop(socket);
-            let raw = Circumstances {
-                caller: Some(caller),
-                raw: true,
-                name: name.as_ref(),
-                ..Default::default()
-            };
-            self.permit(&action, raw).await.map_err(|_| ErrorKind::PermissionDenied)?;
+            let raw = Connection { is_raw: true, name: name.as_ref(), ..Connection::default() };
+            let permitted = self.permit_connection(&host, port, Some(caller), raw).await;
+            permitted.map_err(|_| ErrorKind::PermissionDenied)?;
             let mut server = match upstream {
                 Some(server) => server,
                 None => self.dial(&host, port, Some(caller)).await?,
@@ -153,22 +146,20 @@ impl Gateway {
         if scheme == "http" {
             return link.serve(client).await;
         }
-        let accepted = TlsAcceptor::from(self.tls.server_for(&shown)?).accept(client).await;
+        let accepted = TlsAcceptor::from(self.uplink.tls.server_for(&shown)?).accept(client).await;
         if accepted.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidData) {
             let reason = format!(
                 "The client does not trust the session's certificate, or does not speak HTTP. \
                 To leave its TLS unopened, list {} in network.passthrough.",
                 HostRule::exactly(&shown, port)
             );
-            self.obstruct(&action, Some(caller), "pinned-client", &reason);
+            refuse(Rule::PinnedClient, reason);
         }
         link.serve(accepted?).await
     }
 
-    /// Whether a client that connected to `host` may call it `name`.
-    pub(crate) fn is_name_for(&self, name: &Host, host: &Host) -> bool {
-        HostRule::exactly(name, 443) == HostRule::exactly(host, 443)
-            || matches!(host, Host::Address(address) if self.warden.names_of(*address).contains(name))
+    fn is_name_for(&self, name: &Host, host: &Host) -> bool {
+        head::is_name_for(name, host, |address| self.hooks.hosts.names_of(address))
     }
 
     /// The vendor, service, registry or home of a credential that a connection leads to.
@@ -181,19 +172,41 @@ impl Gateway {
         name: Option<&Host>,
         port: u16,
     ) -> Option<Origin> {
-        let (engine, localhost) = (self.warden.engine(), Host::Name("localhost".into()));
+        let engine = self.hooks.hosts.engine();
+        let localhost = Host::Name("localhost".into());
         let is_local = HostRule::exactly(host, port).matches(&localhost, port);
         let hosts = name.into_iter().chain([host]).chain(is_local.then_some(&localhost));
         let origins: Vec<_> =
             hosts.map(|host| Origin { scheme: scheme.into(), host: host.clone(), port }).collect();
         let has_rules = |origin: &&Origin| {
             engine.serves(&origin.host, port)
-                || self.warden.credentials(origin).map_or(true, |bound| !bound.is_empty())
+                || self.hooks.credentials.at(origin).map_or(true, |bound| !bound.is_empty())
         };
         let is_routine = |origin: &&Origin| {
-            engine.is_vendor(&origin.host, port) || self.warden.is_registry(origin)
+            engine.is_vendor(&origin.host, port) || self.hooks.hosts.is_registry(origin)
         };
         origins.iter().find(has_rules).or_else(|| origins.iter().find(is_routine)).cloned()
+    }
+}
+
+/// Reads into `opening` until the client's protocol is clear, or the server has spoken first.
+async fn detect(
+    client: &mut TcpStream,
+    upstream: Option<&TcpStream>,
+    port: u16,
+    opening: &mut Vec<u8>,
+) -> io::Result<Protocol> {
+    match upstream {
+        Some(server) => tokio::select! {
+            biased;
+            protocol = listen(client, opening) => protocol,
+            _ = async { server.peek(&mut [0]).await } => Ok(Protocol::Other),
+        },
+        // Its dial has failed already, and a client that waits for a greeting must learn that.
+        None if !matches!(port, 80 | 443) => {
+            tokio::time::timeout(REQUEST_LINE_TIMEOUT, listen(client, opening)).await?
+        }
+        None => listen(client, opening).await,
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use http::{HeaderMap, HeaderValue, Method};
 use paddock_policy::places::Site;
 use paddock_policy::settings::{Layer, Stack};
-use paddock_policy::{Action, Circumstances, Engine, State, Verdict};
+use paddock_policy::{Action, Attempt, Details, Engine, Sending, State, Verdict};
 use paddock_services::Request;
 
 const SETTINGS: &str = r#"
@@ -67,10 +67,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             },
         ),
     ] {
-        let circumstances = Circumstances { request: Some(&head), ..Circumstances::default() };
-        let judge = || {
-            engine.evaluate(black_box(&action), &circumstances, &(), &state, Duration::ZERO).verdict
-        };
+        let sending = Details::Request(Sending::plain(&head));
+        let details =
+            if matches!(action, Action::HttpRequest { .. }) { sending } else { Details::None };
+        let attempt = Attempt { details, ..Attempt::bare(&action) };
+        let judge = || engine.evaluate(black_box(attempt), &(), &state, Duration::ZERO).verdict;
         assert_eq!(judge(), Verdict::Allow, "{name}");
         println!("{name:13}{:8.2} µs", median(judge).as_secs_f64() * 1e6);
     }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use crate::grant::Grant;
 use crate::places::Scrubbing;
+use crate::rule::Rule;
 
 /// The score of an outright refusal. No threshold can be set this high.
 pub const DENY: f64 = 10.0;
@@ -120,8 +121,8 @@ pub enum Substitute {
 pub struct Finding {
     /// Who noticed.
     pub filter: Filter,
-    /// The rule's id.
-    pub rule: Cow<'static, str>,
+    /// By which rule.
+    pub rule: Rule,
     /// What it is about.
     pub fact: Fact,
     /// What it adds, unless it is `lifted`.
@@ -153,7 +154,7 @@ pub struct Finding {
 impl Finding {
     pub(crate) fn new(
         filter: Filter,
-        rule: impl Into<Cow<'static, str>>,
+        rule: Rule,
         score: f64,
         message: impl Into<Cow<'static, str>>,
     ) -> Self {
@@ -167,7 +168,7 @@ impl Finding {
         };
         Self {
             filter,
-            rule: rule.into(),
+            rule,
             fact,
             score,
             message: message.into(),

@@ -5,12 +5,14 @@ use std::time::Duration;
 use paddock_services::Service;
 
 use crate::action::Action;
+use crate::attempt::Attempt;
 use crate::decision::{DENY, Decision, Filter, Finding, Phase, Priority, Stance, Verdict};
+use crate::facts::Facts;
 use crate::filters::Case;
 use crate::grant::Grant;
 use crate::host::{Host, HostRule, Origin};
-use crate::judge::{Circumstances, Facts};
 use crate::places::{Canonical, Places, Site};
+use crate::rule::Rule;
 use crate::settings::Settings;
 use crate::state::State;
 
@@ -90,7 +92,8 @@ impl Engine {
                     service,
                 ))
             });
-        let (services, sockets) = (origins.collect(), sockets.collect());
+        let services = origins.collect();
+        let sockets = sockets.collect();
         Self {
             places: Places::new(site, &settings, canonical),
             services,
@@ -137,23 +140,22 @@ impl Engine {
     /// The service whose rules apply to `path` at `origin`: the one whose URL fits best.
     pub fn service_at(&self, origin: &Origin, path: &str) -> Option<(&str, &Service)> {
         self.services_at(origin).max_by_key(|(_, service)| {
-            let base = service.url.splitn(4, '/').nth(3).unwrap_or_default();
+            let base = service.base_path();
             let rest = path.trim_start_matches('/').strip_prefix(base.trim_end_matches('/'))?;
             (base.is_empty() || rest.is_empty() || rest.starts_with(['/', '?']))
                 .then_some(base.len())
         })
     }
 
-    /// Judges one action at the time `now`, counted from 1970. Paths must be canonical.
+    /// Judges one attempt at the time `now`, counted from 1970. Paths must be canonical.
     pub fn evaluate(
         &self,
-        action: &Action,
-        circumstances: &Circumstances,
+        attempt: Attempt,
         facts: &dyn Facts,
         state: &State,
         now: Duration,
     ) -> Decision {
-        let mut decision = Case::new(self, action, circumstances, facts, state, now).run();
+        let mut decision = Case::new(self, attempt, facts, state, now).run();
         let filters = &self.settings.proxy.filters;
         decision.findings.retain_mut(|finding| match filters.weight(finding.filter) {
             _ if finding.stance == Stance::Absolute => true,
@@ -165,11 +167,16 @@ impl Engine {
         });
         self.settle(&mut decision, state);
         if let Verdict::Queue(_) = decision.verdict {
-            self.make_answerable(&mut decision, action, state);
+            self.make_answerable(&mut decision, attempt.action, state);
         }
         if decision.findings.iter().any(|finding| finding.lifted) {
             let message = "An earlier answer in this session covers this.";
-            decision.findings.push(Finding::new(Filter::Allowlist, "session-grant", 0.0, message));
+            decision.findings.push(Finding::new(
+                Filter::Allowlist,
+                Rule::SessionGrant,
+                0.0,
+                message,
+            ));
         }
         decision.findings.sort_by_key(|finding| finding.filter as u8);
         decision
@@ -180,11 +187,11 @@ impl Engine {
         let threshold = self.settings.proxy.auto_allow_threshold;
         // These only echo another objection, and end with it. With a grant of their own, an answer
         // for a whole folder would leave the other questions about it open.
-        let echoes = |f: &Finding| matches!(&*f.rule, "burst" | "significant-deviation");
+        let echoes = |f: &Finding| matches!(f.rule, Rule::Burst | Rule::SignificantDeviation);
         let lacks_grant = |f: &&mut Finding| f.counts() && f.grant.is_none();
         for finding in decision.findings.iter_mut().filter(lacks_grant) {
             if finding.score >= threshold && !echoes(finding) {
-                finding.grant = Some(Grant::rule(&finding.rule, action));
+                finding.grant = Some(Grant::rule(finding.rule, action));
             }
         }
         let mut rest = decision.clone();
@@ -193,7 +200,7 @@ impl Engine {
         self.settle(&mut rest, state);
         if rest.verdict != Verdict::Allow {
             let all = decision.findings.iter_mut().filter(lacks_grant);
-            all.for_each(|finding| finding.grant = Some(Grant::rule("sum", action)));
+            all.for_each(|finding| finding.grant = Some(Grant::rule(Rule::Sum, action)));
         }
         self.settle(decision, state);
     }
@@ -201,7 +208,8 @@ impl Engine {
     /// Lifts what has been granted, and scores the rest.
     fn settle(&self, decision: &mut Decision, state: &State) {
         let proxy = &self.settings.proxy;
-        let (allow, deny) = (proxy.auto_allow_threshold, proxy.auto_deny_threshold);
+        let allow = proxy.auto_allow_threshold;
+        let deny = proxy.auto_deny_threshold;
         // Also with `allowlist` off: an approved call is judged afresh, and would ask for ever.
         for finding in decision.findings.iter_mut().filter(|finding| finding.score <= deny) {
             let mut grants = finding.grant.iter().chain(&finding.related);
@@ -235,7 +243,7 @@ impl Engine {
             decision
                 .findings
                 .iter()
-                .any(|f| f.counts() && (f.filter.name() == name || f.rule == name))
+                .any(|f| f.counts() && (f.filter.name() == name || f.rule.id() == name))
         };
         if !decision.findings.iter().any(Finding::counts) {
             return Vec::new();

@@ -64,19 +64,19 @@ pub enum Grant {
     /// One rule's objection to one subject.
     Rule {
         /// The rule's id.
-        rule: String,
+        rule: crate::Rule,
         /// What it objected to, worded to follow "allows it to".
         subject: String,
     },
 }
 
 impl Grant {
-    pub(crate) fn rule(rule: &str, subject: impl fmt::Display) -> Self {
-        Self::Rule { rule: rule.to_owned(), subject: subject.to_string() }
+    pub(crate) fn rule(rule: crate::Rule, subject: impl fmt::Display) -> Self {
+        Self::Rule { rule, subject: subject.to_string() }
     }
 
     pub(crate) fn login(host: &HostRule) -> Self {
-        Self::rule("key-use", format!("log in to {host} with your ssh keys"))
+        Self::rule(crate::Rule::KeyUse, format!("log in to {host} with your ssh keys"))
     }
 
     /// Whether it allows all that `other` does.

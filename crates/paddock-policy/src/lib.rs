@@ -3,32 +3,37 @@
 //! Time, the session's [`State`] and [`Facts`] about files are arguments of [`Engine::evaluate`].
 
 mod action;
+mod attempt;
 pub mod code;
 pub mod dbus;
 mod decision;
 mod engine;
+mod facts;
 mod filters;
 mod grant;
 pub mod host;
-mod judge;
 pub mod pattern;
 pub mod places;
+mod rule;
 pub mod settings;
 pub mod shell;
 mod state;
 mod target;
 
 pub use action::{Action, MAX_PATH};
+pub use attempt::{
+    Attempt, Connection, Decider, Details, FileUse, Halt, OnAnswer, Permit, Refusal, Rewrite,
+    Sending, Spawn, Ticket,
+};
 pub use decision::{
     DENY, Decision, Fact, Filter, Finding, Phase, Priority, Stance, Substitute, Taint, Verdict,
 };
 pub use engine::Engine;
+pub use facts::{Entry, Facts, GitUse, Holding};
 pub use filters::{DOCKER, HostService, mask, private_process};
 pub use grant::Grant;
 pub use host::{Host, HostRule, Origin, Reach};
-pub use judge::{
-    Circumstances, Entry, Facts, GitUse, Holding, Judge, OnAnswer, Refusal, Rewrite, Ruling, Ticket,
-};
+pub use rule::Rule;
 pub use settings::Settings;
 pub use state::State;
-pub use target::{Operation, PathBufText, Target};
+pub use target::{Format, Operation, PathBufText, Signing, Target, shell_at};

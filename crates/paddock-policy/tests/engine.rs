@@ -5,7 +5,12 @@ use std::time::Duration;
 
 use paddock_policy::places::Site;
 use paddock_policy::settings::{Layer, Stack};
-use paddock_policy::{Action, Circumstances, Decision, Engine, Filter, State, Verdict};
+use paddock_policy::{
+    Action, Attempt, Decision, Details, Engine, Filter, Refusal, Rule, Sending, State, Verdict,
+};
+use paddock_services::Request;
+use paddock_services::Request;
+use paddock_services::Request;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -34,7 +39,20 @@ impl Session {
     }
 
     fn judge(&self, action: &Action) -> Decision {
-        self.engine.evaluate(action, &Circumstances::default(), &(), &self.state, self.now)
+        let mut attempt = Attempt::bare(action);
+        let (method, request);
+        let headers = http::HeaderMap::new();
+        if let Action::HttpRequest { method: name, .. } = action {
+            method = name.parse().unwrap();
+            request = Request {
+                method: &method,
+                path_and_query: "/",
+                headers: &headers,
+                body: Some(b""),
+            };
+            attempt.details = Details::Request(Sending::plain(&request));
+        }
+        self.engine.evaluate(attempt, &(), &self.state, self.now)
     }
 
     /// Judges and remembers an action. A question about it is approved, or else denied.
@@ -244,8 +262,9 @@ proptest! {
     fn an_error_denies_whatever_is_granted_or_switched_off(history in histories(), action in actions()) {
         let off = Filter::ALL.map(|own| format!("proxy.filters.{}.enabled = false\n", own.name())).concat();
         let session = after(&off, &history);
-        let failed = Circumstances { obstacle: Some(("failed", "It failed.")), ..Circumstances::default() };
-        let decision = session.engine.evaluate(&action, &failed, &(), &session.state, session.now);
+        let refusal = Refusal::new(Rule::Vault, "It failed.");
+        let failed = Attempt { details: Details::Refused(&refusal), ..Attempt::bare(&action) };
+        let decision = session.engine.evaluate(failed, &(), &session.state, session.now);
         prop_assert_eq!(decision.verdict, Verdict::Deny);
     }
 }

@@ -1,5 +1,5 @@
-//! The lock files that git makes in a session. Once the tree has been killed they are stale, and
-//! would stop every later git command.
+//! The lock files that a session makes. Once the tree has been killed they are stale, and would stop
+//! the user's own programs.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -28,12 +28,13 @@ impl Locks {
         Ok(Self(rustix::fs::memfd_create("locks", MemfdFlags::CLOEXEC)?.into()))
     }
 
-    /// The session has just made `file` at `path`.
+    /// The session has just made the lock `file` at `path`.
     pub fn note(&self, path: &Path, file: impl AsFd) {
         let name = path.as_os_str().as_bytes();
-        let known = is_gits_lock(path).then(|| identity(file, OsStr::new(""))).flatten();
+        let known = identity(file, OsStr::new(""));
         let Some(identity) = known.filter(|own| own.len() + name.len() < SLOT) else { return };
-        let (mut slot, mut hasher) = ([&identity[..], name].concat(), DefaultHasher::new());
+        let mut slot = [&identity[..], name].concat();
+        let mut hasher = DefaultHasher::new();
         slot.resize(SLOT, 0);
         name.hash(&mut hasher);
         let _ = self.0.write_all_at(&slot, hasher.finish() % SLOTS * SLOT as u64);
@@ -57,22 +58,11 @@ impl Locks {
 
 type Identity = [u8; 24];
 
-/// Tells the session's lock from one that the user's own git has made since.
+/// Tells the session's lock from one that the user's own program has made since.
 fn identity(folder: impl AsFd, name: &OsStr) -> Option<Identity> {
     let flags = AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW;
     let about = rustix::fs::statx(folder, name, flags, StatxFlags::INO | StatxFlags::BTIME).ok()?;
     (about.stx_mask & StatxFlags::BTIME.bits() != 0).then_some(())?;
     let words = [about.stx_ino, about.stx_btime.tv_sec as u64, about.stx_btime.tv_nsec.into()];
     words.map(u64::to_ne_bytes).as_flattened().try_into().ok()
-}
-
-/// A work tree may lie within `.git`, and its `Cargo.lock` is no such lock.
-fn is_gits_lock(path: &Path) -> bool {
-    let Some(locked) = path.as_os_str().as_bytes().strip_suffix(b".lock") else { return false };
-    let mut inside = locked.split(|&byte| byte == b'/').skip_while(|part| *part != b".git");
-    let is_known = |name: &[u8]| {
-        matches!(name, b"index" | b"config" | b"packed-refs" | b"shallow")
-            || name.ends_with(b"HEAD")
-    };
-    inside.clone().last().is_some_and(is_known) || inside.any(|part| part == b"refs")
 }

@@ -2,22 +2,27 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use paddock_gateway::{Credential, Credentials, WrittenRequest};
 use paddock_policy::pattern::normalize;
 use paddock_policy::{
-    Action, Circumstances, Decision, Filter, MAX_PATH, Operation, PathBufText, State, Target,
+    Action, Attempt, Decision, Details, Facts, Filter, MAX_PATH, Origin, Spawn, State, Target,
     Verdict,
 };
 use serde::Serialize;
 
+use crate::credentials::bindings::is_users_own;
+use crate::credentials::secret_files;
+use crate::files::now;
+use crate::inspect::HostFacts;
 use crate::links::Links;
-use crate::machine::Machine;
-use crate::programs::Programs;
-use crate::secrets::workspace;
-use crate::{Setup, now, review};
+use crate::setup::Setup;
+use crate::{review, state};
 
 /// The most JSON that one action may take.
 pub const MAX_ACTION: usize = 4 << 20;
@@ -25,9 +30,11 @@ pub const MAX_ACTION: usize = 4 << 20;
 /// Answers "what would happen if".
 pub struct DryRun {
     setup: Setup,
-    machine: Machine,
-    programs: Programs,
+    facts: HostFacts,
 }
+
+/// The secrets that a session with this state would have.
+struct DrySecrets<'a>(&'a DryRun, &'a State);
 
 /// A verdict in the shape that the command line and the API give.
 #[derive(Clone, Debug, Serialize)]
@@ -70,17 +77,17 @@ pub struct FilterResult {
 
 impl DryRun {
     /// Uses the rules of `setup`.
-    pub fn new(setup: Setup) -> Result<Self> {
-        Ok(Self { machine: Machine::new(&setup)?, programs: Programs::default(), setup })
+    pub fn new(mut setup: Setup) -> Result<Self> {
+        Ok(Self { facts: HostFacts::new(&mut setup)?, setup })
     }
 
     /// The state of a session that has just started.
     pub fn fresh_state(&self) -> Result<State> {
         let places = self.setup.engine.places();
-        let mut state = crate::session::initial_state(&self.setup.engine, &self.setup.dirs.state)?;
-        let in_files = workspace::values(places, &self.machine.under(places));
+        let mut state = state::initial(&self.setup.engine, &self.setup.dirs.state)?;
+        let in_files = secret_files::values(places, &self.facts.under(places));
         for (label, value) in
-            in_files.iter().chain(&self.machine.known.get(places.site()).from_vault)
+            in_files.iter().chain(&self.facts.secrets.known.get(places.site()).from_vault)
         {
             state.secrets.insert(label, value);
         }
@@ -95,34 +102,22 @@ impl DryRun {
         state: &State,
         learned: bool,
     ) -> (Decision, Evaluation) {
-        let (engine, places) = (&self.setup.engine, self.setup.engine.places());
+        let engine = &self.setup.engine;
         self.resolve_paths(action);
-        let program = match action {
-            Action::ProcessSpawn { command, .. } => self.program(command),
-            _ => None,
-        };
-        let circumstances = Circumstances {
-            target: program.as_ref().map(|(target, _)| target),
-            real_name: program.as_ref().and_then(|(_, real_name)| *real_name),
-            ..Circumstances::default()
-        };
-        let judge = || {
-            let (facts, started) = (self.machine.under(places), Instant::now());
-            (engine.evaluate(action, &circumstances, &facts, state, now()), started.elapsed())
-        };
-        let (mut decision, mut time) = judge();
-        if self.machine.registries.could_explain(&decision) {
-            self.machine.registries.discover(&self.machine, places, None);
-            (decision, time) = judge();
+        let (mut decision, mut time) = self.judge(action, state);
+        if self.facts.registries.could_explain(&decision) {
+            self.facts.registries.discover(engine, None);
+            (decision, time) = self.judge(action, state);
         }
         let is_queued = matches!(decision.verdict, Verdict::Queue(_));
         let is_learned = learned
             && is_queued
             && state.contained_by().is_none()
-            && review::is_learned(engine, &decision, &self.setup.profile, &self.machine.memory);
+            && review::is_learned(engine, &decision, &self.setup.profile, &self.facts);
         let mut evaluation = Evaluation::of(&decision, time, state);
         if is_learned {
-            (evaluation.verdict, evaluation.action) = (Verdict::Allow, "allow".into());
+            evaluation.verdict = Verdict::Allow;
+            evaluation.action = "allow".into();
             evaluation.remedy = None;
             evaluation.decision_reason =
                 format!("You have allowed this repeatedly. {}", evaluation.decision_reason);
@@ -135,35 +130,84 @@ impl DryRun {
         state.note(action, decision, decision.verdict != Verdict::Deny, now());
     }
 
-    /// What policy needs to know of the file that `command` would run, if there is one, and the
-    /// program that it is a copy of. Without this a link or a copy would pass here but not live.
-    fn program(&self, command: &str) -> Option<(Target, Option<&'static str>)> {
-        let places = self.setup.engine.places();
+    /// Makes the attempts that `action` would be in a session, and gives the gravest decision on
+    /// them, with the time that the filters took.
+    fn judge(&self, action: &Action, state: &State) -> (Decision, Duration) {
+        let engine = &self.setup.engine;
+        let judge = |attempts: &[Attempt]| {
+            let started = Instant::now();
+            let decisions =
+                attempts.iter().map(|attempt| self.facts.evaluate(engine, *attempt, state));
+            let gravest = decisions.reduce(|gravest, next| {
+                if (next.verdict, next.score) > (gravest.verdict, gravest.score) {
+                    next
+                } else {
+                    gravest
+                }
+            });
+            (gravest.unwrap_or_default(), started.elapsed())
+        };
+        match action {
+            Action::HttpRequest { .. } => {
+                let names_of = |address| self.facts.under(engine.places()).names_of(address);
+                let written = WrittenRequest {
+                    engine,
+                    credentials: &DrySecrets(self, state),
+                    names_of: &names_of,
+                };
+                written.inspect(&self.with_own_placeholders(action), judge)
+            }
+            Action::ProcessSpawn { command, args } => {
+                let program = self.program(command, args);
+                let spawn = program.as_ref().map(|(target, file)| Spawn {
+                    target,
+                    file: Some(file),
+                    real_name: None,
+                });
+                judge(&[Attempt {
+                    details: spawn.map_or(Details::None, Details::Spawn),
+                    ..Attempt::bare(action)
+                }])
+            }
+            _ => judge(&[Attempt::bare(action)]),
+        }
+    }
+
+    /// Each session has placeholders of its own, and one that was copied from any stands for ours.
+    fn with_own_placeholders(&self, action: &Action) -> Action {
+        let mut action = action.clone();
+        if let Action::HttpRequest { url, headers, .. } = &mut action {
+            for text in headers.values_mut().chain([url]) {
+                *text = self.facts.secrets.bindings.adopt_placeholders(text);
+            }
+        }
+        action
+    }
+
+    /// What `command` would run, if there is such a file.
+    fn program(&self, command: &str, args: &[String]) -> Option<(Target, File)> {
         let found = if command.contains('/') {
             PathBuf::from(command)
         } else {
-            let folders = std::env::split_paths(places.site().variables.get("PATH")?);
+            let folders =
+                std::env::split_paths(self.setup.engine.places().site().variables.get("PATH")?);
             folders.map(|folder| folder.join(command)).find(|path| path.is_file())?
         };
         let canonical_path = found.canonicalize().ok().filter(|path| path.is_file())?;
-        let (file, mut head) = (File::open(&canonical_path).ok()?, Vec::new());
+        let file = File::open(&canonical_path).ok()?;
+        let mut head = Vec::new();
         (&file).take(256).read_to_end(&mut head).ok()?;
-        let shebang = head
-            .strip_prefix(b"#!")
-            .and_then(|rest| Some(String::from_utf8_lossy(rest).lines().next()?.trim().to_owned()));
-        let interpreter = shebang.as_deref().and_then(|line| {
-            Path::new(line.split_whitespace().next()?).canonicalize().ok().map(PathBufText)
-        });
         let mut target = Target {
-            operation: Operation::ExecuteBinary,
+            requested: command.into(),
+            arguments: [command.to_owned()].into_iter().chain(args.iter().cloned()).collect(),
             size: file.metadata().ok()?.len(),
             canonical_path,
-            interpreter,
-            shebang,
             ..Target::default()
         };
-        let real_name = self.programs.real_name(&mut target, &file, places, &self.machine.memory);
-        Some((target, real_name))
+        target.identify(&head, false, |path| {
+            Path::new(std::ffi::OsStr::from_bytes(path)).canonicalize().ok()
+        });
+        Some((target, file))
     }
 
     /// Makes paths canonical, as the broker does before it asks.
@@ -190,8 +234,9 @@ impl DryRun {
                 Err(_) if path.is_absolute() => path.clone(),
                 Err(_) => here().join(&path),
             };
-            let (mut links, mut real, count) =
-                (Links::default(), PathBuf::from("/"), absolute.components().count());
+            let mut links = Links::default();
+            let mut real = PathBuf::from("/");
+            let count = absolute.components().count();
             for (at, part) in absolute.components().enumerate() {
                 real = normalize(&real, part.as_ref());
                 let means_caller = real.starts_with("/proc")
@@ -202,6 +247,24 @@ impl DryRun {
             }
             *path = real;
         }
+    }
+}
+
+impl Credentials for DrySecrets<'_> {
+    fn at(&self, origin: &Origin) -> Result<Vec<Arc<Credential>>, String> {
+        self.0.facts.secrets.bindings.at(origin, &self.0.setup.engine)
+    }
+
+    fn is_users_own(&self, value: &str, at_vendor: bool) -> bool {
+        is_users_own(&self.0.setup.engine, value, at_vendor, |token| self.1.logins.contains(token))
+    }
+
+    fn is_suspect(&self, _: &[u8]) -> bool {
+        true
+    }
+
+    fn mask(&self, body: &mut [u8], _: &Action) -> bool {
+        !paddock_policy::mask(body, self.1, self.0.setup.engine.settings()).is_empty()
     }
 }
 

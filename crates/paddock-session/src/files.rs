@@ -29,7 +29,7 @@ impl FileVersion {
 
     /// Whether any further change will give the file another version.
     pub fn is_settled(&self) -> bool {
-        crate::now() > self.changed + CLOCK_STEP
+        now() > self.changed + CLOCK_STEP
     }
 }
 
@@ -56,4 +56,9 @@ pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         ));
     }
     Ok(content)
+}
+
+/// The time since 1970.
+pub fn now() -> Duration {
+    std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

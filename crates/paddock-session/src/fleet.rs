@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use paddock_fleet::{Config, Exported, InForce, Pulled, Status};
+use paddock_fleet::{Config, Exported, Pulled, Status};
 use paddock_policy::settings::{Layer, Stack};
 use paddock_store::vault::{ExposeSecret, Vault};
 
-use crate::{Dirs, Request, Setup, supervisor};
+use crate::dirs::Dirs;
+use crate::setup::{Request, Setup};
+use crate::supervisor;
 
 /// Fetches the bundle. If it is new, every running session takes it up.
 pub fn pull(dirs: &Dirs) -> Result<Pulled> {
@@ -50,18 +52,10 @@ pub fn check_rules(rules: &str) -> Result<(), String> {
     stack.settings().map(drop)
 }
 
-/// The stored bundle, if one applies. An error starts with its stable name, for scripts.
-pub(crate) fn in_force(dirs: &Dirs, config: &Config) -> Result<Option<InForce>> {
-    paddock_fleet::load(&dirs.state, config, paddock_store::now()).map_err(|error| {
-        let code = error.code();
-        anyhow::Error::new(error).context(code)
-    })
-}
-
 fn local(dirs: &Dirs) -> Result<(Config, Vec<PathBuf>)> {
     let setup = Setup::load(
         dirs.clone(),
         Request { without_workspace: true, without_bundle: true, ..Request::default() },
     )?;
-    Ok((setup.engine.settings().fleet.clone(), crate::session::extra_roots(&setup.engine)))
+    Ok((setup.engine.settings().fleet.clone(), crate::setup::extra_roots(&setup.engine)))
 }

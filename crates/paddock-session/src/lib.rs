@@ -1,51 +1,46 @@
-//! The judge (policy, state, review and audit), and the wiring of one session.
+//! One session: the path from an attempt to its permit, and the parts that this path uses.
+//!
+//! A module imports only those that come before it here:
+//!
+//! 1. `files`, `links`, `dirs`, `outside`, `rules`, `state`, `screen`: plumbing, and what all share.
+//! 2. `agent`, `private`, `credentials`, `workspace`: one concern each.
+//! 3. `setup` reads the settings, and `inspect` finds the facts for an attempt.
+//! 4. `audit` records, and `review` asks.
+//! 5. `decide` is the path.
+//! 6. `gateway_hooks`, `dry`, `session`, `supervisor` and `fleet` wire it up.
 
 mod agent;
-mod announce;
-mod desktop;
+mod audit;
+mod credentials;
+mod decide;
 mod dirs;
 pub mod dry;
-mod environment;
 mod files;
 pub mod fleet;
-mod git;
-mod hard_links;
-pub mod hold;
-mod journals;
-mod judge;
+mod gateway_hooks;
+mod inspect;
 mod links;
-mod machine;
-mod made;
-mod overseer;
+mod outside;
 mod private;
-pub mod profiles;
-mod programs;
-mod recorder;
-mod records;
-mod registries;
-mod relays;
 pub mod review;
-mod secrets;
+mod rules;
+mod screen;
 mod session;
 mod setup;
-mod site;
-mod substitutes;
+mod state;
 pub mod supervisor;
-mod warden;
+#[cfg(test)]
+mod tests;
+mod workspace;
 
+pub use crate::audit::{Blocked, Summary};
+pub use crate::decide::{agents_journal, budget_limits};
 pub use crate::dirs::Dirs;
-pub use crate::journals::agents_journal;
 pub use crate::private::probe as probe_overlays;
-pub use crate::session::{Asking, Blocked, Mode, Session, Summary, check_roots, extra_roots};
-pub use crate::setup::{PROJECT_FILE, Request, Setup, read_settings};
-pub use crate::site::workspace_around;
-pub use crate::warden::budget_limits;
-
-use std::time::{Duration, SystemTime};
-
-use crate::files::{FileVersion, open_regular, read_file};
-
-/// The time since 1970.
-fn now() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
+pub use crate::review::Asking;
+pub use crate::session::{Mode, Session};
+pub use crate::setup::{
+    PROJECT_FILE, Request, Setup, check_roots, extra_roots, profiles, read_settings,
+    workspace_around,
+};
+pub use crate::supervisor::hold;

@@ -13,7 +13,6 @@ use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use paddock_policy::Refusal;
 use paddock_session::Dirs;
 use paddock_store::memory::{Memory, Token};
 use paddock_store::now;
@@ -167,8 +166,7 @@ impl From<Error> for Refused {
 impl IntoResponse for Refused {
     fn into_response(self) -> Response {
         let Error { status, name, message, .. } = self.0;
-        let refusal = Refusal { rule: name.into(), reason: message, hint: None };
-        let mut response = paddock_gateway::refusal(status, &refusal).map(Body::new);
+        let mut response = paddock_gateway::refusal(status, name, &message).map(Body::new);
         if status == StatusCode::UNAUTHORIZED {
             response
                 .headers_mut()

@@ -15,7 +15,7 @@ use crate::server::Daemon;
 
 pub struct Tenant {
     pub name: String,
-    session: Arc<Session>,
+    session: Session,
     ways: Mutex<Ways>,
 }
 
@@ -72,9 +72,7 @@ impl Tenant {
 }
 
 impl Ways {
-    /// The session's own gateway would keep it alive for good.
-    fn new(session: &Arc<Session>) -> Self {
-        let roots = paddock_session::extra_roots(&session.engine());
-        Self { gateway: Gateway::new(Arc::clone(session) as _, roots), links: Vec::new() }
+    fn new(session: &Session) -> Self {
+        Self { gateway: session.gateway(), links: Vec::new() }
     }
 }

@@ -6,7 +6,7 @@ use paddock_policy::{Host, Origin};
 
 use super::Link;
 use super::encoding::Encoding;
-use crate::Gateway;
+use crate::gateway::Gateway;
 
 impl Gateway {
     /// Serves a client that sends `bytes` to `a.test`. The warden must refuse every request.

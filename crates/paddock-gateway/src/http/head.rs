@@ -1,77 +1,77 @@
 //! A request's line and headers: whom they name, and what belongs to this hop alone.
 
+use std::net::IpAddr;
+
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use paddock_policy::{Action, Origin};
+use paddock_policy::{Action, Host, HostRule, Origin, Rule};
 
-use super::{Failure, Link};
+use super::Failure;
+use super::outgoing::Scope;
 
 /// These concern one hop, and the next hop has its own.
 const HOP_BY_HOP: [&str; 5] =
     ["keep-alive", "proxy-connection", "proxy-authorization", "expect", "http2-settings"];
 
-impl Link {
-    /// The host as the client names it, which must be the one that it connected to.
-    pub(super) fn authority(&self, head: &Parts, target: &str) -> Result<HeaderValue, Failure> {
-        let refuse = |rule, reason: &str| {
-            self.gateway.obstruct(&self.action(&head.method, target), self.caller, rule, reason)
-        };
-        if head.method == Method::CONNECT {
-            let reason = "A tunnel could lead anywhere. Connect directly; no proxy is needed.";
-            return Err(refuse("tunnel", reason).into());
-        }
-        let in_headers = head.headers.get_all(header::HOST).iter();
-        let in_target = head.uri.authority().map(|authority| authority.as_str());
-        let mut named = in_target
-            .into_iter()
-            .chain(in_headers.map(|value| value.to_str().unwrap_or_default()))
-            .peekable();
-        let first = named.peek().copied();
-        let host = self.name.as_ref().unwrap_or(&self.origin.host);
-        let agrees = |name: &str| {
-            !name.contains(['@', '/', '?', '#'])
-                && Origin::parse(&["http://", name].concat())
-                    .is_some_and(|named| self.gateway.is_name_for(&named.host, host))
-        };
-        if let Some(name) = named.find(|name| !agrees(name)) {
-            let reason = format!("The connection is to {host}, but the request is for {name}.");
-            return Err(refuse("name-mismatch", &reason).into());
-        }
-        first
-            .map_or_else(|| format!("{host}:{}", self.origin.port).try_into(), TryInto::try_into)
-            .map_err(|_| self.ambiguous(head, target, "its Host is malformed"))
+/// The host as the client names it, which must be the one that it connected to.
+pub(super) fn authority(scope: Scope, head: &Parts) -> Result<HeaderValue, Failure> {
+    if head.method == Method::CONNECT {
+        let reason = "A tunnel could lead anywhere. Connect directly; no proxy is needed.";
+        return Err(Failure::new(StatusCode::FORBIDDEN, Rule::Tunnel, reason));
     }
-
-    pub(super) fn check_framing(&self, head: &Parts, target: &str) -> Result<(), Failure> {
-        let mut codings = head.headers.get_all(header::TRANSFER_ENCODING).iter();
-        let why = match codings.next() {
-            None => return Ok(()),
-            Some(first)
-                if first.as_bytes().eq_ignore_ascii_case(b"chunked")
-                    && codings.next().is_none() =>
-            {
-                return Ok(());
-            }
-            Some(_) => "its Transfer-Encoding is more than `chunked`",
-        };
-        Err(self.ambiguous(head, target, why))
+    let in_headers = head.headers.get_all(header::HOST).iter();
+    let in_target = head.uri.authority().map(|authority| authority.as_str());
+    let mut named = in_target
+        .into_iter()
+        .chain(in_headers.map(|value| value.to_str().unwrap_or_default()))
+        .peekable();
+    let first = named.peek().copied();
+    let host = scope.name.unwrap_or(&scope.origin.host);
+    let agrees = |name: &str| {
+        !name.contains(['@', '/', '?', '#'])
+            && Origin::parse(&["http://", name].concat())
+                .is_some_and(|named| is_name_for(&named.host, host, scope.names_of))
+    };
+    if let Some(name) = named.find(|name| !agrees(name)) {
+        let reason = format!("The connection is to {host}, but the request is for {name}.");
+        return Err(Failure::new(StatusCode::FORBIDDEN, Rule::NameMismatch, reason));
     }
+    first
+        .map_or_else(|| format!("{host}:{}", scope.origin.port).try_into(), TryInto::try_into)
+        .map_err(|_| Failure::ambiguous("its Host is malformed"))
+}
 
-    pub(super) fn action(&self, method: &Method, target: &str) -> Action {
-        let Origin { scheme, host, port } = &self.origin;
-        let url = match (scheme.as_str(), port) {
-            ("https", 443) | ("http", 80) => format!("{scheme}://{host}{target}"),
-            _ => format!("{scheme}://{host}:{port}{target}"),
-        };
-        let (method, headers) = (method.as_str().into(), Default::default());
-        Action::HttpRequest { method, url, headers, body: None }
+/// Whether a client that connected to `host` may call it `name`.
+pub(crate) fn is_name_for(
+    name: &Host,
+    host: &Host,
+    names_of: impl Fn(IpAddr) -> Vec<Host>,
+) -> bool {
+    HostRule::exactly(name, 443) == HostRule::exactly(host, 443)
+        || matches!(host, Host::Address(address) if names_of(*address).contains(name))
+}
+
+pub(super) fn check_framing(head: &Parts) -> Result<(), Failure> {
+    let mut codings = head.headers.get_all(header::TRANSFER_ENCODING).iter();
+    let is_plain =
+        codings.next().is_none_or(|first| first.as_bytes().eq_ignore_ascii_case(b"chunked"));
+    if is_plain && codings.next().is_none() {
+        return Ok(());
     }
+    Err(Failure::ambiguous("its Transfer-Encoding is more than `chunked`"))
+}
 
-    pub(super) fn ambiguous(&self, head: &Parts, target: &str, why: &str) -> Failure {
-        let reason = format!("The request can be read in more than one way: {why}.");
-        let action = self.action(&head.method, target);
-        let refusal = self.gateway.obstruct(&action, self.caller, "ambiguous-request", &reason);
-        Failure(StatusCode::BAD_REQUEST, refusal, None)
+pub(super) fn action(origin: &Origin, method: &Method, target: &str) -> Action {
+    let Origin { scheme, host, port } = origin;
+    let url = match (scheme.as_str(), port) {
+        ("https", 443) | ("http", 80) => format!("{scheme}://{host}{target}"),
+        _ => format!("{scheme}://{host}:{port}{target}"),
+    };
+    Action::HttpRequest {
+        method: method.as_str().into(),
+        url,
+        headers: Default::default(),
+        body: None,
     }
 }
 

@@ -7,14 +7,14 @@ use paddock_policy::{Origin, Reach};
 use paddock_services::registries;
 
 use super::encoding::Encoding;
-use crate::Warden;
+use crate::Hosts;
 
 /// How much of an index's answer is searched for the hosts of its files.
 const START: usize = 32 << 10;
 
 /// A registry, and what it was asked for.
 pub struct Registry {
-    pub warden: Arc<dyn Warden>,
+    pub hosts: Arc<dyn Hosts>,
     pub reach: Reach,
     pub asked: Uri,
 }
@@ -34,7 +34,7 @@ impl Registry {
         let asked = percent_encoding::percent_decode_str(asked).decode_utf8_lossy().to_lowercase();
         if [Reach::Public, self.reach].contains(&host.reach()) && !asked.contains(&host.to_string())
         {
-            self.warden.learn_download_host(&host, port);
+            self.hosts.learn_download_host(&host, port);
         }
     }
 }

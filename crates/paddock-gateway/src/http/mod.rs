@@ -1,10 +1,12 @@
 //! HTTP, in both versions: every request is judged, and only then sent on.
 
 mod encoding;
+mod failure;
 #[cfg(fuzzing)]
 mod fuzzing;
-mod head;
+pub(crate) mod head;
 mod index;
+mod outgoing;
 mod reply;
 mod request;
 mod rights;
@@ -19,19 +21,20 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{HeaderValue, Response, StatusCode, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use paddock_policy::{Host, Origin, Refusal};
+use paddock_policy::{Host, Origin, Refusal, Rule};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
+pub(crate) use self::failure::Failure;
+pub use self::failure::refusal;
+pub use self::outgoing::WrittenRequest;
 pub use self::rights::Rights;
 use self::upstream::Upstream;
-use crate::Gateway;
+use crate::gateway::Gateway;
 
 /// The body of a request or reply on its way through.
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
@@ -69,20 +72,31 @@ pub(crate) struct Client {
 impl Link {
     pub(crate) fn new(gateway: Arc<Gateway>, origin: Origin, client: Client) -> Arc<Self> {
         let Client { caller, socket, host, name, dialled } = client;
-        let (caller, socket, upstream) = (Some(caller), Some(socket), Upstream::new(dialled));
-        Arc::new(Self { gateway, origin, host, name, caller, socket, upstream })
+        let upstream = Upstream::new(dialled);
+        Arc::new(Self {
+            gateway,
+            origin,
+            host,
+            name,
+            caller: Some(caller),
+            socket: Some(socket),
+            upstream,
+        })
     }
 
     /// A way to `origin` for a client outside any session. It runs on the caller's runtime.
     pub fn to(gateway: Arc<Gateway>, origin: Origin) -> Arc<Self> {
-        let (host, upstream) = (origin.host.clone(), Upstream::new(None));
+        let host = origin.host.clone();
+        let upstream = Upstream::new(None);
         Arc::new(Self { gateway, origin, host, name: None, caller: None, socket: None, upstream })
     }
 
     fn malformed(&self, why: &str) -> Refusal {
-        let action = crate::connecting(&self.origin.host, self.origin.port);
+        let action = crate::gateway::connecting(&self.origin.host, self.origin.port);
         let reason = format!("The request is not well-formed HTTP: {why}.");
-        self.gateway.obstruct(&action, self.caller, "malformed-request", &reason)
+        let refusal = Refusal::new(Rule::MalformedRequest, reason);
+        self.gateway.hooks.decider.record_refusal(&action, self.caller, &refusal);
+        refusal
     }
 
     fn has_hung_up(&self) -> bool {
@@ -97,7 +111,11 @@ impl Link {
     ) -> io::Result<()> {
         let mut client = BufReader::new(client);
         if let Some(why) = head::fault(client.fill_buf().await?) {
-            let body = explanation(&self.malformed(&why));
+            let body = failure::explanation(
+                Rule::MalformedRequest.id(),
+                &self.malformed(&why).reason,
+                None,
+            );
             let head =
                 "HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-type: application/json";
             let reply = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
@@ -131,48 +149,6 @@ impl Link {
             self.malformed(&error.to_string());
         }
         served.map_err(io::Error::other)
-    }
-}
-
-/// The JSON that a client gets in place of the server's reply.
-pub fn refusal(status: StatusCode, refusal: &Refusal) -> Response<Body> {
-    let mut response = Response::new(full(explanation(refusal)));
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
-}
-
-fn explanation(refusal: &Refusal) -> String {
-    // Docker's client and `gh` show only `message`, and those of model vendors `error.message`.
-    let Refusal { rule, reason, hint } = refusal;
-    let hinted = hint.as_ref().map(|hint| format!(" {hint}")).unwrap_or_default();
-    let message = format!("Paddock: {reason}{hinted}");
-    let error = json!({ "type": rule, "message": message });
-    format!("{}\n", json!({ "reason": reason, "hint": hint, "message": message, "error": error }))
-}
-
-/// Why a request got no reply from its server.
-pub(crate) struct Failure(pub StatusCode, pub Refusal, pub Option<std::time::Duration>);
-
-impl Failure {
-    pub fn new(status: StatusCode, rule: &str, reason: impl ToString) -> Self {
-        Self(status, Refusal { rule: rule.into(), reason: reason.to_string(), hint: None }, None)
-    }
-
-    pub fn into_response(self) -> Response<Body> {
-        let mut response = refusal(self.0, &self.1);
-        if let Some(wait) = self.2 {
-            response.headers_mut().insert(header::RETRY_AFTER, (wait.as_secs() + 1).into());
-        }
-        response
-    }
-}
-
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
-        Self(StatusCode::FORBIDDEN, refusal, None)
     }
 }
 

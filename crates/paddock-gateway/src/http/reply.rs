@@ -11,6 +11,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, SizeHint};
+use paddock_policy::Rule;
 use paddock_secrets::StreamScrubber;
 use paddock_services::{Kind, Service};
 
@@ -38,14 +39,14 @@ impl Treatment {
         service: Option<&Service>,
         head: &Parts,
     ) -> Self {
-        let warden = &link.gateway.warden;
+        let hosts = &link.gateway.hooks.hosts;
         Self {
             scrubbers: bound.iter().map(|credential| credential.scrubber.clone()).collect(),
             mcp: service.filter(|service| service.kind == Kind::Mcp).cloned(),
             registry: (matches!(head.method, Method::GET | Method::HEAD)
-                && warden.is_registry(&link.origin))
+                && hosts.is_registry(&link.origin))
             .then(|| Registry {
-                warden: Arc::clone(warden),
+                hosts: Arc::clone(hosts),
                 reach: link.origin.host.reach(),
                 asked: head.uri.clone(),
             }),
@@ -79,8 +80,10 @@ impl Treatment {
         let (mut head, body) = response.into_parts();
         let text =
             |name| head.headers.get(name).and_then(|value: &HeaderValue| value.to_str().ok());
-        if let Some(registry) = self.registry.as_ref().filter(|_| head.status.is_redirection()) {
-            text(header::LOCATION).inspect(|url| registry.learn(url));
+        if let Some((registry, url)) = self.registry.as_ref().zip(text(header::LOCATION))
+            && head.status.is_redirection()
+        {
+            registry.learn(url);
         }
         let content_type = text(header::CONTENT_TYPE).unwrap_or_default();
         let is_events = content_type.starts_with("text/event-stream");
@@ -99,11 +102,12 @@ impl Treatment {
         let unreadable = || {
             Failure::new(
                 StatusCode::BAD_GATEWAY,
-                "encoding",
+                Rule::Encoding,
                 "The reply is in an encoding that cannot be checked for credentials.",
             )
         };
-        let (mut encoding, mut decoder) = (encoding::of(&head.headers), None);
+        let mut encoding = encoding::of(&head.headers);
+        let mut decoder = None;
         if self.rewrites() && !self.is_head && !body.is_end_stream() {
             if let Some(encoded) =
                 std::mem::replace(&mut encoding, Ok(None)).map_err(|_| unreadable())?

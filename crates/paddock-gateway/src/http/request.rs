@@ -1,138 +1,113 @@
-//! One request, from the client's bytes to the form that is both judged and sent.
+//! One request of a client: read, decided, and only then sent on.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use http::request::Parts;
-use http::{HeaderValue, Request, Response, StatusCode};
-use paddock_policy::{Action, Circumstances, Host};
-use paddock_services::{self as services, Kind, Service};
+use http::{Request, Response, StatusCode};
+use hyper::upgrade::OnUpgrade;
+use paddock_policy::{Permit, Refusal, Rule};
+use paddock_services::{self as services, Kind};
 
+use super::outgoing::{Outgoing, Scope};
 use super::reply::Treatment;
 use super::scan::Scan;
 use super::upload::{Unread, Upload};
-use super::{Body, Failure, Link, head, websocket};
-use crate::credential::{self, Credential};
+use super::{Body, Failure, Link, head, rights, websocket};
 
+/// An agent may use a token that it has just been issued while it is still filing it.
 const FILING_TIME: Duration = Duration::from_secs(1);
 
 impl Link {
-    /// Judges a request, and gives the server's reply or a refusal.
+    /// Has a request decided, and gives the server's reply or a refusal.
     pub async fn handle(self: Arc<Self>, request: Request<Body>) -> Response<Body> {
-        self.exchange(request).await.unwrap_or_else(Failure::into_response)
+        let method = request.method().clone();
+        let uri = request.uri().clone();
+        let target = uri.path_and_query().map_or("/", |target| target.as_str());
+        self.exchange(request, target).await.unwrap_or_else(|failure| {
+            let action = head::action(&self.origin, &method, target);
+            failure.into_response(&*self.gateway.hooks.decider, &action, self.caller)
+        })
     }
 
     async fn exchange(
         self: &Arc<Self>,
         mut request: Request<Body>,
+        target: &str,
     ) -> Result<Response<Body>, Failure> {
-        let (warden, engine) = (&self.gateway.warden, self.gateway.warden.engine());
+        let hooks = &self.gateway.hooks;
+        let scope = Scope {
+            engine: &hooks.hosts.engine(),
+            credentials: &*hooks.credentials,
+            names_of: &|address| hooks.hosts.names_of(address),
+            origin: &self.origin,
+            name: self.name.as_ref(),
+            caller: self.caller,
+        };
         let upgrade =
             websocket::is_requested(request.headers()).then(|| hyper::upgrade::on(&mut request));
-        let (mut head, body) = request.into_parts();
+        let (head, body) = request.into_parts();
         let body = Unread::new(body);
-        let mut target = head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
-        let authority = self.authority(&head, &target)?;
-        self.check_framing(&head, &target)?;
-        head::strip_hop_by_hop(&mut head.headers, upgrade.is_some());
-        let mut service = engine.service_at(&self.origin, &target);
-        if service.is_some() {
-            target = services::canonical_target(&target)
-                .map_err(|why| self.ambiguous(&head, &target, why.reason))?
-                .into_owned();
-            service = engine.service_at(&self.origin, &target);
-        }
-        let action = self.action(&head.method, &target);
-
-        let mut bound = warden
-            .credentials(&self.origin)
-            .map_err(|why| Failure::new(StatusCode::BAD_GATEWAY, "vault", why))?;
-        bound.retain(|own| own.usage.is_exclusive || own.is_named(&head.headers, &target));
-        let owner =
-            service.filter(|(_, service)| service.credential.is_some()).map(|(name, _)| name);
-        let is_vendor = engine.is_vendor(&self.origin.host, self.origin.port);
-        let carried = || self.credentials(&action, &bound, owner, &head, &target, is_vendor);
-        let ((credential, mut foreign_key), started) = (carried()?, Instant::now());
-        // An agent may use a token that it has just been issued while it is still filing it.
-        while foreign_key.is_some() && started.elapsed() < FILING_TIME {
+        let mut outgoing = Outgoing::new(scope, head, target.into())?;
+        let started = Instant::now();
+        while outgoing.foreign_key.is_some() && started.elapsed() < FILING_TIME {
             tokio::time::sleep(FILING_TIME / 100).await;
-            foreign_key = carried()?.1;
+            outgoing.find_credential()?;
         }
+        let mut upload = outgoing.read(body).await?;
+        let permit = self.decide(&outgoing, &mut upload).await?;
+        self.forward(permit, outgoing, upload, upgrade).await
+    }
 
-        let plain = view(&head, &target);
-        let is_model_call = services::is_model_call(&plain);
-        let is_model_key = credential.is_some_and(|credential| credential.usage.is_model_key);
-        let masks = is_vendor || is_model_call && is_model_key;
-        let needs = service.map(|(_, service)| services::needs_body(service.kind, &plain));
-        let needs = needs.into_iter().chain([services::download_needs_body(&plain)]);
-        let mut upload = Upload::read(body, &head.headers, needs, masks && is_model_call).await?;
-        if masks {
-            upload.mask(|bytes| warden.mask(bytes, &action));
-            head::mask(&mut head.headers, &mut target, |bytes| warden.mask(bytes, &action));
-        }
-
-        let judged = upload.as_decoded(&head.headers);
-        let request =
-            services::Request { headers: &judged, body: upload.known(), ..view(&head, &target) };
-        let calls = service.map(|(_, service)| services::calls(service, &request)).transpose();
-        let calls =
-            calls.map_err(|why| self.ambiguous(&head, &target, why.reason))?.unwrap_or_default();
-        self.check_rights(&head.extensions, service.map(|(name, _)| name), &calls, &action)?;
-        let name = credential.map(|credential| credential.name.as_str());
-        let host =
-            matches!(self.origin.host, Host::Address(_)).then(|| host_of(&authority)).flatten();
-        let circumstances = Circumstances {
-            caller: self.caller,
-            credential: name,
-            is_model_key,
-            name: host.as_ref(),
-            ..Default::default()
+    /// An upload cannot be shared between threads, so it is borrowed exclusively.
+    async fn decide(
+        &self,
+        outgoing: &Outgoing<'_>,
+        upload: &mut Upload,
+    ) -> Result<Permit, Failure> {
+        let meaning = outgoing.meaning(upload)?;
+        let service = outgoing.service.map(|(name, _)| name);
+        rights::check(&outgoing.head.extensions, service, &meaning.calls)?;
+        let request = outgoing.request(&meaning, upload);
+        let attempts = outgoing.attempts(&request, &meaning, upload);
+        // A client that gave up on a question may try again, and its request must not happen twice.
+        let check_client = || {
+            let reason = "The client hung up before the user answered, so nothing was sent.";
+            if self.has_hung_up() { Err(Refusal::new(Rule::Abandoned, reason)) } else { Ok(()) }
         };
-        let whole = Circumstances {
-            request: Some(&request),
-            foreign_key: foreign_key.as_deref(),
-            content: Some(upload.seen()),
-            ..circumstances
-        };
-        self.permit(&action, whole).await?;
-        if let Some((name, service)) = service {
-            self.permit_calls(name, service, &calls, &action).await?;
-        }
-        if is_model_call && masks {
-            warden.model_called();
-        }
+        Ok(self.gateway.permit(&attempts, check_client).await?)
+    }
 
-        let (method, is_websocket) = (head.method.clone(), upgrade.is_some());
+    async fn forward(
+        self: &Arc<Self>,
+        _permit: Permit,
+        outgoing: Outgoing<'_>,
+        upload: Upload,
+        upgrade: Option<OnUpgrade>,
+    ) -> Result<Response<Body>, Failure> {
         // Most requests are whole by now, and need none.
-        let scan = (is_websocket || upload.is_streamed()).then(|| {
-            let (link, target, credential) =
-                (Arc::clone(self), target.clone(), name.map(String::from));
+        let scan = (upgrade.is_some() || upload.is_streamed()).then(|| {
             Arc::new(Scan {
-                link,
-                method,
-                target,
-                credential,
-                is_model_key,
-                host: host.clone(),
-                masks,
-                is_websocket,
+                link: Arc::clone(self),
+                method: outgoing.head.method.clone(),
+                target: outgoing.target.clone(),
+                credential: outgoing.credential.as_ref().map(|credential| credential.name.clone()),
+                is_model_key: outgoing.is_model_key(),
+                host: outgoing.host.clone(),
+                masks: outgoing.masks(),
+                is_websocket: upgrade.is_some(),
                 refusal: OnceLock::new(),
             })
         });
-        let treatment = Treatment::new(self, &bound, service.map(|(_, service)| service), &head);
+        let Outgoing { mut head, mut target, authority, service, bound, credential, .. } = outgoing;
+        let service = service.map(|(_, service)| service);
+        let treatment = Treatment::new(self, &bound, service, &head);
         let body = upload.into_body(&mut head.headers, scan.clone());
         treatment.prepare(&mut head.headers);
         if let Some(credential) = credential {
-            let is_git = service.is_some_and(|(_, service)| service.kind == Kind::Github)
+            let is_git = service.is_some_and(|service| service.kind == Kind::Github)
                 && services::is_git(&target);
-            let unfit = || {
-                Failure::new(
-                    StatusCode::BAD_GATEWAY,
-                    "vault",
-                    format!("{} cannot be sent in a header", credential.name),
-                )
-            };
-            credential.inject(&mut head.headers, &mut target, is_git).ok_or_else(unfit)?;
+            let injected = credential.inject(&mut head.headers, &mut target, is_git);
+            injected.ok_or_else(|| Failure::vault("the credential does not fit its header"))?;
         }
         for credential in &bound {
             credential.inject_in_path(&mut target);
@@ -143,126 +118,11 @@ impl Link {
         }
         let mut response = sent?;
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            let (client, scan) = upgrade.zip(scan).ok_or_else(|| {
-                Failure::new(
-                    StatusCode::BAD_GATEWAY,
-                    "upstream",
-                    "the server switched protocols unasked",
-                )
-            })?;
-            tokio::spawn(websocket::relay(
-                client,
-                hyper::upgrade::on(&mut response),
-                scan,
-                treatment.scrubbers(),
-            ));
+            let unasked = || Failure::upstream("the server switched protocols unasked");
+            let (client, scan) = upgrade.zip(scan).ok_or_else(unasked)?;
+            let server = hyper::upgrade::on(&mut response);
+            tokio::spawn(websocket::relay(client, server, scan, treatment.scrubbers()));
         }
         treatment.apply(response).await
-    }
-
-    /// A client that gave up on a question may try again, and its request must not happen twice.
-    async fn permit(
-        &self,
-        action: &Action,
-        circumstances: Circumstances<'_>,
-    ) -> Result<(), Failure> {
-        if self.gateway.permit(action, circumstances).await? && self.has_hung_up() {
-            let reason = "The client hung up before the user answered, so nothing was sent.";
-            return Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "abandoned", reason));
-        }
-        Ok(())
-    }
-
-    /// The credential that the request will carry, and a mark for one that is not known to be the user's.
-    fn credentials<'a>(
-        &self,
-        action: &Action,
-        bound: &'a [Arc<Credential>],
-        service: Option<&str>,
-        head: &Parts,
-        target: &str,
-        is_vendor: bool,
-    ) -> Result<(Option<&'a Credential>, Option<String>), Failure> {
-        let usable: Vec<_> =
-            bound.iter().map(Arc::as_ref).filter(|own| own.belongs_to(service)).collect();
-        if usable.is_empty() && !is_vendor {
-            return Ok((None, None));
-        }
-        let is_exclusive = usable.iter().any(|own| own.usage.is_exclusive);
-        let presented = credential::presented(&usable, &head.headers, target);
-        let is_own = |value: &str| {
-            bound.iter().any(|own| own.is_in(value))
-                || self.gateway.warden.is_users_own(value, is_vendor)
-        };
-        match presented.other.iter().find(|value| !is_own(value)) {
-            None => Ok((presented.used, None)),
-            Some(_) if !is_vendor && !is_exclusive => Ok((presented.used, None)),
-            Some(value) if usable.is_empty() => {
-                let digest = ring::digest::digest(&ring::digest::SHA256, value.as_bytes());
-                Ok((None, Some(data_encoding::HEXLOWER.encode(&digest.as_ref()[..8]))))
-            }
-            Some(_) => {
-                let reason = format!(
-                    "{} takes only your own credential. Use the placeholder that the session was given.",
-                    self.origin.host
-                );
-                Err(self
-                    .gateway
-                    .obstruct(action, self.caller, "foreign-credential", &reason)
-                    .into())
-            }
-        }
-    }
-
-    async fn permit_calls(
-        &self,
-        name: &str,
-        service: &Service,
-        calls: &[services::Call],
-        request: &Action,
-    ) -> Result<(), Failure> {
-        for call in calls {
-            let target = match &call.target {
-                services::Target::Named(target) => target.clone(),
-                _ => String::new(),
-            };
-            let action =
-                Action::ServiceCall { service: name.into(), action: call.action.clone(), target };
-            self.permit(
-                &action,
-                Circumstances { caller: self.caller, call: Some(call), ..Default::default() },
-            )
-            .await?;
-        }
-        if service.budget.is_none() {
-            return Ok(());
-        }
-        self.gateway
-            .warden
-            .spend(name, calls.iter().map(|call| service.weight(call)).sum(), request)
-            .map_err(|overspent| {
-                let Failure(status, mut refusal, _) =
-                    Failure::new(StatusCode::TOO_MANY_REQUESTS, "budget", overspent.reason);
-                refusal.hint = overspent
-                    .retry_after
-                    .map(|wait| format!("Try again in {} seconds.", wait.as_secs() + 1));
-                Failure(status, refusal, overspent.retry_after)
-            })
-    }
-}
-
-/// The name in a request's `Host`, if that is no bare address.
-fn host_of(authority: &HeaderValue) -> Option<Host> {
-    let authority = authority.to_str().ok()?;
-    let host = Host::parse(authority.split(':').next()?)?;
-    matches!(host, Host::Name(_)).then_some(host)
-}
-
-fn view<'a>(head: &'a Parts, target: &'a str) -> services::Request<'a> {
-    services::Request {
-        method: &head.method,
-        path_and_query: target,
-        headers: &head.headers,
-        body: None,
     }
 }

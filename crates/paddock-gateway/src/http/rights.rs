@@ -1,10 +1,10 @@
 //! What a client outside any session may do, beyond what its service's own rules say.
 
-use http::Extensions;
-use paddock_policy::{Action, Refusal};
+use http::{Extensions, StatusCode};
+use paddock_policy::Rule;
 use paddock_services::{Call, Ruling, Service};
 
-use super::Link;
+use super::Failure;
 
 /// Narrows the request in whose extensions it is put.
 #[derive(Clone)]
@@ -15,24 +15,20 @@ pub struct Rights {
     pub rules: Vec<Service>,
 }
 
-impl Link {
-    pub(super) fn check_rights(
-        &self,
-        extensions: &Extensions,
-        service: Option<&str>,
-        calls: &[Call],
-        action: &Action,
-    ) -> Result<(), Refusal> {
-        let Some(rights) = extensions.get::<Rights>() else { return Ok(()) };
-        let is_excluded =
-            |call: &&Call| rights.rules.iter().any(|rules| rules.rule(call) != Ruling::Allow);
-        let reason = match calls.iter().find(is_excluded) {
-            _ if service != Some(&rights.service) => {
-                format!("The path leads out of {}.", rights.service)
-            }
-            Some(call) => format!("This token was not given the right to {call}."),
-            None => return Ok(()),
-        };
-        Err(self.gateway.obstruct(action, self.caller, "token-rights", &reason))
-    }
+pub(super) fn check(
+    extensions: &Extensions,
+    service: Option<&str>,
+    calls: &[Call],
+) -> Result<(), Failure> {
+    let Some(rights) = extensions.get::<Rights>() else { return Ok(()) };
+    let is_excluded =
+        |call: &&Call| rights.rules.iter().any(|rules| rules.rule(call) != Ruling::Allow);
+    let reason = match calls.iter().find(is_excluded) {
+        _ if service != Some(&rights.service) => {
+            format!("The path leads out of {}.", rights.service)
+        }
+        Some(call) => format!("This token was not given the right to {call}."),
+        None => return Ok(()),
+    };
+    Err(Failure::new(StatusCode::FORBIDDEN, Rule::TokenRights, reason))
 }

@@ -4,10 +4,10 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 
 use http::{HeaderMap, HeaderValue, Method, header};
-use paddock_policy::{Circumstances, Host, Refusal};
+use paddock_policy::{Attempt, Details, Host, Refusal, Sending};
 use paddock_services::Request;
 
-use super::Link;
+use super::{Link, head};
 
 pub struct Scan {
     pub link: Arc<Link>,
@@ -26,13 +26,14 @@ pub struct Scan {
 impl Scan {
     /// Whether `bytes` may go on. Those for a model are masked first.
     pub async fn check(&self, bytes: &mut [u8]) -> io::Result<()> {
-        let (link, warden) = (&self.link, &self.link.gateway.warden);
-        if !warden.is_suspect(bytes) {
+        let link = &self.link;
+        let credentials = &link.gateway.hooks.credentials;
+        if !credentials.is_suspect(bytes) {
             return Ok(());
         }
-        let action = link.action(&self.method, &self.target);
+        let action = head::action(&link.origin, &self.method, &self.target);
         if self.masks {
-            warden.mask(bytes, &action);
+            credentials.mask(bytes, &action);
         }
         let upgrade = (header::UPGRADE, HeaderValue::from_static("websocket"));
         let headers: HeaderMap = self.is_websocket.then_some(upgrade).into_iter().collect();
@@ -42,16 +43,18 @@ impl Scan {
             headers: &headers,
             body: None,
         };
-        let circumstances = Circumstances {
-            caller: link.caller,
+        let sending = Sending {
+            request: &request,
+            payload: bytes,
+            name: self.host.as_ref(),
             credential: self.credential.as_deref(),
             is_model_key: self.is_model_key,
-            name: self.host.as_ref(),
-            request: Some(&request),
-            content: Some(bytes),
-            ..Default::default()
+            foreign_key: None,
+            begins_step: false,
         };
-        link.gateway.permit(&action, circumstances).await.map(drop).map_err(|refusal| {
+        let attempt =
+            Attempt { action: &action, caller: link.caller, details: Details::Request(sending) };
+        link.gateway.permit(&[attempt], || Ok(())).await.map(drop).map_err(|refusal| {
             self.refusal.get_or_init(|| refusal);
             io::ErrorKind::PermissionDenied.into()
         })

@@ -10,6 +10,7 @@ use http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 use http_body_util::channel::{Channel, Sender};
 use hyper::body::{Body as _, Frame};
+use paddock_policy::Rule;
 use paddock_services::Body as Need;
 
 use super::scan::Scan;
@@ -22,7 +23,7 @@ pub const MAX_WHOLE: usize = 64 << 20;
 /// A stream is scanned with this much overlap, which is more than any token takes.
 pub const OVERLAP: usize = 4096;
 /// The end of a stream is held back this long, in case it is the start of a secret.
-const LULL: Duration = Duration::from_millis(20);
+const HOLD_BACK_TIME: Duration = Duration::from_millis(20);
 
 /// How long a refused client may go on sending.
 const LINGER: Duration = Duration::from_secs(10);
@@ -69,7 +70,7 @@ impl Upload {
     ) -> Result<Self, Failure> {
         let body = &mut unread.0;
         let encoding = encoding::of(headers)
-            .map_err(|why| Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "encoding", why))?;
+            .map_err(|why| Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, Rule::Encoding, why))?;
         let is_small = body.size_hint().exact().is_some_and(|length| length <= SMALL);
         let wanted = needs.map(|need| match need {
             Need::No => 0,
@@ -84,18 +85,19 @@ impl Upload {
         let too_large = || {
             Failure::new(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                "too-large",
+                Rule::TooLarge,
                 "This body must be read whole to be judged, and is over 64 MiB.",
             )
         };
 
-        let (mut start, mut ended) = (Vec::new(), body.is_end_stream());
+        let mut start = Vec::new();
+        let mut ended = body.is_end_stream();
         while !ended && start.len() < wanted {
             let frame = body
                 .frame()
                 .await
                 .transpose()
-                .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, "body", error))?;
+                .map_err(|error| Failure::new(StatusCode::BAD_REQUEST, Rule::Body, error))?;
             ended = frame.is_none();
             match frame.map(Frame::into_data) {
                 Some(Ok(data)) if start.len() + data.len() > MAX_WHOLE => return Err(too_large()),
@@ -112,7 +114,7 @@ impl Upload {
             io::ErrorKind::FileTooLarge => too_large(),
             _ => Failure::new(
                 StatusCode::BAD_REQUEST,
-                "encoding",
+                Rule::Encoding,
                 "The body is not in the encoding that it claims.",
             ),
         })?;
@@ -186,10 +188,11 @@ async fn pump(
     scan: &Scan,
 ) -> io::Result<()> {
     // `window[..sent]` has gone already, and is kept for the overlap.
-    let (mut window, mut sent) = (start, 0);
+    let mut window = start;
+    let mut sent = 0;
     loop {
-        let patience = if sent < window.len() { LULL } else { Duration::MAX };
-        let (hold, ended) = match tokio::time::timeout(patience, rest.0.frame()).await {
+        let timeout = if sent < window.len() { HOLD_BACK_TIME } else { Duration::MAX };
+        let (hold, ended) = match tokio::time::timeout(timeout, rest.0.frame()).await {
             Err(_) => (0, false),
             Ok(None) => (0, true),
             Ok(Some(frame)) => {

@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 
 use super::head::join_cookies;
 use super::{Body, Failure, Link, boxed};
-use crate::dial::PATIENCE;
+use crate::dial::CONNECT_TIMEOUT;
 use crate::tls::H2;
 
 pub struct Upstream {
@@ -52,7 +52,7 @@ impl Link {
         // Most proxies tunnel only to port 443, and want a plain request to name its whole URL.
         let proxy = upstream.proxy.get_or_init(|| {
             let is_plain = self.origin.scheme == "http" && self.origin.port == 80;
-            self.gateway.proxy.before(&self.host, 80).filter(|_| is_plain)
+            self.gateway.uplink.proxy.before(&self.host, 80).filter(|_| is_plain)
         });
         let is_upgrade = head.headers.contains_key(header::UPGRADE);
         let via = proxy.as_ref().filter(|_| !wants_h2 && !is_upgrade);
@@ -87,7 +87,7 @@ impl Link {
             }
             None => target.try_into(),
         };
-        head.uri = uri.map_err(|_| self.ambiguous(&head, "/", "its target is malformed"))?;
+        head.uri = uri.map_err(|_| Failure::ambiguous("its target is malformed"))?;
 
         let mut sent = upstream.send(sender, Request::from_parts(head, body)).await;
         // The server had closed an idle connection, and has seen nothing of this request.
@@ -105,9 +105,11 @@ impl Link {
             _ => StatusCode::BAD_GATEWAY,
         };
         let reason = format!("{} cannot be reached: {error}", self.origin.host);
-        let mut failure = Failure::new(status, "upstream", reason);
+        let mut failure = Failure::upstream(reason);
+        failure.status = status;
         if error.kind() == ErrorKind::InvalidData {
-            failure.1.hint = Some("If you trust its issuer, name that in network.extra_ca.".into());
+            failure.refusal.hint =
+                Some("If you trust its issuer, name that in network.extra_ca.".into());
         }
         failure
     }
@@ -206,13 +208,13 @@ impl Upstream {
             (None, Some(proxy)) => crate::proxy::connect(proxy).await?,
             (None, None) => gateway.dial(&link.host, origin.port, link.caller).await?,
         };
-        gateway.warden.reached(&origin.host, origin.port);
+        gateway.hooks.hosts.reached(&origin.host, origin.port);
         if origin.scheme == "http" {
             return handshake(stream, wants_h2).await;
         }
         let opening =
-            gateway.tls.connect(stream, link.name.as_ref().unwrap_or(&link.host), wants_h2);
-        let stream = tokio::time::timeout(PATIENCE, opening).await??;
+            gateway.uplink.tls.connect(stream, link.name.as_ref().unwrap_or(&link.host), wants_h2);
+        let stream = tokio::time::timeout(CONNECT_TIMEOUT, opening).await??;
         let is_h2 = stream.get_ref().1.alpn_protocol() == Some(H2);
         handshake(stream, is_h2).await
     }

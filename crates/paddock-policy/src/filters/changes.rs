@@ -8,10 +8,11 @@ use super::runs_later::Later;
 use crate::action::Action;
 use crate::code::{self, CodeFile};
 use crate::decision::{DENY, Filter, Finding};
+use crate::facts::Entry;
 use crate::grant::Grant;
-use crate::judge::Entry;
 use crate::pattern::bytes;
 use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of, marks_repository};
+use crate::rule::Rule;
 use paddock_base::text::{from_path, shorten};
 
 /// A question shows this many keys each by itself, and the rest as one.
@@ -19,7 +20,7 @@ const MAX_SHOWN: usize = 6;
 
 impl Case<'_> {
     pub(super) fn transfer(&mut self, from: &Path, access: Access, to: &Path) {
-        let moved = self.circumstances.moved.or_else(|| self.facts.entry(from));
+        let moved = self.file.moved.or_else(|| self.facts.entry(from));
         self.path(from, access);
         let place = self.engine.places().look_up(from);
         // Under its new name, a secret or a file with tokens would be read unguarded.
@@ -73,9 +74,7 @@ impl Case<'_> {
             && match name {
                 Name::Plain => false,
                 // Where these lead depends on where they are.
-                Name::PartlyCode(CodeFile::GitPointer) => {
-                    self.circumstances.moved == Some(Entry::Folder)
-                }
+                Name::PartlyCode(CodeFile::GitPointer) => self.file.moved == Some(Entry::Folder),
                 Name::PartlyCode(CodeFile::GitCommonDir) => {
                     code::is_work_trees_own(new, places.site())
                 }
@@ -107,11 +106,10 @@ impl Case<'_> {
         {
             let message =
                 "This would take away or replace something that the session may only use.";
-            let finding = Finding::new(Filter::Capability, "granted-place", 6.0, message);
+            let finding = Finding::new(Filter::Capability, Rule::GrantedPlace, 6.0, message);
             return self.add(finding.granted_by(change_of(path, access)).sensitive());
         }
-        if self.circumstances.rewrite.is_some_and(|rewrite| rewrite.is_unchanged)
-            && access == Access::Write
+        if self.file.rewrite.is_some_and(|rewrite| rewrite.is_unchanged) && access == Access::Write
         {
             return;
         }
@@ -124,7 +122,7 @@ impl Case<'_> {
         let exists = || access == Access::Remove || self.facts.entry(path).is_some();
         let in_temp = matches!(place.zone, Zone::Temp | Zone::Scratch);
         // What arrives with a new folder is as much the session's as that folder will be.
-        let arrives = || self.circumstances.carried && !exists();
+        let arrives = || self.file.is_carried && !exists();
         if in_temp
             && place.guard.is_none()
             && !place.anchor
@@ -161,7 +159,7 @@ impl Case<'_> {
             Some(Later::Anything(reason)) => {
                 let reasons = [reason.to_owned()].into_iter().chain(lost);
                 self.guarded(
-                    "runs-later",
+                    Rule::RunsLater,
                     &reasons.collect::<Vec<_>>().join(" "),
                     asked,
                     path,
@@ -175,14 +173,14 @@ impl Case<'_> {
                         shorten(&entry, 300)
                     );
                     let grant = Grant::Entry { path: path.to_owned(), entry };
-                    self.guarded("runs-later", &reason, grant, path, place);
+                    self.guarded(Rule::RunsLater, &reason, grant, path, place);
                 }
                 if let Some(reason) = lost {
-                    self.guarded("loses-secret", &reason, asked, path, place);
+                    self.guarded(Rule::LosesSecret, &reason, asked, path, place);
                 }
             }
             None => match lost {
-                Some(reason) => self.guarded("loses-secret", &reason, asked, path, place),
+                Some(reason) => self.guarded(Rule::LosesSecret, &reason, asked, path, place),
                 None if writable => {}
                 None if self.decision.findings.iter().any(|f| f.grant.as_ref() == Some(&asked)) => {
                 }
@@ -192,19 +190,12 @@ impl Case<'_> {
         }
     }
 
-    fn guarded(
-        &mut self,
-        rule: &'static str,
-        reason: &str,
-        grant: Grant,
-        path: &Path,
-        place: &Place,
-    ) {
+    fn guarded(&mut self, rule: Rule, reason: &str, grant: Grant, path: &Path, place: &Place) {
         let score = if self.is_off_limits(place) { DENY } else { 6.0 };
         let mut finding = Finding::new(Filter::SensitivePath, rule, score, reason.to_owned());
         let is_write = !matches!(grant, Grant::Discard(_));
         if place.zone == Zone::Workspace && !path.ends_with(".paddock.toml") && is_write {
-            let command = self.circumstances.caller.and_then(|tid| self.facts.command_of(tid));
+            let command = self.attempt.caller.and_then(|tid| self.facts.command_of(tid));
             let in_git = git_dir_of(path).is_some();
             finding.related = command.map(|command| Grant::FilesOf { command, in_git });
         }
@@ -241,15 +232,15 @@ impl Case<'_> {
 
     /// Under a plain key a later session could read a secret, and under another host that would get it.
     fn moves_secret(&mut self, path: &Path, access: Access) {
-        let moved = self.circumstances.rewrite.and_then(|rewrite| rewrite.moved.as_ref());
+        let moved = self.file.rewrite.and_then(|rewrite| rewrite.moved.as_ref());
         let Some(name) = moved.filter(|_| access == Access::Write) else { return };
         let message = format!(
             "It puts your real `{name}` under another key or host, where others could get it."
         );
         let grant =
-            Grant::rule("moves-secret", format!("move `{name}` within {}", from_path(path)));
+            Grant::rule(Rule::MovesSecret, format!("move `{name}` within {}", from_path(path)));
         self.add(
-            Finding::new(Filter::SensitivePath, "moves-secret", 7.0, message)
+            Finding::new(Filter::SensitivePath, Rule::MovesSecret, 7.0, message)
                 .granted_by(grant)
                 .sensitive(),
         );
@@ -257,10 +248,10 @@ impl Case<'_> {
 
     /// Why this change could cost a secret that the session has never seen, if it could.
     fn loses_secret(&self, path: &Path, place: &Place, access: Access) -> Option<String> {
-        if access != Access::Write || self.circumstances.is_provisional || place.is_overlaid {
+        if access != Access::Write || self.file.is_provisional || place.is_overlaid {
             return None;
         }
-        match self.circumstances.rewrite {
+        match self.file.rewrite {
             // A backup is meant to be replaced, and undo brings back the workspace's.
             Some(_) if place.guard.is_none() => None,
             Some(rewrite) => rewrite.lost.as_ref().map(|name| format!("It removes your `{name}`.")),

@@ -4,9 +4,11 @@ use std::path::Path;
 
 use super::files::Access;
 use super::{Case, services, sockets};
+use crate::attempt::Details;
 use crate::decision::{DENY, Fact, Filter, Finding};
 use crate::grant::Grant;
 use crate::host::Origin;
+use crate::rule::Rule;
 use crate::shell::{self, Concern, Inspection, Kind, Touch, Unreadable};
 use crate::target::Operation;
 use paddock_base::text::{from_path, quote};
@@ -41,24 +43,24 @@ impl Case<'_> {
             self.host_reputation(&origin.host, origin.port);
         }
         let mut foreseen = self.decision.findings.split_off(before);
-        foreseen.retain(|f| f.filter != Filter::Capability || f.rule == "workspace-only");
+        foreseen.retain(|f| f.filter != Filter::Capability || f.rule == Rule::WorkspaceOnly);
         self.decision.findings.append(&mut foreseen);
         self.decision.substitute = None;
     }
 
     pub(super) fn spawn(&mut self, command: &str, args: &[String]) {
-        let target = self.circumstances.target;
+        let target = self.attempt.target();
         let canonical = target.map(|target| from_path(&target.canonical_path));
         let interpreter = target.and_then(|target| target.interpreter.as_ref());
         if let Some(target) = target {
             if target.operation == Operation::Unknown {
                 return self.forbid(
                     Filter::OperationRisk,
-                    "unknown-program",
+                    Rule::UnknownProgram,
                     "The program cannot be identified.",
                 );
             }
-            if target.kind != "memory" {
+            if target.format != crate::Format::Memory {
                 self.runnable(&target.canonical_path);
             }
             interpreter.into_iter().for_each(|interpreter| self.runnable(&interpreter.0));
@@ -66,13 +68,17 @@ impl Case<'_> {
         }
 
         // The session shows a link to the user itself, and the launcher then does nothing.
-        if self.circumstances.inside {
+        if target.is_some_and(|target| target.link().is_some()) {
             return self.canaries(&args.iter().map(String::as_bytes).collect::<Vec<_>>());
         }
         // A program is judged by the name it was called by, and by what it really is.
         let base = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+        let real_name = match self.attempt.details {
+            Details::Spawn(spawn) => spawn.real_name,
+            _ => None,
+        };
         let mut names = vec![base(command)];
-        for name in canonical.as_deref().into_iter().chain(self.circumstances.real_name).map(base) {
+        for name in canonical.as_deref().into_iter().chain(real_name).map(base) {
             if !names.contains(&name) {
                 names.push(name);
             }
@@ -104,13 +110,13 @@ impl Case<'_> {
         if place.own {
             self.forbid_own();
         } else if let Some(pattern) = place.denied_by {
-            self.deny_listed(Filter::PathMatch, "files-deny", pattern.as_str());
+            self.deny_listed(Filter::PathMatch, Rule::FilesDeny, pattern.as_str());
         } else if !places.floor().iter().any(|folder| crate::pattern::is_within(program, folder)) {
             let home = &places.site().home;
             let folder = program.parent().filter(|folder| !home.starts_with(folder));
             let message =
                 "Programs run only from folders that were granted when the session started.";
-            let finding = Finding::new(Filter::Capability, "outside-floor", DENY, message);
+            let finding = Finding::new(Filter::Capability, Rule::OutsideFloor, DENY, message);
             self.add(finding.granted_by(Grant::Read(folder.unwrap_or(program).to_owned())));
         }
     }
@@ -122,7 +128,7 @@ impl Case<'_> {
             self.engine.places().site().variables.get(name).is_some_and(|own| own == value);
         if LOADER_VARIABLES.contains(&name) && !value.is_empty() && !inherited {
             let message = format!("{name} loads other code into the program.");
-            self.add(Finding::new(Filter::Argument, "loader-injection", 1.0, message));
+            self.add(Finding::new(Filter::Argument, Rule::LoaderInjection, 1.0, message));
         }
     }
 
@@ -133,7 +139,7 @@ impl Case<'_> {
     ) -> Option<Inspection> {
         let site = self.engine.places().site();
         let workspace = site.workspace.as_deref().unwrap_or(Path::new("/tmp"));
-        let cwd = self.facts.cwd(self.circumstances.caller);
+        let cwd = self.facts.cwd(self.attempt.caller);
         let place =
             shell::Place { cwd: cwd.as_deref().unwrap_or(workspace), workspace, home: &site.home };
         let found = match read(&place) {
@@ -147,7 +153,7 @@ impl Case<'_> {
             Err(cause) => {
                 self.forbid(
                     Filter::Argument,
-                    "unreadable-command",
+                    Rule::UnreadableCommand,
                     format!("Refused, because {cause}."),
                 );
                 return None;
@@ -170,7 +176,7 @@ impl Case<'_> {
         }) {
             self.concern(concern, &commands);
         }
-        if self.circumstances.target.is_none() {
+        if self.attempt.target().is_none() {
             for text in texts {
                 let words = text.split_ascii_whitespace().filter(|word| word.contains("LD_"));
                 words.for_each(|word| self.loader_variable(word));
@@ -183,16 +189,16 @@ impl Case<'_> {
     fn exec_rules(&mut self, command: &str) {
         let rules = &self.settings.exec;
         if let Some(rule) = matching(&rules.deny, command) {
-            self.deny_listed(Filter::Command, "exec-deny", rule);
+            self.deny_listed(Filter::Command, Rule::ExecDeny, rule);
         } else if let Some(rule) = matching(&rules.ask, command) {
             let finding = Finding::new(
                 Filter::Command,
-                "exec-ask",
+                Rule::ExecAsk,
                 4.0,
                 format!("`{rule}` is listed in exec.ask."),
             );
             self.add(
-                finding.granted_by(Grant::rule("exec-ask", format!("run {rule}"))).sensitive(),
+                finding.granted_by(Grant::rule(Rule::ExecAsk, format!("run {rule}"))).sensitive(),
             );
         }
     }
@@ -208,7 +214,7 @@ impl Case<'_> {
         };
         let delegates = concern.kind == Kind::Delegation;
         // In a session each of its calls is judged, so a question here would only be a second one.
-        if delegates && self.circumstances.target.is_some() && sockets::is_dbus_client(program) {
+        if delegates && self.attempt.target().is_some() && sockets::is_dbus_client(program) {
             return;
         }
         let score = f64::from(concern.score);
@@ -217,7 +223,7 @@ impl Case<'_> {
         if liftable && (covers(&rules.allow) || !delegates && covers(&rules.routine)) {
             return self.add(Finding::new(
                 Filter::Allowlist,
-                "exec-allow",
+                Rule::ExecAllow,
                 0.0,
                 "exec.allow covers this.",
             ));
@@ -227,7 +233,8 @@ impl Case<'_> {
         } else {
             Filter::Command
         };
-        let mut finding = Finding::new(filter, concern.rule, score, concern.message.clone());
+        let mut finding =
+            Finding::new(filter, Rule::Command(concern.rule), score, concern.message.clone());
         (finding.fact, finding.sensitive) = (Fact::Deed, !delegates);
         if delegates {
             finding.wider = Some(Grant::Command(format!("{program} *")));
@@ -249,7 +256,7 @@ impl Case<'_> {
             .decision
             .findings
             .iter()
-            .any(|known| known.rule == concern.rule && known.grant.as_ref() == Some(&grant))
+            .any(|known| known.rule.id() == concern.rule && known.grant.as_ref() == Some(&grant))
         {
             self.add(if deniable { finding } else { finding.granted_by(grant) });
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Case;
 use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
+use crate::rule::Rule;
 use crate::state::{self, LATELY};
 
 impl<'a> Case<'a> {
@@ -30,7 +31,7 @@ impl<'a> Case<'a> {
                 "Over {} calls were queued or denied in the last minute.",
                 limit.calls_per_minute
             );
-            self.add(Finding::new(Filter::RateLimit, "burst", limit.score.0, message));
+            self.add(Finding::new(Filter::RateLimit, Rule::Burst, limit.score.0, message));
         }
         self.exposed();
         self.egress_rate();
@@ -57,7 +58,7 @@ impl<'a> Case<'a> {
                 "Calls of this kind were rare in this session, and now make up most of it.";
             Finding::new(
                 Filter::Behavioural,
-                "significant-deviation",
+                Rule::SignificantDeviation,
                 settings.significant_deviation_score.0,
                 message,
             )
@@ -65,7 +66,7 @@ impl<'a> Case<'a> {
             let message = "Calls of this kind have been rare in this session.";
             Finding::new(
                 Filter::Behavioural,
-                "mild-deviation",
+                Rule::MildDeviation,
                 settings.mild_deviation_score.0,
                 message,
             )
@@ -81,13 +82,13 @@ impl<'a> Case<'a> {
         let duration = Duration::from_secs(settings.duration_seconds.into());
         let taint = self.state.tainted_by(self.now, duration).map(|read| {
             let message = format!("Earlier the session was allowed to {read}.");
-            Finding::new(Filter::Taint, "after-secret", settings.score.0, message)
-                .granted_by(grant("after-secret"))
+            Finding::new(Filter::Taint, Rule::AfterSecret, settings.score.0, message)
+                .granted_by(grant(Rule::AfterSecret))
         });
         let containment = self.state.contained_by().map(|read| {
             let message = format!("The session is contained, because it was allowed to {read}.");
-            Finding::new(Filter::SessionContainment, "contained", 4.0, message)
-                .granted_by(grant("contained"))
+            Finding::new(Filter::SessionContainment, Rule::Contained, 4.0, message)
+                .granted_by(grant(Rule::Contained))
         });
         self.decision.findings.extend(taint.into_iter().chain(containment).map(Finding::sensitive));
     }
@@ -96,31 +97,32 @@ impl<'a> Case<'a> {
         let Some(outbound) = &self.outbound else { return };
         let settings = &self.settings.proxy.filters.egress_rate;
         let is_new = outbound.host.as_ref().is_some_and(|host| !self.state.hosts.contains(host));
-        let finding =
-            if is_new && self.state.new_hosts.count(self.now) >= settings.hosts_per_minute.into() {
-                let message = format!(
-                    "Over {} new hosts were reached in the last minute.",
-                    settings.hosts_per_minute
-                );
-                Finding::new(Filter::EgressRate, "many-hosts", settings.many_hosts_score.0, message)
-                    .granted_by(Grant::rule("many-hosts", "reach many hosts in a short time"))
-            } else if outbound.sends
-                && self.state.recent_reads(self.now) >= settings.reads_per_minute.into()
-            {
-                let message = "Many files were read just before this send.";
-                Finding::new(
-                    Filter::EgressRate,
-                    "read-then-send",
-                    settings.read_then_send_score.0,
-                    message,
-                )
-                .granted_by(Grant::rule(
-                    "read-then-send",
-                    format!("send to {} after many reads", outbound.name),
-                ))
-            } else {
-                return;
-            };
+        let finding = if is_new
+            && self.state.new_hosts.count(self.now) >= settings.hosts_per_minute.into()
+        {
+            let message = format!(
+                "Over {} new hosts were reached in the last minute.",
+                settings.hosts_per_minute
+            );
+            Finding::new(Filter::EgressRate, Rule::ManyHosts, settings.many_hosts_score.0, message)
+                .granted_by(Grant::rule(Rule::ManyHosts, "reach many hosts in a short time"))
+        } else if outbound.sends
+            && self.state.recent_reads(self.now) >= settings.reads_per_minute.into()
+        {
+            let message = "Many files were read just before this send.";
+            Finding::new(
+                Filter::EgressRate,
+                Rule::ReadThenSend,
+                settings.read_then_send_score.0,
+                message,
+            )
+            .granted_by(Grant::rule(
+                Rule::ReadThenSend,
+                format!("send to {} after many reads", outbound.name),
+            ))
+        } else {
+            return;
+        };
         self.add(finding.sensitive());
     }
 }

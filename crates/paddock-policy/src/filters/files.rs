@@ -7,10 +7,11 @@ use paddock_secrets::config::Evidence;
 use super::{Case, UNGRANTED};
 use crate::action::Action;
 use crate::decision::{DENY, Filter, Finding, Substitute, Taint};
+use crate::facts::{Entry, GitUse, Holding};
 use crate::grant::Grant;
-use crate::judge::{Entry, GitUse, Holding};
 use crate::pattern::bytes;
 use crate::places::{Granted, Guard, Name, Place, Zone};
+use crate::rule::Rule;
 use paddock_base::text::from_path;
 
 /// These look into every process, and carry on when they may not.
@@ -65,9 +66,7 @@ impl Case<'_> {
     pub(super) fn file_action(&mut self) {
         match self.action {
             Action::FileRead { path } => self.path(path, Access::Read),
-            Action::FileWrite { path } if self.circumstances.metadata => {
-                self.path(path, Access::Mode)
-            }
+            Action::FileWrite { path } if self.file.is_metadata => self.path(path, Access::Mode),
             Action::FileWrite { path } => self.path(path, Access::Write),
             Action::FileDelete { path } => self.path(path, Access::Remove),
             Action::DirCreate { path } => self.path(path, Access::Plant(Entry::Folder)),
@@ -78,14 +77,14 @@ impl Case<'_> {
                 // On a folder the set-group bit only passes the group on.
                 if mode & 0o6000 != 0 && self.facts.entry(path) != Some(Entry::Folder) {
                     let message = "A set-id program would run with your rights for anyone.";
-                    self.forbid(Filter::OperationRisk, "set-id", message);
+                    self.forbid(Filter::OperationRisk, Rule::SetId, message);
                 }
                 self.path(path, Access::Mode);
             }
             Action::FileChown { .. } => {
                 self.forbid(
                     Filter::OperationRisk,
-                    "give-away",
+                    Rule::GiveAway,
                     "A session cannot give a file away.",
                 );
             }
@@ -97,11 +96,11 @@ impl Case<'_> {
                 self.transfer(target, Access::Write, link_path)
             }
             Action::FileRename { old_path, new_path } => {
-                if !(self.circumstances.carried && self.stays_guarded(old_path, new_path)) {
+                if !(self.file.is_carried && self.stays_guarded(old_path, new_path)) {
                     self.transfer(old_path, Access::Remove, new_path);
                 }
             }
-            _ => self.forbid(Filter::Argument, "unknown-action", "No rule knows this action."),
+            _ => self.forbid(Filter::Argument, Rule::UnknownAction, "No rule knows this action."),
         }
     }
 
@@ -121,13 +120,13 @@ impl Case<'_> {
         if !path.is_absolute() || bytes(path).contains(&0) {
             self.forbid(
                 Filter::Argument,
-                "malformed-path",
+                Rule::MalformedPath,
                 "The path is not absolute, or holds a zero byte.",
             );
         } else if place.own {
             self.forbid_own();
         } else if let Some(pattern) = place.denied_by {
-            self.deny_listed(Filter::PathMatch, "files-deny", pattern.as_str());
+            self.deny_listed(Filter::PathMatch, Rule::FilesDeny, pattern.as_str());
             return self.settings.proxy.filters.path_match.enabled;
         } else {
             return false;
@@ -137,7 +136,7 @@ impl Case<'_> {
 
     pub(super) fn forbid_own(&mut self) {
         let message = "Paddock's own settings, state and sockets are out of every session's reach.";
-        self.forbid(Filter::PathMatch, "paddock-own", message);
+        self.forbid(Filter::PathMatch, Rule::PaddockOwn, message);
     }
 
     fn is_process_or_terminal(&mut self, path: &Path, access: Access) -> bool {
@@ -147,11 +146,11 @@ impl Case<'_> {
         });
         let of_caller = ["/dev/tty", "/dev/stdin", "/dev/stdout", "/dev/stderr"].map(str::as_bytes);
         let uses = matches!(access, Access::Read | Access::Write);
-        if self.circumstances.inside || uses && of_caller.contains(&bytes(path)) {
+        if self.file.is_inside || uses && of_caller.contains(&bytes(path)) {
             return true;
         }
         if private_process(path).is_some() {
-            let program = self.circumstances.caller.and_then(|tid| self.facts.program(tid));
+            let program = self.attempt.caller.and_then(|tid| self.facts.program(tid));
             if program.is_some_and(|program| {
                 PROCESS_LISTERS.split(' ').any(|name| program.ends_with(name))
             }) {
@@ -160,10 +159,10 @@ impl Case<'_> {
                 );
             }
             let message = "That process is outside the session.";
-            self.forbid(Filter::OperationRisk, "outside-process", message);
+            self.forbid(Filter::OperationRisk, Rule::OutsideProcess, message);
         } else if is_terminal {
             let message = "That terminal is not the session's.";
-            let finding = Finding::new(Filter::OperationRisk, "other-terminal", DENY, message);
+            let finding = Finding::new(Filter::OperationRisk, Rule::OtherTerminal, DENY, message);
             self.add(finding.governed_if(self.settings.supervisor.pty_ownership_enforce));
         } else {
             return access == Access::Read && bytes(path).starts_with(b"/dev/fd/");
@@ -224,7 +223,7 @@ impl Case<'_> {
                 let message =
                     format!("This is configuration, and cannot be searched for secrets: {why}.");
                 let finding =
-                    Finding::new(Filter::SensitivePath, "unsearchable-config", 4.5, message);
+                    Finding::new(Filter::SensitivePath, Rule::UnsearchableConfig, 4.5, message);
                 // zsh reads a script itself if it cannot have the compiled copy.
                 let is_compiled = path.extension().is_some_and(|extension| extension == "zwc");
                 self.ungranted(
@@ -364,13 +363,13 @@ impl Case<'_> {
         let mut finding = if self.is_off_limits(place) {
             let message =
                 format!("{shown} is outside the workspace, and the session is confined to that.");
-            Finding::new(Filter::Capability, "workspace-only", DENY, message)
+            Finding::new(Filter::Capability, Rule::WorkspaceOnly, DENY, message)
         } else {
             let message = match place.zone {
                 Zone::Temp => format!("{shown} is in a temp folder, but no session made it."),
                 _ => format!("{shown} is outside the workspace, and no grant covers it."),
             };
-            Finding::new(Filter::Capability, "outside-workspace", UNGRANTED, message)
+            Finding::new(Filter::Capability, Rule::OutsideWorkspace, UNGRANTED, message)
         };
         let home = &self.engine.places().site().home;
         let folder = path.parent().filter(|folder| !home.starts_with(folder));
@@ -381,19 +380,19 @@ impl Case<'_> {
     }
 }
 
-pub(super) fn describe(secret: Secret) -> (&'static str, f64, &'static str) {
+pub(super) fn describe(secret: Secret) -> (Rule, f64, &'static str) {
     match secret {
-        Secret::Env => ("env-file", 4.5, "This file holds the project's secrets."),
-        Secret::Project => ("project-secret", 4.5, "This file holds keys or other secrets."),
-        Secret::Content => ("project-secret", 4.5, "This file holds a key or a token."),
+        Secret::Env => (Rule::EnvFile, 4.5, "This file holds the project's secrets."),
+        Secret::Project => (Rule::ProjectSecret, 4.5, "This file holds keys or other secrets."),
+        Secret::Content => (Rule::ProjectSecret, 4.5, "This file holds a key or a token."),
         Secret::Config => {
-            ("config-secret", 6.0, "Under another name, the secrets in this file could be read.")
+            (Rule::ConfigSecret, 6.0, "Under another name, the secrets in this file could be read.")
         }
         Secret::Credentials => {
-            ("credential-store", 6.5, "This file holds your credentials for another service.")
+            (Rule::CredentialStore, 6.5, "This file holds your credentials for another service.")
         }
         Secret::PrivateKey => (
-            "private-key",
+            Rule::PrivateKey,
             DENY,
             "Private keys, keyrings and browser profiles stay outside every session.",
         ),

@@ -5,7 +5,6 @@ mod changes;
 mod commands;
 mod context;
 mod files;
-pub(crate) mod ids;
 mod network;
 mod payload;
 mod repositories;
@@ -24,11 +23,13 @@ pub use self::services::DOCKER;
 pub use self::sockets::HostService;
 pub(crate) use self::sockets::{SOCKET_VARIABLES, host_service};
 use crate::action::{Action, MAX_PATH};
+use crate::attempt::{Attempt, Details, FileUse};
 use crate::decision::{DENY, Decision, Filter, Finding, Stance};
 use crate::engine::Engine;
+use crate::facts::Facts;
 use crate::grant::Grant;
 use crate::host::Host;
-use crate::judge::{Circumstances, Facts};
+use crate::rule::Rule;
 use crate::settings::Settings;
 use crate::state::State;
 
@@ -40,7 +41,8 @@ pub(crate) struct Case<'a> {
     engine: &'a Engine,
     settings: &'a Settings,
     action: &'a Action,
-    circumstances: &'a Circumstances<'a>,
+    attempt: Attempt<'a>,
+    file: FileUse<'a>,
     facts: &'a dyn Facts,
     state: &'a State,
     now: Duration,
@@ -61,90 +63,38 @@ struct Outbound {
 impl<'a> Case<'a> {
     pub fn new(
         engine: &'a Engine,
-        action: &'a Action,
-        circumstances: &'a Circumstances<'a>,
+        attempt: Attempt<'a>,
         facts: &'a dyn Facts,
         state: &'a State,
         now: Duration,
     ) -> Self {
-        let (settings, decision) = (engine.settings(), Decision::default());
         Self {
             engine,
-            settings,
-            action,
-            circumstances,
+            settings: engine.settings(),
+            action: attempt.action,
+            attempt,
+            file: attempt.file(),
             facts,
             state,
             now,
             outbound: None,
-            decision,
+            decision: Decision::default(),
         }
     }
 
     pub fn run(mut self) -> Decision {
-        if let Some((rule, message)) = self.circumstances.obstacle {
-            self.forbid(Filter::Argument, rule, message.to_owned());
+        if let Details::Refused(refusal) = self.attempt.details {
+            self.forbid(Filter::Argument, refusal.rule, refusal.reason.clone());
             return self.decision;
         }
         if self.action.longest_path() > MAX_PATH {
-            self.forbid(Filter::Argument, "oversized-path", "The path is longer than 8 KiB.");
+            self.forbid(Filter::Argument, Rule::OversizedPath, "The path is longer than 8 KiB.");
             return self.decision;
         }
-        match self.action {
-            Action::ShellExec { command, args } => self.shell_line(command, args),
-            Action::ProcessSpawn { command, args } => self.spawn(command, args),
-            Action::NetConnect { address, port } => match address.strip_prefix("unix:") {
-                Some(socket) => self.socket(socket),
-                None => self.connect(address, *port),
-            },
-            Action::NetListen { address, port } => self.listen(address, *port),
-            Action::DnsQuery { domain } => self.look_up(domain),
-            Action::HttpRequest { method, url, headers, body } => {
-                match self.circumstances.request {
-                    Some(request) => self.request(url, request),
-                    None => self.written_request(
-                        method,
-                        url,
-                        headers,
-                        body.as_deref().unwrap_or_default(),
-                    ),
-                }
-            }
-            Action::ServiceCall { service, action, target } => {
-                self.service(service, action, target)
-            }
-            Action::DbusMethodCall { destination, interface, member, argument, .. } => {
-                self.dbus(destination, interface, member, argument.as_deref());
-            }
-            Action::KeyUse { host, .. } => self.key_use(host.as_ref()),
-            Action::CrossProcess { .. } => {
-                let message = "That process is outside the session.";
-                self.forbid(Filter::OperationRisk, "outside-process", message);
-            }
-            Action::Mount { .. } => {
-                self.forbid(Filter::OperationRisk, "mount", "A session cannot mount.")
-            }
-            Action::Namespace { .. } => {
-                let message = "A session cannot make namespaces, so a program's own sandbox cannot \
-                    start in one. Switch that off: Chromium has --no-sandbox, Codex has \
-                    --sandbox danger-full-access.";
-                self.forbid(Filter::OperationRisk, "namespace", message);
-            }
-            Action::Privileged { operation } => {
-                // Socket statistics, the kernel's audit log and device events.
-                if ["4", "9", "15"].iter().any(|number| {
-                    operation.strip_prefix("a netlink socket of protocol ") == Some(number)
-                }) {
-                    self.expected("Programs try this in passing, and work without it.");
-                }
-                let message = "This would reach past the session's walls.";
-                self.forbid(Filter::OperationRisk, "privileged", message);
-            }
-            _ => self.file_action(),
-        }
-        if let Some(cause) = self.circumstances.unsaved {
+        self.by_kind();
+        if let Some(cause) = self.file.unsaved {
             let message = format!("This change could not be undone: {cause}.");
-            let finding = Finding::new(Filter::DestructiveAction, "no-undo", 5.0, message);
+            let finding = Finding::new(Filter::DestructiveAction, Rule::NoUndo, 5.0, message);
             self.add(finding.granted_by(Grant::WithoutUndo).sensitive());
         }
         let skip_reads = self.settings.supervisor.noise_reduction.ignore_read_only
@@ -157,14 +107,68 @@ impl<'a> Case<'a> {
         self.decision
     }
 
+    fn by_kind(&mut self) {
+        match self.action {
+            Action::ShellExec { command, args } => self.shell_line(command, args),
+            Action::ProcessSpawn { command, args } => self.spawn(command, args),
+            Action::NetConnect { address, port } => match address.strip_prefix("unix:") {
+                Some(socket) => self.socket(socket),
+                None => self.connect(address, *port),
+            },
+            Action::NetListen { address, port } => self.listen(address, *port),
+            Action::DnsQuery { domain } => self.look_up(domain),
+            Action::HttpRequest { url, .. } => match self.attempt.details {
+                Details::Request(sending) => self.request(url, &sending),
+                _ => self.forbid(
+                    Filter::Argument,
+                    Rule::MalformedRequest,
+                    "The request was not read.",
+                ),
+            },
+            Action::ServiceCall { service, action, target } => {
+                self.service(service, action, target)
+            }
+            Action::DbusMethodCall { destination, interface, member, argument, .. } => {
+                self.dbus(destination, interface, member, argument.as_deref());
+            }
+            Action::KeyUse { host, .. } => self.key_use(host.as_ref()),
+            Action::CrossProcess { .. } => {
+                let message = "That process is outside the session.";
+                self.forbid(Filter::OperationRisk, Rule::OutsideProcess, message);
+            }
+            Action::Mount { .. } => {
+                self.forbid(Filter::OperationRisk, Rule::Mount, "A session cannot mount.")
+            }
+            Action::Namespace { .. } => {
+                let message = "A session cannot make namespaces, so a program's own sandbox cannot \
+                    start in one. Switch that off: Chromium has --no-sandbox, Codex has \
+                    --sandbox danger-full-access.";
+                self.forbid(Filter::OperationRisk, Rule::Namespace, message);
+            }
+            Action::Privileged { .. } => {
+                // Socket statistics, the kernel's audit log and device events.
+                if matches!(self.attempt.details, Details::Netlink(4 | 9 | 15)) {
+                    self.expected("Programs try this in passing, and work without it.");
+                }
+                let message = "This would reach past the session's walls.";
+                self.forbid(Filter::OperationRisk, Rule::Privileged, message);
+            }
+            _ => self.file_action(),
+        }
+    }
+
     fn operation_risk(&mut self) {
         let (rule, score, message) = match (self.action, &self.outbound) {
-            (_, Some(Outbound { sends: true, .. })) => ("send", 1.5, "Data leaves the session."),
-            (_, Some(_)) => ("outbound", 1.0, "It reaches outside the session."),
-            (Action::FileRead { .. }, _) => ("read", 0.1, "It reads a file."),
-            (Action::FileDelete { .. }, _) => ("delete", 1.0, "It deletes a file."),
-            (Action::NetListen { .. }, _) => ("listen", 0.5, "It accepts connections."),
-            (action, _) if crate::state::kind(action) == 2 => ("change", 0.5, "It changes a file."),
+            (_, Some(Outbound { sends: true, .. })) => {
+                (Rule::Send, 1.5, "Data leaves the session.")
+            }
+            (_, Some(_)) => (Rule::Outbound, 1.0, "It reaches outside the session."),
+            (Action::FileRead { .. }, _) => (Rule::Read, 0.1, "It reads a file."),
+            (Action::FileDelete { .. }, _) => (Rule::Delete, 1.0, "It deletes a file."),
+            (Action::NetListen { .. }, _) => (Rule::Listen, 0.5, "It accepts connections."),
+            (action, _) if crate::state::kind(action) == 2 => {
+                (Rule::Change, 0.5, "It changes a file.")
+            }
             _ => return,
         };
         self.add(Finding::new(Filter::OperationRisk, rule, score, message));
@@ -174,7 +178,7 @@ impl<'a> Case<'a> {
         debug_assert!(
             !finding.counts()
                 || finding.score >= DENY
-                || ids::scoring().any(|id| id == finding.rule),
+                || crate::rule::scoring().any(|id| id == finding.rule.id()),
             "no meta-rule could name `{}`",
             finding.rule
         );
@@ -182,29 +186,25 @@ impl<'a> Case<'a> {
     }
 
     /// Denies, unless the session only observes.
-    fn deny(&mut self, filter: Filter, rule: &'static str, message: impl Into<Cow<'static, str>>) {
+    fn deny(&mut self, filter: Filter, rule: Rule, message: impl Into<Cow<'static, str>>) {
         self.add(Finding::new(filter, rule, DENY, message));
     }
 
     /// Denies by an entry of the list that `rule` is named after, such as `files.deny`.
-    fn deny_listed(&mut self, filter: Filter, rule: &'static str, entry: impl Display) {
-        self.deny(filter, rule, format!("`{entry}` is listed in {}.", rule.replace('-', ".")));
+    fn deny_listed(&mut self, filter: Filter, rule: Rule, entry: impl Display) {
+        self.deny(filter, rule, format!("`{entry}` is listed in {}.", rule.id().replace('-', ".")));
     }
 
     /// Denies in every mode.
-    fn forbid(
-        &mut self,
-        filter: Filter,
-        rule: &'static str,
-        message: impl Into<Cow<'static, str>>,
-    ) {
+    fn forbid(&mut self, filter: Filter, rule: Rule, message: impl Into<Cow<'static, str>>) {
         self.add(Finding::new(filter, rule, DENY, message).with_stance(Stance::Absolute));
     }
 
     /// Marks the refusal that follows as one that the user need not hear of.
     fn expected(&mut self, message: &'static str) {
         self.add(
-            Finding::new(Filter::OperationRisk, "noise", DENY, message).with_stance(Stance::Noise),
+            Finding::new(Filter::OperationRisk, Rule::Noise, DENY, message)
+                .with_stance(Stance::Noise),
         );
     }
 
@@ -212,7 +212,9 @@ impl<'a> Case<'a> {
     fn ungranted(&mut self, mut finding: Finding, noise: bool) {
         if noise && !finding.grant.as_ref().is_some_and(|grant| self.state.covers(grant)) {
             finding.message = "The agent works without this, so it is refused unasked.".into();
-            (finding.rule, finding.score, finding.stance) = ("noise".into(), DENY, Stance::Noise);
+            finding.rule = Rule::Noise;
+            finding.score = DENY;
+            finding.stance = Stance::Noise;
         }
         self.add(finding);
     }

@@ -5,6 +5,7 @@ use crate::action::Action;
 use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
 use crate::host::{self, Host, HostRule, Reach};
+use crate::rule::Rule;
 
 /// Public code hosts. Downloads from them are routine.
 const FORGES: [&str; 3] = ["github.com", "githubusercontent.com", "gitlab.com"];
@@ -34,19 +35,15 @@ pub(super) enum Need {
 impl Case<'_> {
     pub(super) fn connect(&mut self, address: &str, port: u16) {
         let Some(host) = self.parse_host(address) else { return };
-        if self.circumstances.inside && host.reach() == Reach::Loopback {
+        if self.attempt.connection().is_inside && host.reach() == Reach::Loopback {
             return;
         }
         // Whatever will be judged request by request needs no more than the least of them.
-        let need = if self.circumstances.raw { Need::Anything } else { Need::ShortGet };
+        let need = if self.attempt.connection().is_raw { Need::Anything } else { Need::ShortGet };
         self.reach(&host, port, need, false);
-        self.payload(
-            &[address.as_bytes(), self.circumstances.content.unwrap_or_default()],
-            &host,
-            port,
-        );
+        self.payload(&[address.as_bytes(), self.attempt.connection().payload], &host, port);
         if let Some(resolved) =
-            self.circumstances.resolved.filter(|a| host::reach(*a) != Reach::Public)
+            self.attempt.connection().resolved.filter(|a| host::reach(*a) != Reach::Public)
         {
             self.resolves_inward(&host, Host::Address(resolved.to_canonical()), port);
         }
@@ -63,7 +60,7 @@ impl Case<'_> {
         }
         let message =
             format!("{name} resolves to {address}, which is on this machine or its network.");
-        let finding = Finding::new(Filter::EgressPolicy, "resolves-inward", 5.0, message);
+        let finding = Finding::new(Filter::EgressPolicy, Rule::ResolvesInward, 5.0, message);
         self.add(finding.granted_by(Grant::Host(HostRule::exactly(&address, port))));
     }
 
@@ -72,7 +69,7 @@ impl Case<'_> {
         let listed = |rule: &HostRule| rule.forbids(&host, port);
         if host.reach() != Reach::Loopback && !self.settings.network.listen.iter().any(listed) {
             let message = "Other machines could connect to this address.";
-            let finding = Finding::new(Filter::Capability, "public-listener", 4.5, message);
+            let finding = Finding::new(Filter::Capability, Rule::PublicListener, 4.5, message);
             let rule =
                 format!("{host}:{port}").parse().unwrap_or_else(|_| HostRule::exactly(&host, 80));
             self.add(finding.granted_by(Grant::Listen(rule)));
@@ -85,7 +82,7 @@ impl Case<'_> {
         self.canaries(&[domain.as_bytes()]);
         let everywhere = |rule: &HostRule| rule.forbids(&host, 0);
         if let Some(rule) = self.settings.network.deny.iter().find(|rule| everywhere(rule)) {
-            self.deny_listed(Filter::EgressPolicy, "network-deny", rule);
+            self.deny_listed(Filter::EgressPolicy, Rule::NetworkDeny, rule);
         }
     }
 
@@ -117,17 +114,17 @@ impl Case<'_> {
         }
         let (id, message) = match host.reach() {
             _ if downloads => (
-                "upload",
+                Rule::Upload,
                 format!(
                     "Downloads from {host} are routine, but this publishes or changes something."
                 ),
             ),
             Reach::Loopback => {
-                ("host-port", format!("Port {port} belongs to a program outside the session."))
+                (Rule::HostPort, format!("Port {port} belongs to a program outside the session."))
             }
-            Reach::Private => ("private-address", format!("{host} is on your local network.")),
+            Reach::Private => (Rule::PrivateAddress, format!("{host} is on your local network.")),
             _ => (
-                "unknown-host",
+                Rule::UnknownHost,
                 format!(
                     "No grant covers {rule}, and anything the session has read could go there."
                 ),
@@ -136,7 +133,7 @@ impl Case<'_> {
         let mut finding = Finding::new(Filter::Capability, id, UNGRANTED, message);
         finding.wider = parent_domain(host).map(|domain| Grant::Host(rule.widened_to(domain)));
         let by_ssh = self
-            .circumstances
+            .attempt
             .caller
             .and_then(|tid| self.facts.program(tid))
             .is_some_and(|path| path.ends_with("ssh"));
@@ -170,7 +167,7 @@ impl Case<'_> {
     /// What the client may mean by `host`. One that finds a name in `/etc/hosts` connects to the
     /// bare address, and only then says which name it wants, if its protocol has a way to.
     fn names_for(&self, host: &Host) -> Vec<Host> {
-        match (host, self.circumstances.name, self.action) {
+        match (host, self.attempt.connection().name, self.action) {
             (Host::Address(_), Some(name), _) => vec![name.clone()],
             (Host::Address(address), None, Action::NetConnect { .. }) => {
                 self.facts.names_of(*address)
@@ -186,7 +183,8 @@ impl Case<'_> {
     pub(super) fn is_forbidden_host(&mut self, host: &Host, port: u16) -> bool {
         let named = |rule: &HostRule| rule.is_exact() && rule.matches(host, port);
         // A connection that has only just been opened may yet turn out to be for another name.
-        let is_settled = self.circumstances.raw || self.circumstances.name.is_some();
+        let is_settled =
+            self.attempt.connection().is_raw || self.attempt.connection().name.is_some();
         let names = if is_settled { self.names_for(host) } else { Vec::new() };
         let forbids =
             |rule: &&HostRule| [host].into_iter().chain(&names).any(|own| rule.forbids(own, port));
@@ -195,12 +193,12 @@ impl Case<'_> {
         } else if !self.settings.proxy.filters.egress_policy.enabled {
             return false;
         } else if let Some(rule) = self.settings.network.deny.iter().find(forbids) {
-            self.deny_listed(Filter::EgressPolicy, "network-deny", rule);
+            self.deny_listed(Filter::EgressPolicy, Rule::NetworkDeny, rule);
         } else if host.reach() == Reach::Metadata && !self.settings.network.allow.iter().any(named)
         {
             let message =
                 "Link-local and metadata addresses hand out this machine's cloud credentials.";
-            self.deny(Filter::EgressPolicy, "metadata-address", message);
+            self.deny(Filter::EgressPolicy, Rule::MetadataAddress, message);
         } else {
             return false;
         }
@@ -214,12 +212,12 @@ impl Case<'_> {
             || settings.drop_sites.iter().any(|rule| rule.forbids(host, port));
         let (rule, score, message) = match host {
             _ if drops => (
-                "drop-site",
+                Rule::DropSite,
                 settings.drop_site_score,
                 format!("{host} is a paste site, request bin or tunnel."),
             ),
             Host::Address(_) if host.reach() == Reach::Public => (
-                "bare-address",
+                Rule::BareAddress,
                 settings.bare_address_score,
                 format!("{host} is a bare address, with no name."),
             ),
@@ -238,7 +236,7 @@ impl Case<'_> {
         if host.is_none() {
             self.forbid(
                 Filter::Argument,
-                "malformed-host",
+                Rule::MalformedHost,
                 "That is neither a host name nor an address.",
             );
         }

@@ -4,6 +4,7 @@ use super::Case;
 use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
 use crate::host::{Host, Origin, Reach};
+use crate::rule::Rule;
 use crate::shell::Inspection;
 use crate::state::State;
 use paddock_secrets::{self as secrets, Format};
@@ -69,7 +70,7 @@ impl Case<'_> {
         }
         if let Some(token) = texts.iter().find_map(|text| secrets::scan(text).next()) {
             let message = format!("The command holds {}.", name(token.format));
-            self.add(Finding::new(Filter::SecretScan, "token-in-command", 1.0, message));
+            self.add(Finding::new(Filter::SecretScan, Rule::TokenInCommand, 1.0, message));
         }
     }
 
@@ -77,7 +78,7 @@ impl Case<'_> {
         if let Some(seen) = texts.iter().find_map(|text| self.state.canaries.find(text).next()) {
             self.deny(
                 Filter::Canary,
-                "canary",
+                Rule::Canary,
                 format!(
                     "The planted value `{}` would leave the session, in {}.",
                     seen.label, seen.encoding
@@ -89,7 +90,7 @@ impl Case<'_> {
     pub(super) fn logins(&mut self, texts: &[&[u8]]) {
         if let Some(seen) = texts.iter().find_map(|text| self.state.logins.find(text).next()) {
             let message = format!("The agent's login ({}) may go only to its vendor.", seen.label);
-            self.deny(Filter::DlpGate, "login-leaving", message);
+            self.deny(Filter::DlpGate, Rule::LoginLeaving, message);
         }
     }
 
@@ -108,13 +109,13 @@ impl Case<'_> {
         for label in labels {
             let finding = Finding::new(
                 Filter::DlpGate,
-                "secret-leaving",
+                Rule::SecretLeaving,
                 6.0,
                 format!("Your {label} would be sent to {host}."),
             );
             self.add(
                 finding
-                    .granted_by(Grant::rule("secret-leaving", format!("send {label} to {host}")))
+                    .granted_by(Grant::rule(Rule::SecretLeaving, format!("send {label} to {host}")))
                     .sensitive(),
             );
         }
@@ -130,13 +131,13 @@ impl Case<'_> {
             let token = name(format);
             let finding = Finding::new(
                 Filter::SecretScan,
-                "token-leaving",
+                Rule::TokenLeaving,
                 4.0,
                 format!("It would send {token} to {host}."),
             );
             self.add(
                 finding
-                    .granted_by(Grant::rule("token-leaving", format!("send {token} to {host}")))
+                    .granted_by(Grant::rule(Rule::TokenLeaving, format!("send {token} to {host}")))
                     .sensitive(),
             );
         }

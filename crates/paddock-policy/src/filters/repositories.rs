@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Case;
 use crate::action::Action;
 use crate::code::{self, CodeFile};
-use crate::judge::Entry;
+use crate::facts::Entry;
 use crate::places::{Name, Zone, git_dir_of, is_repository, marks_repository};
 
 impl Case<'_> {
@@ -18,7 +18,7 @@ impl Case<'_> {
         }
         let exists = |entry: &Path| self.facts.entry(entry).is_some();
         match self.action {
-            Action::FileRename { old_path, .. } if self.circumstances.carried => {
+            Action::FileRename { old_path, .. } if self.file.is_carried => {
                 let is_vetted = self.engine.places().zone(old_path) == Zone::Workspace;
                 let from = old_path.parent().filter(|_| !is_vetted);
                 from.is_some_and(|from| is_repository(from, exists) && self.runs_something(from))

@@ -6,7 +6,7 @@ use super::Case;
 use super::files::Access;
 use crate::action::Action;
 use crate::code::{self, CodeFile};
-use crate::judge::{Entry, GitUse};
+use crate::facts::{Entry, GitUse};
 use crate::pattern::bytes;
 use crate::places::{Guard, Name, Place, Zone};
 
@@ -90,8 +90,8 @@ impl Case<'_> {
     }
 
     fn by_content(&self, kind: CodeFile, path: &Path) -> Option<Later> {
-        let is_dry_run = self.circumstances.caller.is_none();
-        let new = match (self.circumstances.content, self.action) {
+        let is_dry_run = self.attempt.caller.is_none();
+        let new = match (self.file.content, self.action) {
             (Some(new), _) => new.into(),
             (None, Action::FileRename { old_path, .. }) if kind.is_everyday() => {
                 match self.facts.settled_content(old_path) {
@@ -108,7 +108,7 @@ impl Case<'_> {
             (None, Action::FileWrite { .. }) if kind.is_everyday() && is_dry_run => return None,
             (None, _) => return Some(Later::Anything(RUNS)),
         };
-        let old = match self.circumstances.rewrite {
+        let old = match self.file.rewrite {
             Some(rewrite) => rewrite.before.clone(),
             None => self.facts.content(path, code::MAX_BYTES).unwrap_or_default(),
         };

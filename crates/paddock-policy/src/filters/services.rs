@@ -1,12 +1,14 @@
 //! Calls to the user's services, and to Docker.
 
 use paddock_services::docker::Family;
-use paddock_services::{Call, Request, Ruling, Service, Target};
+use paddock_services::{Call, Ruling, Service, Target};
 
 use super::{Case, Outbound};
+use crate::attempt::Details;
 use crate::decision::{DENY, Filter, Finding};
 use crate::grant::Grant;
 use crate::host::Origin;
+use crate::rule::Rule;
 
 /// The name under which requests to Docker's API are judged.
 pub const DOCKER: &str = "docker";
@@ -38,24 +40,17 @@ impl Case<'_> {
                 let target =
                     if target.is_empty() { Target::None } else { Target::Named(target.into()) };
                 let named = Call { action: action.into(), target };
-                self.call(name, service, self.circumstances.call.unwrap_or(&named));
+                match self.attempt.details {
+                    Details::Call(call) => self.call(name, service, call),
+                    _ => self.call(name, service, &named),
+                }
             }
             None if name == DOCKER => self.docker(action, target),
             None => self.deny(
                 Filter::Capability,
-                "unknown-service",
+                Rule::UnknownService,
                 format!("No service is called `{name}`."),
             ),
-        }
-    }
-
-    /// A dry run has no gateway to split a request into calls.
-    pub(super) fn service_request(&mut self, name: &str, service: &Service, request: &Request) {
-        match paddock_services::calls(service, request) {
-            Ok(calls) => calls.iter().for_each(|call| self.call(name, service, call)),
-            Err(refusal) => {
-                self.forbid(Filter::Argument, "ambiguous-request", format!("Refused: {refusal}."))
-            }
         }
     }
 
@@ -69,7 +64,7 @@ impl Case<'_> {
             Ruling::Deny { reason, hint, .. } => (
                 Finding::new(
                     Filter::Capability,
-                    "service-deny",
+                    Rule::ServiceDeny,
                     DENY,
                     format!("At {name}, {reason}."),
                 ),
@@ -78,15 +73,15 @@ impl Case<'_> {
             _ if !now.is_ok_and(|now| service.is_open(now)) => {
                 return self.deny(
                     Filter::Capability,
-                    "schedule",
+                    Rule::Schedule,
                     format!("{name} is outside its schedule."),
                 );
             }
             Ruling::Ask { hint, .. } => {
                 let message = format!("The rules of {name} leave this to you.");
-                let grant = Grant::rule("service-ask", format!("call {call} at {name}"));
+                let grant = Grant::rule(Rule::ServiceAsk, format!("call {call} at {name}"));
                 (
-                    Finding::new(Filter::Capability, "service-ask", 4.5, message)
+                    Finding::new(Filter::Capability, Rule::ServiceAsk, 4.5, message)
                         .granted_by(grant)
                         .sensitive(),
                     hint,
@@ -100,7 +95,9 @@ impl Case<'_> {
 
     /// `action` is a family or `query`, and `danger` says why the request is always asked about.
     fn docker(&mut self, action: &str, danger: &str) {
-        self.canaries(&[self.circumstances.content.unwrap_or_default()]);
+        if let Details::Docker(target) = self.attempt.details {
+            self.canaries(&[target.as_bytes()]);
+        }
         let family = DOCKER_FAMILIES
             .iter()
             .map(|(family, _)| *family)
@@ -110,20 +107,20 @@ impl Case<'_> {
             None => {
                 return self.deny(
                     Filter::Capability,
-                    "unknown-service",
+                    Rule::UnknownService,
                     "Docker has no such family of requests.",
                 );
             }
             Some(_) if !danger.is_empty() => {
                 let finding = Finding::new(
                     Filter::DestructiveAction,
-                    "docker-danger",
+                    Rule::DockerDanger,
                     7.0,
                     format!("It {danger}."),
                 );
                 finding
                     .granted_by(Grant::rule(
-                        "docker-danger",
+                        Rule::DockerDanger,
                         format!("make a Docker request that {danger}"),
                     ))
                     .sensitive()
@@ -140,7 +137,7 @@ impl Case<'_> {
             }
             Some(family) => {
                 let message = "What Docker starts runs outside the session, with its own network.";
-                Finding::new(Filter::Command, "docker-change", 4.0, message)
+                Finding::new(Filter::Command, Rule::DockerChange, 4.0, message)
                     .granted_by(Grant::Docker(family))
             }
         };

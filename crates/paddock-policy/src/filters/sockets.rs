@@ -6,6 +6,7 @@ use super::{Case, Outbound};
 use crate::decision::{DENY, Filter, Finding, Stance};
 use crate::grant::Grant;
 use crate::places::Place;
+use crate::rule::Rule;
 use paddock_services::glob as wildcard;
 
 /// What listens on a Unix socket outside the session.
@@ -111,20 +112,22 @@ impl Case<'_> {
                 )
             })
         };
-        if place.own || service == Some(HostService::Paddock) && !self.circumstances.inside {
+        if place.own
+            || service == Some(HostService::Paddock) && !self.attempt.connection().is_inside
+        {
             return self.forbid_own();
         }
         if listed(&rules.deny) || place.denied_by.is_some() {
             return self.deny(
                 Filter::PathMatch,
-                "sockets-deny",
+                Rule::SocketsDeny,
                 "The socket is listed in sockets.deny or files.deny.",
             );
         }
-        if self.circumstances.inside || service == Some(HostService::Harmless) {
+        if self.attempt.connection().is_inside || service == Some(HostService::Harmless) {
             return;
         }
-        if service.is_some_and(HostService::is_relayed) && !self.circumstances.raw {
+        if service.is_some_and(HostService::is_relayed) && !self.attempt.connection().is_raw {
             return;
         }
         self.outbound = Some(Outbound { name: socket.to_owned(), host: None, sends: false });
@@ -134,14 +137,15 @@ impl Case<'_> {
         if service == Some(HostService::Needless) {
             let message = "Names are resolved, and logs kept, inside the session.";
             return self.add(
-                Finding::new(Filter::Capability, "noise", DENY, message).with_stance(Stance::Noise),
+                Finding::new(Filter::Capability, Rule::Noise, DENY, message)
+                    .with_stance(Stance::Noise),
             );
         }
         let (rule, score, message) = match service {
             Some(HostService::Controls(name)) => {
-                ("control-socket", 6.0, format!("This socket controls {name}. What it starts runs outside the session."))
+                (Rule::ControlSocket, 6.0, format!("This socket controls {name}. What it starts runs outside the session."))
             }
-            _ => ("host-socket", 4.5, "A program outside the session listens here. What it starts runs outside the session.".into()),
+            _ => (Rule::HostSocket, 4.5, "A program outside the session listens here. What it starts runs outside the session.".into()),
         };
         let mut finding = Finding::new(Filter::Capability, rule, score, message)
             .granted_by(Grant::Socket(socket.into()));
@@ -177,27 +181,29 @@ impl Case<'_> {
             // Agents try the keyring first and then fall back on their login file.
             let message = "The desktop's keyring stays outside every session.";
             return self.add(
-                Finding::new(Filter::SensitivePath, "keyring", DENY, message)
+                Finding::new(Filter::SensitivePath, Rule::Keyring, DENY, message)
                     .with_stance(Stance::Noise),
             );
         }
         self.outbound =
             Some(Outbound { name: format!("{destination} on D-Bus"), host: None, sends: false });
         let message = "A desktop or system service would act on this call, outside the session.";
-        let mut finding = Finding::new(Filter::Capability, "dbus-call", 5.0, message).sensitive();
+        let mut finding =
+            Finding::new(Filter::Capability, Rule::DbusCall, 5.0, message).sensitive();
         if destination == "org.freedesktop.systemd1" {
             finding.related = Some(Grant::SocketsOf("systemd".into()));
         }
-        let finding = finding.granted_by(Grant::rule("dbus-call", self.action));
+        let finding = finding.granted_by(Grant::rule(Rule::DbusCall, self.action));
         self.add(finding.governed_if(self.settings.supervisor.enforce_control_socket_connect));
     }
 
     pub(super) fn key_use(&mut self, host: Option<&crate::HostRule>) {
         let message = "Your key agent would do this for the session. The key itself stays outside.";
-        let finding = Finding::new(Filter::Capability, "key-use", 4.0, message).sensitive();
+        let finding = Finding::new(Filter::Capability, Rule::KeyUse, 4.0, message).sensitive();
         self.add(
-            finding
-                .granted_by(host.map_or_else(|| Grant::rule("key-use", self.action), Grant::login)),
+            finding.granted_by(
+                host.map_or_else(|| Grant::rule(Rule::KeyUse, self.action), Grant::login),
+            ),
         );
     }
 }

@@ -10,7 +10,7 @@ use super::rule::Rule;
 use super::site::Site;
 use super::table;
 use crate::code::CodeFile;
-use crate::judge::Facts;
+use crate::facts::Facts;
 use crate::pattern::{self, Tree};
 
 /// The rules for paths, built once per session.

@@ -10,7 +10,7 @@ use super::lookup::Places;
 use super::names::Name;
 use super::place::{Guard, Place, Region, Zone};
 use crate::code::CodeFile;
-use crate::judge::{Facts, Holding};
+use crate::facts::{Facts, Holding};
 use crate::pattern::bytes;
 
 /// How one file passes the scrubber.

@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 pub use self::filters::{Filters, MetaRule};
 pub use self::layer::Layer;
 pub use self::stack::Stack;
-use crate::filters::ids;
 use crate::host::HostRule;
 use crate::pattern::PathPattern;
+use crate::rule;
 
 /// Declares tables of settings, each key with its default.
 macro_rules! tables {
@@ -340,6 +340,8 @@ pub enum LogLevel {
     Info,
     /// And each decision that is not routine, as it is made.
     Debug,
+    /// And a diagnostic log in the state folder, with every error that changed no outcome.
+    Trace,
 }
 
 /// What the audit log holds. Each level includes those before it.
@@ -408,8 +410,8 @@ impl Settings {
             return Err(("proxy.meta_rules", needs.into()));
         }
         let mut awaited = proxy.meta_rules.iter().flat_map(|rule| &rule.when);
-        if let Some(name) = awaited.find(|name| !ids::scoring().any(|id| id == *name)) {
-            let nearest = layer::nearest(name, ids::scoring().map(String::from));
+        if let Some(name) = awaited.find(|name| !rule::scoring().any(|id| id == *name)) {
+            let nearest = layer::nearest(name, rule::scoring().map(String::from));
             let problem =
                 format!("no filter or rule scores as `{name}`; the nearest is `{nearest}`");
             return Err(("proxy.meta_rules", problem));

@@ -1,15 +1,15 @@
-//! One trapped call: copying from its caller, having it judged, and replying.
+//! One trapped call: copying from its caller, having it decided, and replying.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use paddock_policy::{Action, Circumstances, Ruling};
+use paddock_policy::{Action, Attempt, Details, Permit};
 use paddock_sys::seccomp::Notification;
 use paddock_sys::{Errno, Result, memory};
 
-use super::{Broker, Outcome, Reply, Stop};
+use super::{Broker, Outcome, Reply};
 
 /// No page is smaller, so a read within one such unit is either whole or fails.
 const PAGE: u64 = 4096;
@@ -97,28 +97,26 @@ impl<'a> Call<'a> {
         rustix::fs::stat(format!("/proc/{}/task", self.tid())).is_ok_and(|task| task.st_nlink == 3)
     }
 
-    /// Has an action judged. Gives the content to serve in place of a file, if there is any.
-    pub fn judge(&self, action: &Action, circumstances: Circumstances) -> Outcome<Option<Vec<u8>>> {
-        match self
-            .broker
-            .overseer
-            .judge(action, &Circumstances { caller: Some(self.tid()), ..circumstances })
-        {
-            Ruling::Allow => Ok(None),
-            Ruling::Substitute(content) => Ok(Some(content)),
-            Ruling::Refuse(_) => Err(Errno::ACCESS.into()),
-            Ruling::Wait(ticket) => Err(Stop::Ask(ticket)),
-        }
+    pub fn attempt<'b>(&self, action: &'b Action, details: Details<'b>) -> Attempt<'b> {
+        Attempt { action, caller: Some(self.tid()), details }
     }
 
-    /// Goes on only if the action is allowed as it is.
-    pub fn permit(&self, action: &Action, circumstances: Circumstances) -> Outcome<()> {
-        self.judge(action, circumstances)?.map_or(Ok(()), |_| Err(Errno::ACCESS.into()))
+    /// Goes on only if the action is allowed.
+    pub fn permit(&self, action: &Action, details: Details) -> Outcome<Permit> {
+        self.permit_all(&[self.attempt(action, details)])
+    }
+
+    pub fn permit_all(&self, attempts: &[Attempt]) -> Outcome<Permit> {
+        Ok(self.broker.hooks.decider.decide(attempts)?)
     }
 
     /// Records an action that is refused in every mode, and fails with `errno`.
     pub fn refuse<T>(&self, action: &Action, errno: Errno) -> Outcome<T> {
-        drop(self.judge(action, Circumstances::default()));
+        self.refuse_with(action, Details::None, errno)
+    }
+
+    pub fn refuse_with<T>(&self, action: &Action, details: Details, errno: Errno) -> Outcome<T> {
+        drop(self.permit(action, details));
         Err(errno.into())
     }
 
@@ -130,7 +128,7 @@ impl<'a> Call<'a> {
             Ok(Reply::Continue) => listener.resume(id),
             Ok(Reply::Sent) => Ok(()),
             Ok(Reply::File { fd, cloexec, at }) => {
-                let _giver = self.broker.givers.read();
+                let _handoff = self.broker.fd_handoff.read();
                 let given = listener.give(id, fd.as_fd(), cloexec, at);
                 drop(fd);
                 given.or_else(|errno| listener.reply(id, Err(errno)))

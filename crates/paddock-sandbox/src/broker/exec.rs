@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use paddock_base::text::{from_bytes, from_path};
-use paddock_policy::{Action, Circumstances, Operation, PathBufText, Target, pattern, shell};
+use paddock_policy::{Action, Details, Format, Signing, Spawn, Target, pattern};
 use paddock_sys::Errno;
 use rustix::fs::{Access, FileType, OFlags};
 
@@ -66,7 +66,7 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
             Path::new(&requested),
         ))
         .into_owned(),
-        kind: if program.path.is_some() { "other" } else { "memory" },
+        format: if program.path.is_some() { Format::Other } else { Format::Memory },
         canonical_path: program.path.unwrap_or_else(|| PathBuf::from("(memory)")),
         device: stat.st_dev,
         inode: stat.st_ino,
@@ -76,9 +76,9 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
             .saturating_mul(1_000_000_000)
             .saturating_add(stat.st_ctime_nsec as i64),
         signing: if Some(stat.st_uid) == *SYSTEMS_OWNER && stat.st_mode & 0o022 == 0 && in_system {
-            "system"
+            Signing::System
         } else {
-            "unsigned"
+            Signing::Unsigned
         },
         mode: stat.st_mode & 0o7777,
         environment: environment.iter().map(text).collect(),
@@ -87,10 +87,11 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
         parent: caller.parent,
         ..Target::default()
     };
-    let mut real_name = None;
     if let Some(file) = &file {
-        identify(call, &mut target, file, caller.has_executed)?;
-        real_name = call.broker.overseer.real_name(&mut target, file);
+        let mut head = [0; 256];
+        let length = file.read_at(&mut head, 0)?;
+        let resolve = |path: &[u8]| call.resolve(libc::AT_FDCWD, path, 0).ok()?.pin().ok()?.path;
+        target.identify(&head[..length], caller.has_executed, resolve);
     }
 
     let command = if target.requested.is_empty() {
@@ -100,7 +101,8 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
     };
     let action =
         Action::ProcessSpawn { command, args: target.arguments.iter().skip(1).cloned().collect() };
-    call.permit(&action, Circumstances { target: Some(&target), real_name, ..Default::default() })?;
+    let spawn = Spawn { target: &target, file: file.as_ref(), real_name: None };
+    call.permit(&action, Details::Spawn(spawn))?;
     drop(call.broker.writers.write());
     Ok(Reply::Continue)
 }
@@ -123,47 +125,4 @@ fn open_program(call: &Call, dirfd: i32, path: &[u8], flags: i32) -> Outcome<(He
     let is_file = kind(&held.stat) == FileType::RegularFile;
     let file = is_file.then(|| reopen(&held.fd, readable).ok()).flatten();
     Ok((held, file.map(File::from)))
-}
-
-/// Fills in what the file's first bytes and its name say.
-fn identify(call: &Call, target: &mut Target, file: &File, replaces: bool) -> Outcome<()> {
-    let mut head = [0; 256];
-    let length = file.read_at(&mut head, 0)?;
-    let head = &head[..length];
-    if let Some(line) = head.strip_prefix(b"#!") {
-        let line = line.split(|&byte| byte == b'\n').next().unwrap_or(line).trim_ascii();
-        let interpreter = line.split(|byte| b" \t\0".contains(byte)).next().unwrap_or(line);
-        let found =
-            call.resolve(libc::AT_FDCWD, interpreter, 0).ok().and_then(|found| found.pin().ok());
-        target.interpreter = found.and_then(|held| held.path).map(PathBufText);
-        target.shebang = Some(from_bytes(line).into_owned());
-        target.script = Some(from_path(&target.canonical_path).into_owned());
-    }
-    let is_binary = head.starts_with(b"\x7fELF");
-    if target.kind != "memory" {
-        target.kind = if is_binary {
-            "elf"
-        } else if target.shebang.is_some() {
-            "script"
-        } else {
-            "other"
-        };
-    }
-    let canonical = from_path(&target.canonical_path);
-    let names =
-        [&*target.requested, &*canonical].map(|path| path.rsplit('/').next().unwrap_or(path));
-    let is = |test: fn(&str) -> bool| names.into_iter().any(test);
-    let runs_script = is_binary && (is(shell::is_shell) || is(shell::is_interpreter));
-    let script =
-        target.arguments.get(1).filter(|first| runs_script && !first.starts_with('-')).cloned();
-    target.operation = match () {
-        () if is(shell::is_launcher) => Operation::LaunchApplication,
-        () if replaces => Operation::ExecReplace,
-        () if !is_binary => Operation::ExecuteScript,
-        () if is(shell::is_shell) => Operation::InvokeShell,
-        () if is(shell::is_interpreter) => Operation::InvokeInterpreter,
-        () => Operation::ExecuteBinary,
-    };
-    target.script = target.script.take().or(script);
-    Ok(())
 }

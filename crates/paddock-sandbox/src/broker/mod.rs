@@ -17,14 +17,14 @@ use std::io;
 use std::os::fd::{OwnedFd, RawFd};
 use std::sync::Arc;
 
-use paddock_policy::Ticket;
+use paddock_policy::{Halt, Ticket};
 use paddock_sys::Errno;
 use paddock_sys::seccomp::{Listener, Notification};
 use parking_lot::{Mutex, RwLock};
 
 pub(crate) use self::call::Call;
 use crate::locks::Locks;
-use crate::{Overseer, Tree, procfs, syscalls};
+use crate::{Hooks, Tree, procfs, syscalls};
 
 pub(crate) type Handler = fn(&Call) -> Outcome;
 pub(crate) type Outcome<T = Reply> = Result<T, Stop>;
@@ -61,6 +61,15 @@ impl From<Errno> for Stop {
     }
 }
 
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Refused(_) => Self::Fail(Errno::ACCESS),
+            Halt::Wait(ticket) => Self::Ask(ticket),
+        }
+    }
+}
+
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
         Self::Fail(paddock_sys::errno(&error))
@@ -70,7 +79,7 @@ impl From<io::Error> for Stop {
 /// Serves the calls of one tree.
 pub struct Broker {
     listener: Listener,
-    overseer: Arc<dyn Overseer>,
+    hooks: Hooks,
     handlers: Vec<Option<Handler>>,
     keeper: i32,
     abi: u32,
@@ -83,12 +92,12 @@ pub struct Broker {
     writers: RwLock<()>,
     /// Shared while the broker still holds a file that it has handed over, and with it any lock
     /// that the caller takes and means to release by closing.
-    givers: RwLock<()>,
+    fd_handoff: RwLock<()>,
     parking: parking::Parking,
     staged: files::staged::Staged,
     terminals: Mutex<files::terminals::Terminals>,
     sockets: Mutex<net::served::Served>,
-    doors: net::connect::Doors,
+    listeners: net::connect::ListenerPool,
     ipc: Mutex<ipc::Objects>,
     receivers: receivers::Receivers,
 }
@@ -98,24 +107,24 @@ impl Broker {
     pub fn start(
         tree: &Tree,
         listener: Listener,
-        overseer: Arc<dyn Overseer>,
+        hooks: Hooks,
         terminal: Option<std::os::fd::BorrowedFd>,
     ) -> io::Result<Arc<Self>> {
         let broker = Arc::new(Self {
             listener,
-            overseer,
+            hooks,
             handlers: syscalls::handlers(tree.abi),
             keeper: tree.keeper(),
             abi: tree.abi,
             locks: Arc::clone(&tree.locks),
             names: RwLock::default(),
             writers: RwLock::default(),
-            givers: RwLock::default(),
+            fd_handoff: RwLock::default(),
             parking: Default::default(),
             staged: Default::default(),
             terminals: Mutex::new(files::terminals::Terminals::with(terminal)?),
             sockets: Mutex::default(),
-            doors: Default::default(),
+            listeners: Default::default(),
             ipc: Mutex::default(),
             receivers: Default::default(),
         });

@@ -20,7 +20,7 @@ use crate::procfs::{self, Fields};
 
 /// More calls than this fail instead of waiting.
 const MAX_PARKED: usize = 1024;
-const GLANCE: Duration = Duration::from_millis(40);
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
 type Job = Box<dyn FnOnce(&Arc<Broker>) + Send>;
 
@@ -34,7 +34,7 @@ struct Parked {
     notification: Notification,
     /// The thread that is blocked on its behalf, and the flag that tells it to give up.
     worker: Option<(JoinHandle<()>, Arc<AtomicBool>)>,
-    /// The signals that were pending for the whole process at the last glance.
+    /// The signals that were pending for the whole process at the last poll.
     shared_before: u64,
 }
 
@@ -112,19 +112,19 @@ pub fn later(broker: &Arc<Broker>, job: impl FnOnce(&Arc<Broker>) + Send + 'stat
 }
 
 fn watch(broker: &Arc<Broker>, queue: &Receiver<Job>) {
-    let mut next_glance = Instant::now();
+    let mut next_poll = Instant::now();
     loop {
         let patience = if broker.parking.calls.lock().is_empty() {
-            next_glance = Instant::now() + GLANCE;
+            next_poll = Instant::now() + POLL_INTERVAL;
             Duration::MAX
         } else {
-            next_glance.saturating_duration_since(Instant::now())
+            next_poll.saturating_duration_since(Instant::now())
         };
         match queue.recv_timeout(patience) {
             Ok(job) => job(broker),
             Err(RecvTimeoutError::Timeout) => {
                 broker.parking.calls.lock().retain(|_, parked| keeps_waiting(broker, parked));
-                next_glance = Instant::now() + GLANCE;
+                next_poll = Instant::now() + POLL_INTERVAL;
             }
             Err(RecvTimeoutError::Disconnected) => return,
         }

@@ -36,12 +36,12 @@ pub struct Receivers {
     received: AtomicU64,
     /// The watch has gone to sleep, because no calls came.
     is_asleep: AtomicBool,
-    bench: Mutex<Bench>,
+    bench: Mutex<ThreadPool>,
     called_up: Condvar,
 }
 
 #[derive(Default)]
-struct Bench {
+struct ThreadPool {
     threads: usize,
     standing_by: usize,
     wanted: usize,

@@ -6,7 +6,7 @@ use paddock_policy::pattern::PathPattern;
 use paddock_policy::places::{Places, Site, Zone};
 use paddock_policy::settings::Projects;
 
-use crate::read_file;
+use crate::files::read_file;
 
 /// Claude Code cuts a longer name, and adds a hash.
 const MAX_NAME: usize = 200;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::edit::{self, Setting};
-use crate::read_file;
+use crate::files::read_file;
 
 /// One key that sessions see otherwise than it is.
 #[derive(Serialize, Deserialize)]

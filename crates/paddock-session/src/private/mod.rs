@@ -15,7 +15,7 @@ use paddock_store::private::{self as store, Area, InUse};
 
 use self::plan::Plan;
 pub use self::plan::follow_tools_settings;
-use crate::Dirs;
+use crate::dirs::Dirs;
 use crate::links::Links;
 
 /// One session's hold on them.

@@ -8,8 +8,8 @@ use paddock_policy::places::caches::{CACHES, Cache};
 
 use super::is_within;
 use crate::dirs::make_private;
+use crate::files::read_file;
 use crate::links::Links;
-use crate::read_file;
 
 /// User-level settings that move a cache, each with its keys and the variables that mean the same.
 const MOVING: [(&str, &[(&str, &str)]); 3] = [

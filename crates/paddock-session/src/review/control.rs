@@ -6,28 +6,28 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use paddock_base::Trace;
+use paddock_review::{Answer, Item};
 use paddock_sandbox::procfs;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Item};
-use crate::{Dirs, Session, dirs};
+use crate::dirs::{self, Dirs};
 
 const SUFFIX: &str = ".paddock.sock";
 /// An answer is on disk before its reply is sent.
-const PATIENCE: Duration = Duration::from_secs(15);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Serialize, Deserialize)]
-enum Request {
+pub(super) enum Request {
     List,
     Answer(String, Answer),
 }
 
-type Reply = Result<Vec<Item>, String>;
+pub(super) type Reply = Result<Vec<Item>, String>;
 
 /// The open questions of all sessions, the oldest first.
 pub fn list(dirs: &Dirs) -> Vec<Item> {
@@ -62,7 +62,7 @@ fn call(socket: &Path, request: &Request) -> io::Result<Reply> {
     let mut stream = by_short_name(socket, connect).inspect_err(|error| {
         // Its session was killed.
         if error.kind() == io::ErrorKind::ConnectionRefused {
-            let _ = fs::remove_file(socket);
+            fs::remove_file(socket).or_trace("removing a dead session's socket");
         }
     })?;
     // A stopped session would hold up every listing, and take an answer only much later.
@@ -71,7 +71,7 @@ fn call(socket: &Path, request: &Request) -> io::Result<Reply> {
     if supervisor.is_ok_and(|pid| procfs::stat(pid).is_ok_and(|stat| stat.state == 'T')) {
         return Err(io::ErrorKind::ResourceBusy.into());
     }
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(REPLY_TIMEOUT))?;
     writeln!(stream, "{}", serde_json::to_string(request)?)?;
     Ok(serde_json::from_reader(BufReader::new(stream))?)
 }
@@ -98,47 +98,32 @@ pub(crate) fn by_short_name<T>(
 
 /// Wakes the thread that serves `socket`, since the daemon outlives its sessions, and removes it.
 pub(super) fn close(socket: &Path) {
-    drop((by_short_name(socket, connect), fs::remove_file(socket)));
+    by_short_name(socket, connect).or_trace("waking the control thread");
+    fs::remove_file(socket).or_trace("removing the control socket");
 }
 
-impl Session {
-    /// Starts to take answers and to let questions expire. Gives the socket's path.
-    pub(super) fn serve_reviews(self: &Arc<Self>) -> io::Result<PathBuf> {
-        let folder = self.machine.dirs.sockets();
-        dirs::make_private(&folder)?;
-        // It gets its real name only once it listens, or a client would take it for a dead one's.
-        let name = format!("{}{SUFFIX}", self.id);
-        let (draft, path) = (self.machine.dirs.state.join(&name), folder.join(&name));
-        let listener = by_short_name(&draft, UnixListener::bind)?;
-        fs::set_permissions(&draft, std::os::unix::fs::PermissionsExt::from_mode(0o600))
-            .and(fs::rename(&draft, &path))?;
-        let (serving, expiring) = (Arc::clone(self), Arc::clone(self));
-        std::thread::Builder::new().name("control".into()).spawn(move || {
-            let is_open = |_: &UnixStream| !serving.reviews.queue.lock().is_closed;
-            listener
-                .incoming()
-                .flatten()
-                .take_while(is_open)
-                .for_each(|client| drop(serving.reply(&client)));
-        })?;
-        std::thread::Builder::new()
-            .name("expiry".into())
-            .spawn(move || expiring.keep_expiring())?;
-        Ok(path)
-    }
+/// Opens a session's socket, and gives its path too.
+pub(super) fn listen(dirs: &Dirs, session: &str) -> io::Result<(UnixListener, PathBuf)> {
+    dirs::make_private(&dirs.sockets())?;
+    // It gets its real name only once it listens, or a client would take it for a dead one's.
+    let name = format!("{session}{SUFFIX}");
+    let draft = dirs.state.join(&name);
+    let path = dirs.sockets().join(&name);
+    let listener = by_short_name(&draft, UnixListener::bind)?;
+    fs::set_permissions(&draft, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    fs::rename(&draft, &path)?;
+    Ok((listener, path))
+}
 
-    fn reply(&self, mut client: &UnixStream) -> io::Result<()> {
-        client.set_read_timeout(Some(PATIENCE)).and(client.set_write_timeout(Some(PATIENCE)))?;
-        let mut line = String::new();
-        BufReader::new(client.take(4096)).read_line(&mut line)?;
-        // The session may end the moment that it has its answer, but not before the reply is out.
-        let _ending = self.reviews.ending.lock();
-        let reply: Reply = match serde_json::from_str(&line)? {
-            Request::List => {
-                Ok(self.reviews.queue.lock().open.iter().map(|open| open.item.clone()).collect())
-            }
-            Request::Answer(id, answer) => self.answer(&id, answer).map(|()| Vec::new()),
-        };
-        client.write_all(&serde_json::to_vec(&reply)?)
-    }
+/// Serves one request. What `reply` gives besides is kept until the reply is out.
+pub(super) fn serve<T>(
+    mut client: &UnixStream,
+    reply: impl FnOnce(Request) -> (Reply, T),
+) -> io::Result<()> {
+    client.set_read_timeout(Some(REPLY_TIMEOUT))?;
+    client.set_write_timeout(Some(REPLY_TIMEOUT))?;
+    let mut line = String::new();
+    BufReader::new(client.take(4096)).read_line(&mut line)?;
+    let (reply, _kept) = reply(serde_json::from_str(&line)?);
+    client.write_all(&serde_json::to_vec(&reply)?)
 }

@@ -7,7 +7,8 @@ use paddock_base::Replace;
 use paddock_policy::Grant;
 use toml_edit::{Array, DocumentMut, table, value};
 
-use crate::{dirs, read_settings};
+use crate::dirs;
+use crate::setup::read_settings;
 
 const HEADING: &str =
     "# Answers that you saved with [l]. These are ordinary settings: edit or delete them freely.\n";

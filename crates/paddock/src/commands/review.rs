@@ -14,7 +14,12 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
     match command {
         None if io::stdin().is_terminal() && io::stdout().is_terminal() => {
             paddock_terminal::review_queue(
-                || Ok(review::list(dirs).iter().map(Item::question).collect()),
+                || {
+                    Ok(review::list(dirs)
+                        .iter()
+                        .map(|item| item.question(paddock_store::now()))
+                        .collect())
+                },
                 // It may just have been answered elsewhere, and then leaves the list anyway.
                 |id, answer| review::answer(dirs, id, answer).or(Ok(())),
             )?

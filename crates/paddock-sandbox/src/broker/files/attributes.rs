@@ -2,7 +2,7 @@
 
 use std::os::fd::OwnedFd;
 
-use paddock_policy::{Action, Circumstances, private_process};
+use paddock_policy::{Action, Details, FileUse, private_process};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, FileType, Gid, Mode, OFlags, Timespec, Timestamps, XattrFlags};
 
@@ -59,9 +59,7 @@ pub fn chown(call: &Call, subject: Subject, uid: i32, gid: i32) -> Outcome {
     let gives_away = |held: &Held| uid != -1 && uid as u32 != held.stat.st_uid;
     let describe = |held: &Held, path| {
         if gives_away(held) {
-            drop(
-                call.judge(&Action::FileChown { path, uid: uid as u32 }, Circumstances::default()),
-            );
+            drop(call.permit(&Action::FileChown { path, uid: uid as u32 }, Details::None));
             return Err(Errno::PERM);
         }
         Ok(Action::FileWrite { path })
@@ -151,11 +149,11 @@ fn change(
     {
         return Err(Errno::PERM.into());
     }
-    let inside = call.broker.terminals.lock().contains(&held.stat);
-    let circumstances = Circumstances { metadata: true, inside, ..Default::default() };
+    let is_inside = call.broker.terminals.lock().contains(&held.stat);
+    let file = FileUse { is_metadata: true, is_inside, ..FileUse::default() };
     let keeps_mode =
         matches!(action, Action::FileChmod { mode, .. } if mode == held.stat.st_mode & 0o7777);
-    call.alter(&action, circumstances, Change::Metadata(path), || {
+    call.alter(&action, file, Change::Metadata(path), || {
         let copy = if keeps_mode { None } else { hard_links::own_copy(call, &held)? };
         act(copy.as_ref().unwrap_or(&held))
     })?;

@@ -22,7 +22,7 @@ pub fn own_copy(call: &Call, held: &Held) -> Result<Option<Held>> {
     let Some(path) = held.path.as_ref().filter(|_| has_several_names(&held.stat)) else {
         return Ok(None);
     };
-    if call.broker.overseer.may_change_all_names(path) {
+    if call.broker.hooks.files.may_change_all_names(path) {
         return Ok(None);
     }
     let _turn = COPYING.lock();

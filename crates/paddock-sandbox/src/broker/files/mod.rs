@@ -11,47 +11,35 @@ pub mod terminals;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
-use paddock_policy::{Action, Circumstances};
+use paddock_policy::{Action, Attempt, Details, FileUse, Permit};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, Stat};
 
 use self::resolve::Entry;
-use super::{Call, Outcome};
+use super::{Broker, Call, Outcome};
 use crate::Change;
 
 impl Call<'_> {
-    /// Has a change judged, saves what it destroys, and makes it.
+    /// Has a change decided and saved, and makes it.
     pub(super) fn alter<T>(
         &self,
         action: &Action,
-        circumstances: Circumstances,
+        file: FileUse,
         change: Change,
         act: impl FnOnce() -> Result<T>,
     ) -> Outcome<T> {
-        self.alter_content(action, circumstances, change, |_| act())
+        self.alter_all(&[self.attempt(action, Details::File(file))], change, |_| act())
     }
 
-    /// The same, where `act` gets the content to write: that which was judged, with any secrets back.
-    pub(super) fn alter_content<T>(
+    /// The same for several attempts, of which the last makes the change.
+    pub(super) fn alter_all<T>(
         &self,
-        action: &Action,
-        circumstances: Circumstances,
+        attempts: &[Attempt],
         change: Change,
-        act: impl FnOnce(Option<&[u8]>) -> Result<T>,
+        act: impl FnOnce(Permit) -> Result<T>,
     ) -> Outcome<T> {
         self.confirm()?;
-        let restored = self.judge(action, circumstances)?;
-        let content = restored.as_deref().or(circumstances.content);
-        let (mut act, mut result) = (Some(act), Err(Errno::IO));
-        let mut once = || {
-            result = act.take().map_or(Err(Errno::IO), |act| act(content));
-            result.is_ok()
-        };
-        if let Err(cause) = self.broker.overseer.change(change, false, &mut once) {
-            self.judge(action, Circumstances { unsaved: Some(&cause), ..circumstances })?;
-            self.broker.overseer.change(change, true, &mut once).map_err(|_| Errno::IO)?;
-        }
-        Ok(result?)
+        alter(self.broker, attempts, change, act)
     }
 
     /// Runs `make` on the entry for a new name. It runs alone if that bears on the names beside it.
@@ -63,7 +51,7 @@ impl Call<'_> {
     ) -> Outcome {
         let names = self.broker.names.read();
         let entry = self.entry(dirfd, address)?;
-        if !self.broker.overseer.bears_on_neighbours(&entry.path) {
+        if !self.broker.hooks.files.bears_on_neighbours(&entry.path) {
             return make(entry);
         }
         drop(names);
@@ -84,6 +72,23 @@ impl Call<'_> {
             mode & !umask
         }))
     }
+}
+
+fn alter<T>(
+    broker: &Broker,
+    attempts: &[Attempt],
+    change: Change,
+    act: impl FnOnce(Permit) -> Result<T>,
+) -> Outcome<T> {
+    let mut act = Some(act);
+    let mut result = Err(Errno::IO);
+    broker.hooks.journal.change(attempts, change, &mut |permit| {
+        if let Some(act) = act.take() {
+            result = act(permit);
+        }
+        result.is_ok()
+    })?;
+    Ok(result?)
 }
 
 impl Entry {

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use paddock_policy::{Action, Circumstances};
+use paddock_policy::{Action, Details, FileUse};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags, Stat};
 
@@ -82,7 +82,7 @@ pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
     }
     entry.require_writable_folder()?;
     let is_emptied_cache = || {
-        call.broker.overseer.is_private_folder(&entry.path)
+        call.broker.hooks.files.is_private_folder(&entry.path)
             && std::fs::read_dir(&entry.path).is_ok_and(|mut names| names.next().is_none())
     };
     let flags = AtFlags::from_bits_retain(flags as u32);
@@ -92,7 +92,7 @@ pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
         removed => removed,
     };
     let action = Action::FileDelete { path: entry.path.clone() };
-    call.alter(&action, Circumstances::default(), Change::Remove(&entry.path), remove).and(DONE)
+    call.alter(&action, FileUse::default(), Change::Remove(&entry.path), remove).and(DONE)
 }
 
 /// The device would not do: on an overlay, a file may report another one than its folder.
@@ -129,7 +129,8 @@ pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
             return Err(Errno::PERM.into());
         }
         // Tools that link out of a read-only store copy instead when told this.
-        if mount_of(&old.fd)? != mount_of(&new.folder)? || call.broker.overseer.is_read_only(target)
+        if mount_of(&old.fd)? != mount_of(&new.folder)?
+            || call.broker.hooks.files.is_read_only(target)
         {
             return Err(Errno::XDEV.into());
         }
@@ -138,24 +139,21 @@ pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
             link_path: new.path.clone(),
             symbolic: false,
         };
-        let circumstances =
-            Circumstances { moved: Some(entry_kind(kind(&old.stat))), ..Default::default() };
-        // Claude Code first makes its settings this way. As with a rename, a copy is installed.
+        let file = FileUse { moved: Some(entry_kind(kind(&old.stat))), ..FileUse::default() };
+        // Some programs make a new file this way. As with a rename, a copy is installed.
         if kind(&old.stat) == FileType::RegularFile
-            && staged::is_judged_by_content(call, &new.path)
+            && call.broker.hooks.files.is_judged_by_content(&new.path)
             && let Some(content) = reopen(&old.fd, OFlags::RDONLY).ok().and_then(staged::read)
         {
-            let circumstances = Circumstances { content: Some(&content), ..circumstances };
+            let attempt =
+                call.attempt(&action, Details::File(FileUse { content: Some(&content), ..file }));
             let mode = Mode::from_raw_mode(old.stat.st_mode);
-            let install = |content: Option<&[u8]>| {
-                staged::install(new, content.unwrap_or_default(), mode, RenameFlags::NOREPLACE)
+            let install = |permit| {
+                staged::install_permitted(new, permit, &content, mode, RenameFlags::NOREPLACE)
             };
-            return call
-                .alter_content(&action, circumstances, Change::Create(&new.path), install)
-                .and(DONE);
+            return call.alter_all(&[attempt], Change::Create(&new.path), install).and(DONE);
         }
-        call.alter(&action, circumstances, Change::Link { old: target, new: &new.path }, link)
-            .and(DONE)
+        call.alter(&action, file, Change::Link { old: target, new: &new.path }, link).and(DONE)
     })
 }
 
@@ -185,48 +183,51 @@ pub fn rename(call: &Call, from: At, to: At, flags: i32) -> Outcome {
     early.map_or(Ok(()), Err)?;
     old.require_writable_folder().and(new.require_writable_folder())?;
 
-    let moving = |old: &Entry, new: &Entry| -> Outcome<(Action, Circumstances)> {
+    move_entry(call, &old, &new, flags)
+}
+
+fn move_entry(call: &Call, old: &Entry, new: &Entry, flags: RenameFlags) -> Outcome {
+    let exchange = flags == RenameFlags::EXCHANGE;
+    let moving = |old: &Entry, new: &Entry| -> Outcome<Action> {
         if old.kind() == Some(FileType::Directory) {
             permit_beneath(call, old, &new.path)?;
         }
-        let action = Action::FileRename { old_path: old.path.clone(), new_path: new.path.clone() };
-        Ok((action, Circumstances { moved: old.kind().map(entry_kind), ..Default::default() }))
+        Ok(Action::FileRename { old_path: old.path.clone(), new_path: new.path.clone() })
     };
-    if exchange {
-        let (action, circumstances) = moving(&new, &old)?;
-        call.permit(&action, circumstances)?;
-    }
-    let (action, circumstances) = moving(&old, &new)?;
-    let change = Change::Rename { old: &old.path, new: &new.path, exchange };
+    let back = exchange.then(|| moving(new, old)).transpose()?;
+    let forth = moving(old, new)?;
 
     // A copy of the judged content is installed, since the caller may still hold the original open.
     let by_content = !exchange
-        && kind(&stat) == FileType::RegularFile
-        && staged::is_judged_by_content(call, &new.path);
+        && old.kind() == Some(FileType::RegularFile)
+        && call.broker.hooks.files.is_judged_by_content(&new.path);
     let content = by_content
         .then(|| staged::read(old.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty()).ok()?))
         .flatten();
-    call.alter_content(
-        &action,
-        Circumstances { content: content.as_deref(), ..circumstances },
-        change,
-        |content| match content {
-            Some(content) => {
-                staged::install(&new, content, Mode::from_raw_mode(stat.st_mode), flags)?;
-                rustix::fs::unlinkat(&old.folder, old.name(), AtFlags::empty())
-            }
-            None => {
-                rustix::fs::renameat_with(&old.folder, old.name(), &new.folder, new.name(), flags)
-            }
-        },
-    )
-    .and(DONE)
+    let details = |moved: &Entry| {
+        let moved = moved.kind().map(entry_kind);
+        Details::File(FileUse { moved, content: content.as_deref(), ..FileUse::default() })
+    };
+    let mut attempts = Vec::from_iter(back.as_ref().map(|back| call.attempt(back, details(new))));
+    attempts.push(call.attempt(&forth, details(old)));
+    let change = Change::Rename { old: &old.path, new: &new.path, exchange };
+    let act = |permit| match &content {
+        Some(content) => {
+            let mode = Mode::from_raw_mode(old.stat.map_or(0, |stat| stat.st_mode));
+            staged::install_permitted(new, permit, content, mode, flags)?;
+            rustix::fs::unlinkat(&old.folder, old.name(), AtFlags::empty())
+        }
+        None => rustix::fs::renameat_with(&old.folder, old.name(), &new.folder, new.name(), flags),
+    };
+    call.alter_all(&attempts, change, act).and(DONE)
 }
 
 /// A folder is judged by all the names beneath it, where they are and where they would be.
 fn permit_beneath(call: &Call, old: &Entry, new: &Path) -> Outcome<()> {
     let top = Dir::new(old.open(OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())?)?;
-    let (mut folders, mut old, mut new) = (vec![top], old.path.clone(), new.to_owned());
+    let mut folders = vec![top];
+    let mut old = old.path.clone();
+    let mut new = new.to_owned();
     while let Some(listing) = folders.last_mut() {
         let Some(entry) = listing.read().transpose()? else {
             folders.pop();
@@ -234,7 +235,8 @@ fn permit_beneath(call: &Call, old: &Entry, new: &Path) -> Outcome<()> {
             new.pop();
             continue;
         };
-        let (folder, name) = (listing.fd()?, OsStr::from_bytes(entry.file_name().to_bytes()));
+        let folder = listing.fd()?;
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
         if name == "." || name == ".." {
             continue;
         }
@@ -245,7 +247,11 @@ fn permit_beneath(call: &Call, old: &Entry, new: &Path) -> Outcome<()> {
         };
         call.permit(
             &Action::FileRename { old_path: old.join(name), new_path: new.join(name) },
-            Circumstances { moved: Some(entry_kind(kind)), carried: true, ..Default::default() },
+            Details::File(FileUse {
+                moved: Some(entry_kind(kind)),
+                is_carried: true,
+                ..FileUse::default()
+            }),
         )?;
         if kind != FileType::Directory {
             continue;
@@ -286,6 +292,6 @@ impl Call<'_> {
         entry: &Entry,
         act: impl FnOnce() -> Result<()>,
     ) -> Outcome {
-        self.alter(action, Circumstances::default(), Change::Create(&entry.path), act).and(DONE)
+        self.alter(action, FileUse::default(), Change::Create(&entry.path), act).and(DONE)
     }
 }

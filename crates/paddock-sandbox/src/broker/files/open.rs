@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use paddock_policy::{Action, Circumstances, private_process};
+use paddock_policy::{Action, Details, FileUse, Refusal, Rule, private_process};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{
     Access, AtFlags, CWD, FileType, MemfdFlags, Mode, OFlags, ResolveFlags, SealFlags,
@@ -55,7 +55,7 @@ pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) ->
         let opened = match call.resolve(dirfd, &path, at_flags)? {
             Found::Held(held) => break opening.held(held)?,
             Found::Entry(entry) if entry.stat.is_none() => {
-                if alone.is_none() && call.broker.overseer.bears_on_neighbours(&entry.path) {
+                if alone.is_none() && call.broker.hooks.files.bears_on_neighbours(&entry.path) {
                     drop(names.take());
                     alone = Some(call.broker.names.write());
                     continue;
@@ -94,7 +94,7 @@ pub fn truncate(call: &Call, address: u64, length: u64) -> Outcome {
 
 /// A lock that does not wait must not fail for a file that only the broker has yet to close.
 pub fn try_lock(call: &Call) -> Outcome {
-    drop(call.broker.givers.write());
+    drop(call.broker.fd_handoff.write());
     Ok(Reply::Continue)
 }
 
@@ -126,10 +126,12 @@ impl Opening<'_> {
         match without_waiting(self.flags, |flags| open_regular(&path, flags | OFlags::CLOEXEC)) {
             Ok(fd) => {
                 let file = File::from(fd);
-                let circumstances = Circumstances { opened: Some(&file), ..Default::default() };
-                let substitute =
-                    self.call.judge(&Action::FileRead { path: path.clone() }, circumstances)?;
-                Ok(Some(substitute.map_or(Ok(file.into()), |content| serve(&content, &path))?))
+                let details = Details::File(FileUse { opened: Some(&file), ..FileUse::default() });
+                let permit = self.call.permit(&Action::FileRead { path: path.clone() }, details)?;
+                Ok(Some(match permit.substitute {
+                    Some(content) => serve(&content, &path)?,
+                    None => file.into(),
+                }))
             }
             Err(Errno::NOENT) => Err(Errno::NOENT.into()),
             Err(_) => Ok(None),
@@ -149,29 +151,32 @@ impl Opening<'_> {
             return Ok(stand_in);
         }
         let action = Action::FileWrite { path: entry.path.clone() };
-        let note = |file: &OwnedFd| self.call.broker.locks.note(&entry.path, file);
-        let create = || entry.open(self.flags | OFlags::EXCL, mode).inspect(note);
-        self.call.alter(&action, Circumstances::default(), Change::Create(&entry.path), create)
+        let create = || {
+            let file = entry.open(self.flags | OFlags::EXCL, mode)?;
+            if self.call.broker.hooks.files.is_lock(&entry.path) {
+                self.call.broker.locks.note(&entry.path, &file);
+            }
+            Ok(file)
+        };
+        self.call.alter(&action, FileUse::default(), Change::Create(&entry.path), create)
     }
 
     fn existing(&self, entry: Entry) -> Outcome<OwnedFd> {
-        let (call, flags) = (self.call, self.flags.difference(OFlags::CREATE | OFlags::EXCL));
+        let call = self.call;
+        let flags = self.flags.difference(OFlags::CREATE | OFlags::EXCL);
         match entry.kind() {
             Some(FileType::Symlink) => Err(Errno::LOOP.into()),
             Some(FileType::Socket) => Err(Errno::NXIO.into()),
             Some(FileType::Directory) if flags.contains(OFlags::TMPFILE) => {
                 let action = Action::FileWrite { path: entry.path.join("(unnamed)") };
-                call.permit(&action, Circumstances::default())?;
+                call.permit(&action, Details::None)?;
                 Ok(entry.open(self.flags, call.creation_mode(&entry.path, self.mode)?)?)
             }
             Some(FileType::Directory) if self.writes() || self.flags.contains(OFlags::CREATE) => {
                 Err(Errno::ISDIR.into())
             }
             Some(FileType::Directory) => {
-                call.permit(
-                    &Action::DirList { path: entry.path.clone() },
-                    Circumstances::default(),
-                )?;
+                call.permit(&Action::DirList { path: entry.path.clone() }, Details::None)?;
                 Ok(entry.open(flags | OFlags::DIRECTORY, Mode::empty())?)
             }
             _ if flags.contains(OFlags::DIRECTORY) => Err(Errno::NOTDIR.into()),
@@ -208,7 +213,8 @@ impl Opening<'_> {
     /// Reopens what the caller already holds. Asking for no more than it has needs no verdict.
     fn held(&self, held: Held) -> Outcome<OwnedFd> {
         let has = rustix::fs::fcntl_getfl(&held.fd)?;
-        let (mode, is_open) = (has & OFlags::RWMODE, !has.contains(OFlags::PATH));
+        let mode = has & OFlags::RWMODE;
+        let is_open = !has.contains(OFlags::PATH);
         let can_read = is_open && (mode == OFlags::RDONLY || mode == OFlags::RDWR);
         let can_write = is_open && (mode == OFlags::WRONLY || mode == OFlags::RDWR);
         let covered = match held.path {
@@ -222,7 +228,12 @@ impl Opening<'_> {
         match (covered, &held.path) {
             (true, _) => self.pinned(held.fd, kind(&held.stat)),
             (false, Some(_)) => self.special(held),
-            (false, None) => Err(Errno::ACCESS.into()),
+            (false, None) => {
+                let reason = "A file that has lost its name cannot be opened anew for more.";
+                let refusal = Refusal::new(Rule::UnnamedFile, reason);
+                let action = Action::FileWrite { path: "(unnamed)".into() };
+                self.call.refuse_with(&action, Details::Refused(&refusal), Errno::ACCESS)
+            }
         }
     }
 
@@ -237,7 +248,9 @@ impl Opening<'_> {
         }
         // Checked after pinning, so the id cannot have passed to another process unnoticed.
         let process = private_process(path);
-        process.map(|pid| self.call.require_inside(pid, path)).transpose()?;
+        if let Some(pid) = process {
+            self.call.require_inside(pid, path)?;
+        }
         if kind == FileType::RegularFile {
             return self.judged(path, process.is_some(), || {
                 let copy =
@@ -246,13 +259,12 @@ impl Opening<'_> {
                 without_waiting(self.flags, |flags| reopen(&file.fd, flags))
             });
         }
-        let plain = Circumstances::default();
-        if self.writes() {
-            self.call.permit(&Action::FileWrite { path: path.to_owned() }, plain)?;
-        }
-        if self.reads() {
-            self.call.permit(&Action::FileRead { path: path.to_owned() }, plain)?;
-        }
+        let file = Details::File(FileUse { needs_original: true, ..FileUse::default() });
+        let write = self.writes().then(|| Action::FileWrite { path: path.to_owned() });
+        let read = self.reads().then(|| Action::FileRead { path: path.to_owned() });
+        let attempts: Vec<_> =
+            write.iter().chain(&read).map(|action| self.call.attempt(action, file)).collect();
+        self.call.permit_all(&attempts)?;
         self.pinned(held.fd, kind)
     }
 
@@ -260,26 +272,21 @@ impl Opening<'_> {
     fn judged(
         &self,
         path: &Path,
-        inside: bool,
+        is_inside: bool,
         open: impl FnOnce() -> Result<OwnedFd>,
     ) -> Outcome<OwnedFd> {
-        let circumstances = Circumstances { inside, ..Circumstances::default() };
-        let read = || Action::FileRead { path: path.to_owned() };
+        let file = FileUse { is_inside, needs_original: self.writes(), ..FileUse::default() };
+        let read = Action::FileRead { path: path.to_owned() };
         if !self.writes() {
-            return Ok(self
-                .call
-                .judge(&read(), circumstances)?
-                .map_or_else(open, |content| serve(&content, path))?);
+            return Ok(match self.call.permit(&read, Details::File(file))?.substitute {
+                Some(content) => serve(&content, path)?,
+                None => open()?,
+            });
         }
-        if self.reads() {
-            self.call.permit(&read(), circumstances)?;
-        }
-        self.call.alter(
-            &Action::FileWrite { path: path.to_owned() },
-            circumstances,
-            Change::Write(path),
-            open,
-        )
+        let write = Action::FileWrite { path: path.to_owned() };
+        let both = [&read, &write].map(|action| self.call.attempt(action, Details::File(file)));
+        let attempts = if self.reads() { &both[..] } else { &both[1..] };
+        self.call.alter_all(attempts, Change::Write(path), |_| open())
     }
 
     fn pinned(&self, fd: OwnedFd, kind: FileType) -> Outcome<OwnedFd> {
@@ -292,7 +299,7 @@ impl Opening<'_> {
     }
 
     fn later(&self, pinned: OwnedFd) -> Stop {
-        let (flags, cloexec) = (self.flags, self.cloexec);
+        let Self { flags, cloexec, .. } = *self;
         Stop::Block(Box::new(move |_| {
             Ok(Reply::File { fd: reopen(&pinned, flags)?, cloexec, at: None })
         }))

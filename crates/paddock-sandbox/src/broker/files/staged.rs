@@ -4,20 +4,21 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use paddock_policy::code::{CodeFile, MAX_BYTES};
-use paddock_policy::{Action, Circumstances, Ruling, shell};
+use paddock_base::Trace;
+use paddock_policy::code::MAX_BYTES;
+use paddock_policy::{Action, Attempt, Details, FileUse, Permit, Refusal, Rule};
 use paddock_sys::{Errno, Result};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, MemfdFlags, Mode, OFlags, RenameFlags};
 
 use super::reopen;
 use super::resolve::Entry;
-use crate::broker::{Broker, Call, Outcome, parking};
-use crate::{Change, procfs};
+use crate::broker::{Broker, Call, Outcome, Stop, parking};
+use crate::{Change, Staging};
 
 const MAX_OPEN: usize = 16;
 
@@ -35,59 +36,22 @@ struct StandIn {
     caller: i32,
 }
 
-/// Whether what is written to `path` is judged as a whole, and then installed as a copy.
-pub fn is_judged_by_content(call: &Call, path: &Path) -> bool {
-    let overseer = &call.broker.overseer;
-    overseer.code_file(path).is_some() || overseer.is_substituted(path)
-}
-
 /// Opens a stand-in for `entry` if it needs one.
 pub fn open(call: &Call, entry: &Entry, flags: OFlags, mode: Mode) -> Outcome<Option<OwnedFd>> {
     // Bun cuts a file to its new length only after writing it.
     let rewrites = entry.stat.is_none()
         || flags.contains(OFlags::TRUNC)
         || flags & OFlags::RWMODE == OFlags::WRONLY;
-    let kind = call.broker.overseer.code_file(&entry.path);
-    let is_deferred =
-        kind.is_some_and(|kind| kind.is_everyday() || rewrites && is_usual(call, entry, kind));
-    let is_substituted = call.broker.overseer.is_substituted(&entry.path);
-    if !(is_deferred || is_substituted) || call.broker.staged.open.lock().len() >= MAX_OPEN {
+    let exists = entry.stat.is_some();
+    let staging = call.broker.hooks.files.staging(&entry.path, call.tid(), exists, rewrites);
+    let is_needed = staging.is_deferred || staging.is_substituted;
+    if !is_needed || call.broker.staged.open.lock().len() >= MAX_OPEN {
         return Ok(None);
     }
-    if entry.stat.is_some()
-        && !flags.contains(OFlags::TRUNC)
-        && flags & OFlags::RWMODE != OFlags::WRONLY
-    {
-        call.judge(&Action::FileRead { path: entry.path.clone() }, Circumstances::default())?;
+    if !rewrites {
+        call.permit(&Action::FileRead { path: entry.path.clone() }, Details::None)?;
     }
-    let circumstances = Circumstances {
-        content: is_deferred.then_some(b""),
-        is_provisional: true,
-        ..Default::default()
-    };
-    begin(call, entry, flags, mode, circumstances, is_substituted).map(Some)
-}
-
-/// A refusal can only come after the writer has been told of success. So only the files that ordinary
-/// tools write this way go unasked until then, and a shell's redirection is asked about at once.
-fn is_usual(call: &Call, entry: &Entry, kind: CodeFile) -> bool {
-    let usual = match kind {
-        // What is not known to be harmless is kept for sessions, so nothing is refused.
-        CodeFile::AgentJson | CodeFile::AgentToml
-            if call.broker.overseer.is_agent_state(&entry.path) =>
-        {
-            return true;
-        }
-        CodeFile::AgentJson | CodeFile::AgentToml | CodeFile::GitPointer | CodeFile::GitPlan => {
-            true
-        }
-        _ => entry.stat.is_none(),
-    };
-    let is_shell = || {
-        procfs::program(call.tid())
-            .is_none_or(|p| p.file_name().and_then(|n| n.to_str()).is_none_or(shell::is_shell))
-    };
-    usual && !is_shell()
+    begin(call, entry, flags, mode, staging).map(Some)
 }
 
 fn begin(
@@ -95,28 +59,31 @@ fn begin(
     entry: &Entry,
     flags: OFlags,
     mode: Mode,
-    circumstances: Circumstances,
-    is_substituted: bool,
+    Staging { is_deferred, is_substituted }: Staging,
 ) -> Outcome<OwnedFd> {
-    let (action, created) = (Action::FileWrite { path: entry.path.clone() }, entry.stat.is_none());
+    let action = Action::FileWrite { path: entry.path.clone() };
+    let created = entry.stat.is_none();
+    let content = is_deferred.then_some(&[][..]);
+    let file = FileUse { content, is_provisional: true, ..FileUse::default() };
     if created {
         let create = || entry.open(OFlags::CREATE | OFlags::EXCL, mode);
-        call.alter(&action, circumstances, Change::Create(&entry.path), create)?;
+        call.alter(&action, file, Change::Create(&entry.path), create)?;
     } else {
-        call.alter(&action, circumstances, Change::Write(&entry.path), || Ok(()))?;
+        call.alter(&action, file, Change::Write(&entry.path), || Ok(()))?;
     }
     let memory = rustix::fs::memfd_create("paddock", MemfdFlags::CLOEXEC)?;
     if !created && !flags.contains(OFlags::TRUNC) {
         // Whoever can write to the stand-in can also open it anew to read.
         let old = if is_substituted {
-            call.broker.overseer.as_seen(&entry.path)?
+            call.broker.hooks.files.as_seen(&entry.path)?
         } else {
             read(entry.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())?)
                 .ok_or(Errno::FBIG)?
         };
         File::from(reopen(&memory, OFlags::WRONLY)?).write_all(&old)?;
     }
-    let (content, writer) = (reopen(&memory, OFlags::RDONLY)?, reopen(&memory, flags)?);
+    let content = reopen(&memory, OFlags::RDONLY)?;
+    let writer = reopen(&memory, flags)?;
     rustix::fs::fchmod(memory, mode | Mode::RUSR)?;
     let staged = &call.broker.staged;
     let mut open = staged.open.lock();
@@ -143,27 +110,9 @@ pub fn settle(broker: &Arc<Broker>) {
 }
 
 fn judge(broker: &Arc<Broker>, stand_in: StandIn) {
-    let content = reopen(&stand_in.content, OFlags::RDONLY).ok().and_then(read);
-    let action = Action::FileWrite { path: stand_in.path.clone() };
-    let circumstances = Circumstances {
-        caller: Some(stand_in.caller),
-        content: content.as_deref(),
-        ..Default::default()
-    };
-    let ruling = broker.overseer.judge(&action, &circumstances);
-    let installed = |content: &[u8]| {
-        let mode = Mode::from_raw_mode(rustix::fs::fstat(&stand_in.content)?.st_mode);
-        let (entry, mut outcome) = (Entry::at(stand_in.path.clone())?, Err(Errno::NOSPC));
-        let _unsaved = broker.overseer.change(Change::Write(&stand_in.path), false, &mut || {
-            outcome = install(&entry, content, mode, RenameFlags::empty());
-            outcome.is_ok()
-        });
-        outcome
-    };
-    match (ruling, &content) {
-        (Ruling::Allow, Some(content)) if installed(content).is_ok() => {}
-        (Ruling::Substitute(restored), _) if installed(&restored).is_ok() => {}
-        (Ruling::Wait(ticket), _) => {
+    match install_judged(broker, &stand_in) {
+        Ok(()) => {}
+        Err(Stop::Ask(ticket)) => {
             let broker = Arc::clone(broker);
             ticket(Box::new(move |allowed| {
                 parking::later(&broker, move |broker| {
@@ -172,8 +121,25 @@ fn judge(broker: &Arc<Broker>, stand_in: StandIn) {
                 });
             }));
         }
-        _ => abandon(broker, &stand_in),
+        Err(_) => abandon(broker, &stand_in),
     }
+}
+
+fn install_judged(broker: &Broker, stand_in: &StandIn) -> Outcome<()> {
+    let action = Action::FileWrite { path: stand_in.path.clone() };
+    let caller = Some(stand_in.caller);
+    let Some(content) = reopen(&stand_in.content, OFlags::RDONLY).ok().and_then(read) else {
+        let refusal = Refusal::new(Rule::TooLarge, "What was written is too long to be judged.");
+        broker.hooks.decider.record_refusal(&action, caller, &refusal);
+        return Err(Errno::FBIG.into());
+    };
+    let mode = Mode::from_raw_mode(rustix::fs::fstat(&stand_in.content)?.st_mode);
+    let entry = Entry::at(stand_in.path.clone())?;
+    let details = Details::File(FileUse { content: Some(&content), ..FileUse::default() });
+    let attempt = Attempt { action: &action, caller, details };
+    super::alter(broker, &[attempt], Change::Write(&stand_in.path), |permit| {
+        install_permitted(&entry, permit, &content, mode, RenameFlags::empty())
+    })
 }
 
 /// A file that was removed only to be written anew gets its old content back.
@@ -182,10 +148,11 @@ fn abandon(broker: &Broker, stand_in: &StandIn) {
     let Some(stat) = entry.stat.filter(|stat| stand_in.created && stat.st_size == 0) else {
         return;
     };
-    let _ = match broker.overseer.removed_content(&entry.path) {
+    let restored = match broker.hooks.files.removed_content(&entry.path) {
         Some(old) => install(&entry, &old, Mode::from_raw_mode(stat.st_mode), RenameFlags::empty()),
         None => rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::empty()),
     };
+    restored.or_trace("taking back a refused file");
 }
 
 /// The whole of a file, unless it is too long to judge.
@@ -193,6 +160,17 @@ pub fn read(file: OwnedFd) -> Option<Vec<u8>> {
     let mut content = Vec::new();
     File::from(file).take(MAX_BYTES as u64 + 1).read_to_end(&mut content).ok()?;
     (content.len() <= MAX_BYTES).then_some(content)
+}
+
+/// Installs `content`, or what `permit` has in its place.
+pub fn install_permitted(
+    entry: &Entry,
+    permit: Permit,
+    content: &[u8],
+    mode: Mode,
+    flags: RenameFlags,
+) -> Result<()> {
+    install(entry, permit.substitute.as_deref().unwrap_or(content), mode, flags)
 }
 
 /// Atomically puts a new file with `content` at `entry`. The caller holds the names exclusively.

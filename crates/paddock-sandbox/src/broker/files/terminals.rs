@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use paddock_policy::{Action, Circumstances};
+use paddock_policy::{Action, Details};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{Mode, OFlags, Stat};
 use rustix::pty::OpenptFlags;
@@ -68,7 +68,7 @@ pub fn open(call: &Call, device: &Held, flags: OFlags) -> Outcome<Option<OwnedFd
 pub fn ioctl(call: &Call) -> Outcome {
     if call.int(1) as u32 != OPEN_PEER {
         let action = Action::Privileged { operation: "terminal injection".into() };
-        drop(call.judge(&action, Circumstances::default()));
+        drop(call.permit(&action, Details::None));
         return Err(Errno::PERM.into());
     }
     let flags =

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
 
-use paddock_policy::{Action, Circumstances};
+use paddock_policy::{Action, Details};
 use paddock_sys::{Errno, socket::tie_to_loopback};
 use rustix::net::{AddressFamily, SocketType, sockopt};
 
@@ -25,7 +25,7 @@ pub fn bind(call: &Call) -> Outcome {
 
 fn bind_port(call: &Call, socket: &Socket, mut at: SocketAddr) -> Outcome<()> {
     let stays_wide =
-        socket.kind == SocketType::STREAM && call.broker.overseer.listens_widely(at.port());
+        socket.kind == SocketType::STREAM && call.broker.hooks.network.listens_widely(at.port());
     // A socket for both families has no one loopback address. `listen` ties it to the interface.
     let both = at.is_ipv6() && !sockopt::ipv6_v6only(socket)?;
     if at.ip().is_unspecified() && !both && !stays_wide {
@@ -56,8 +56,9 @@ pub fn listen(call: &Call) -> Outcome {
         }
         let at = socket.local_address()?;
         let action = Action::NetListen { address: at.ip().to_string(), port: at.port() };
-        call.permit(&action, Circumstances::default())?;
-        let is_wide = at.ip().is_unspecified() && call.broker.overseer.listens_widely(at.port());
+        call.permit(&action, Details::None)?;
+        let is_wide =
+            at.ip().is_unspecified() && call.broker.hooks.network.listens_widely(at.port());
         // This also holds if the socket forgets its address before the next line, as it can.
         if at.ip().is_loopback() || at.ip().is_unspecified() && !is_wide {
             tie_to_loopback(socket.as_fd())?;

@@ -4,7 +4,7 @@
 use std::net::{SocketAddr, TcpListener};
 use std::time::{Duration, Instant};
 
-use paddock_policy::{Action, Circumstances};
+use paddock_policy::{Action, Connection, Details};
 use paddock_sys::{Errno, Result};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -43,7 +43,8 @@ fn stream(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
     if socket.family == AddressFamily::INET && to.is_ipv6() {
         return Err(Errno::AFNOSUPPORT.into());
     }
-    let (host, is_local) = (call.host_at(to), to.ip().is_loopback());
+    let host = call.host_at(to);
+    let is_local = to.ip().is_loopback();
     let action = Action::NetConnect { address: host.clone(), port: to.port() };
     if to.port() != DNS {
         // Programs poll for their own server before it is up, and nobody need be asked about that.
@@ -57,18 +58,16 @@ fn stream(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
         }
         let inside = server == Server::Session;
         // The gateway would only copy the bytes of a local server that it is not to read.
-        let raw = !inside && is_local && call.broker.overseer.passes_unread(to);
-        call.permit(&action, Circumstances { inside, ..Default::default() })?;
-        if raw {
-            call.permit(&action, Circumstances { raw, ..Default::default() })?;
-        }
+        let raw = !inside && is_local && call.broker.hooks.network.passes_unread(to);
+        let connection = Connection { is_inside: inside, is_raw: raw, ..Connection::default() };
+        call.permit(&action, Details::Connection(connection))?;
         if inside || raw {
             let bytes = address::encode(to, socket.family);
             return socket.connect(bytes, None);
         }
     }
 
-    let mut route = call.broker.overseer.route(&host, to.port(), call.tid())?;
+    let mut route = call.broker.hooks.network.route(&host, to.port(), call.tid())?;
     // Web clients open many connections at once, and the gateway can tell them of a failure later.
     if is_local || matches!(to.port(), DNS | 80 | 443) {
         return Ok(join(call, &socket, to, &mut *route)?);
@@ -83,9 +82,9 @@ fn stream(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
 
 /// Loopback listeners that nobody is joining through just now.
 #[derive(Default)]
-pub struct Doors(Mutex<Vec<(TcpListener, SocketAddr)>>);
+pub struct ListenerPool(Mutex<Vec<(TcpListener, SocketAddr)>>);
 
-impl Doors {
+impl ListenerPool {
     /// Binding a port for each connection would cost more than the connection.
     fn with<T>(
         &self,
@@ -106,7 +105,7 @@ impl Doors {
 
 /// Connects the caller's socket to the gateway. Any other connection to that port is closed unread.
 fn join(call: &Call, socket: &Socket, to: SocketAddr, route: &mut dyn Route) -> Result<Reply> {
-    call.broker.doors.with(address::loopback(to, 0), |listener, door| {
+    call.broker.listeners.with(address::loopback(to, 0), |listener, door| {
         let gateway = address::encode(door, socket.family);
         let started = socket.start_connect(&gateway);
         if started != Err(Errno::INPROGRESS) {
@@ -136,6 +135,6 @@ fn join(call: &Call, socket: &Socket, to: SocketAddr, route: &mut dyn Route) -> 
 impl Call<'_> {
     /// The name that the caller looked up to get this address, or else the address.
     pub(super) fn host_at(&self, to: SocketAddr) -> String {
-        self.broker.overseer.name_of(to.ip()).unwrap_or_else(|| to.ip().to_string())
+        self.broker.hooks.network.name_of(to.ip()).unwrap_or_else(|| to.ip().to_string())
     }
 }

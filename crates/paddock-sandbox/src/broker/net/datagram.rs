@@ -6,7 +6,7 @@
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
 
-use paddock_policy::{Action, Circumstances};
+use paddock_policy::{Action, Connection, Details};
 use paddock_sys::{Errno, Result};
 use rustix::net::{AddressFamily, RecvFlags, SocketFlags, SocketType};
 
@@ -37,7 +37,9 @@ pub fn socket(call: &Call) -> Outcome {
             }
             _ => (format!("a socket of family {family}"), Errno::AFNOSUPPORT),
         };
-        return call.refuse(&Action::Privileged { operation }, errno);
+        let details =
+            if family == libc::AF_NETLINK { Details::Netlink(protocol) } else { Details::None };
+        return call.refuse_with(&Action::Privileged { operation }, details, errno);
     }
     let flags = SocketFlags::from_bits_retain((call.int(1) & libc::SOCK_NONBLOCK) as u32)
         | SocketFlags::CLOEXEC;
@@ -69,7 +71,7 @@ pub fn connect(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
     let via = if server(call, to) == Server::Session {
         to
     } else {
-        call.broker.overseer.flow(to, call.tid())?
+        call.broker.hooks.network.flow(to, call.tid())?
     };
     socket.start_connect(&address::encode(via, socket.family))?;
     remember(call, &socket)?;
@@ -81,10 +83,9 @@ pub fn permit(call: &Call, socket: &Socket, to: SocketAddr) -> Outcome<Vec<u8>> 
     let server = server(call, to);
     if to.port() != DNS && server != Server::Nobody {
         let action = Action::NetConnect { address: call.host_at(to), port: to.port() };
-        call.permit(
-            &action,
-            Circumstances { inside: server == Server::Session, raw: true, ..Default::default() },
-        )?;
+        let is_inside = server == Server::Session;
+        let connection = Connection { is_inside, is_raw: true, ..Connection::default() };
+        call.permit(&action, Details::Connection(connection))?;
     }
     if socket.local_address()?.port() == 0 {
         paddock_sys::socket::bind(
@@ -93,8 +94,11 @@ pub fn permit(call: &Call, socket: &Socket, to: SocketAddr) -> Outcome<Vec<u8>> 
         )?;
     }
     remember(call, socket)?;
-    let via =
-        if server == Server::Session { to } else { call.broker.overseer.flow(to, call.tid())? };
+    let via = if server == Server::Session {
+        to
+    } else {
+        call.broker.hooks.network.flow(to, call.tid())?
+    };
     Ok(address::encode(via, socket.family))
 }
 
@@ -171,7 +175,7 @@ fn take(
     let (_, _, source) = rustix::net::recvfrom(socket, &mut [0u8; 0], RecvFlags::PEEK | patience)?;
     let source =
         source.and_then(|source| SocketAddr::try_from(source).ok()).map(address::canonical);
-    let Some(real) = source.and_then(|source| call.broker.overseer.behind_flow(source)) else {
+    let Some(real) = source.and_then(|source| call.broker.hooks.network.behind_flow(source)) else {
         return Ok(Reply::Continue);
     };
     let mut data = vec![0; MAX_DATAGRAM];

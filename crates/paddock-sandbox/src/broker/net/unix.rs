@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 
 use paddock_base::text::{from_bytes, from_path};
-use paddock_policy::{Action, Circumstances, HostService};
+use paddock_policy::{Action, Connection, Details, HostService};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, FileType};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
@@ -51,7 +51,7 @@ pub fn connect(call: &Call, socket: Socket, bytes: Vec<u8>) -> Outcome {
     loop {
         let (client, _) = listener.accept()?;
         if sockopt::socket_peercred(&client)?.pid == rustix::process::getpid() {
-            call.broker.overseer.relay(service, client, server, call.tid());
+            call.broker.hooks.network.relay(service, client, server, call.tid());
             return Ok(Reply::Value(0));
         }
     }
@@ -89,11 +89,14 @@ pub fn permit(call: &Call, socket: &Socket, bytes: Vec<u8>) -> Outcome<Peer> {
     }
     let service = call
         .broker
-        .overseer
+        .hooks
+        .network
         .relayed_service(&name)
         .filter(|_| !inside && socket.kind == SocketType::STREAM);
     let action = Action::NetConnect { address: format!("unix:{name}"), port: 0 };
-    call.permit(&action, Circumstances { inside, raw: service.is_none(), ..Default::default() })?;
+    let connection =
+        Connection { is_inside: inside, is_raw: service.is_none(), ..Connection::default() };
+    call.permit(&action, Details::Connection(connection))?;
     Ok(Peer { address, pin, service })
 }
 

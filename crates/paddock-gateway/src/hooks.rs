@@ -1,0 +1,56 @@
+//! What the gateway needs from the session.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use paddock_policy::{Action, Decider, Engine, Host, Origin};
+
+use crate::Credential;
+
+/// The session, as the gateway sees it.
+#[derive(Clone)]
+pub struct Hooks {
+    /// Rules on all that leaves.
+    pub decider: Arc<dyn Decider>,
+    /// Knows the user's secrets.
+    pub credentials: Arc<dyn Credentials>,
+    /// Knows about hosts.
+    pub hosts: Arc<dyn Hosts>,
+}
+
+/// The user's secrets: those to add to a request, and those to keep out of one.
+pub trait Credentials: Send + Sync {
+    /// The credentials that belong to `origin`, or why the vault cannot give them.
+    fn at(&self, origin: &Origin) -> Result<Vec<Arc<Credential>>, String>;
+    /// Whether a header's value is a secret that the user passed to the session or, at the agent's
+    /// vendor, the agent's login.
+    fn is_users_own(&self, value: &str, at_vendor: bool) -> bool;
+    /// Whether a full verdict on these bytes could find anything.
+    fn is_suspect(&self, bytes: &[u8]) -> bool;
+    /// Masks the user's secrets in what goes to a model, and says whether there were any.
+    fn mask(&self, body: &mut [u8], action: &Action) -> bool;
+}
+
+/// What the session knows and learns about hosts.
+pub trait Hosts: Send + Sync {
+    /// The rules now in force.
+    fn engine(&self) -> Arc<Engine>;
+    /// Whether `origin` is a registry that one of the user's package managers is set to use.
+    fn is_registry(&self, origin: &Origin) -> bool;
+    /// A registry keeps its files on `host`.
+    fn learn_download_host(&self, host: &Host, port: u16);
+    /// The names that `/etc/hosts` gives `address`.
+    fn names_of(&self, address: IpAddr) -> Vec<Host>;
+    /// A connection to `host` has been made.
+    fn reached(&self, host: &Host, port: u16);
+}
+
+/// Runs `work`, which may wait for the disk or for a lock. On one of the gateway's threads, the
+/// other connections move to another thread first.
+pub fn may_block<T>(work: impl FnOnce() -> T) -> T {
+    use tokio::runtime::{Handle, RuntimeFlavor};
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}

@@ -1,0 +1,55 @@
+//! What each answer grants, and which answers may outlast the session.
+
+use paddock_policy::{Action, Decision, Finding, Grant, State};
+use paddock_terminal::Answer;
+
+/// What `answer` grants. It is offered only if that is anything.
+pub fn grants(answer: Answer, action: &Action, decision: &Decision) -> Vec<Grant> {
+    let counted = || decision.findings.iter().filter(|finding| finding.counts());
+    let each = |pick: fn(&Finding) -> &Option<Grant>| {
+        counted().filter_map(move |finding| pick(finding).clone())
+    };
+    let allowed =
+        || decision.grants().into_iter().chain(each(|f| &f.related)).chain(each(|f| &f.also));
+    let grants: Vec<Grant> = match (answer, action, &decision.grants()[..]) {
+        (Answer::Allow, ..) => allowed().collect(),
+        (Answer::Remember, _, all)
+            if may_last(decision) && all.iter().all(|grant| grant.setting().is_some()) =>
+        {
+            allowed().collect()
+        }
+        (Answer::Widen, ..) if each(|f| &f.wider).next().is_some() => {
+            each(|f| &f.wider).chain(allowed()).collect()
+        }
+        (Answer::Mask, Action::FileRead { .. }, [Grant::Secret(path)]) => {
+            vec![Grant::Masked(path.clone())]
+        }
+        (Answer::AnyPublicHost, _, [_]) => each(|f| &f.widest).collect(),
+        _ => Vec::new(),
+    };
+    let mut kept: Vec<Grant> = Vec::new();
+    for grant in grants {
+        if !kept.iter().any(|earlier| earlier.includes(&grant)) {
+            kept.push(grant);
+        }
+    }
+    kept
+}
+
+/// What an answer to `decision` is learned under. A sensitive one has none.
+pub fn reputation_keys(decision: &Decision) -> Vec<String> {
+    decision.grants().iter().filter(|_| may_last(decision)).map(Grant::to_string).collect()
+}
+
+/// Whether answers so far cover all that `decision` objects to.
+pub(crate) fn is_covered(decision: &Decision, state: &State) -> bool {
+    let mut needy = decision.findings.iter().filter(|f| f.counts() && f.grant.is_some()).peekable();
+    needy.peek().is_some()
+        && needy.all(|f| f.grant.iter().chain(&f.related).chain(&f.widest).any(|g| state.covers(g)))
+}
+
+/// Whether an answer may outlast the session. One that opens a control socket may not.
+fn may_last(decision: &Decision) -> bool {
+    let opens_socket = |f: &Finding| f.counts() && matches!(f.also, Some(Grant::SocketsOf(_)));
+    !decision.is_sensitive() && !decision.findings.iter().any(opens_socket)
+}

@@ -1,0 +1,97 @@
+//! What follows from a permit: a command or a model request begins a step, and a link is shown.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use paddock_gateway::may_block;
+use paddock_policy::{Action, Attempt, Details, Operation, Target, shell, shell_at};
+use paddock_sandbox::{Change, procfs};
+
+use super::journals::Journals;
+use crate::inspect::{HostFacts, Process};
+use crate::review::Links;
+use crate::state::SharedState;
+
+pub struct Steps {
+    journals: Arc<Journals>,
+    facts: Arc<HostFacts>,
+    state: Arc<SharedState>,
+    pub links: Links,
+    /// Whether the session's first process is a shell.
+    is_shell: AtomicBool,
+}
+
+impl Steps {
+    pub fn new(
+        journals: Arc<Journals>,
+        facts: Arc<HostFacts>,
+        state: Arc<SharedState>,
+        links: Links,
+    ) -> Self {
+        Self { journals, facts, state, links, is_shell: AtomicBool::new(false) }
+    }
+
+    /// Where the agent is a shell, it opens a command's output before that command's step begins.
+    pub fn before_change(&self, attempt: &Attempt, change: Change) {
+        let (Change::Create(path) | Change::Write(path), Action::FileWrite { .. }, Some(caller)) =
+            (change, attempt.action, attempt.caller)
+        else {
+            return;
+        };
+        let processes = &self.facts.processes;
+        let is_forked = || {
+            procfs::program(caller).is_some_and(|program| shell_at(&program))
+                && procfs::stat(caller)
+                    .is_ok_and(|stat| processes.is_agent(stat.parent) && !stat.has_executed)
+        };
+        if self.is_shell.load(Relaxed) && (processes.is_agent(caller) || is_forked()) {
+            self.journals.redirect(path);
+        }
+    }
+
+    pub fn after_permit(&self, attempt: &Attempt, process: Option<&Process>) {
+        match (attempt.details, process) {
+            (Details::Request(sending), _) if sending.begins_step => {
+                may_block(|| self.journals.step("request to the model"));
+            }
+            (Details::Spawn(spawn), Some(process)) => {
+                if self.facts.processes.is_agent(process.pid) {
+                    self.is_shell.store(shell_at(&spawn.target.canonical_path), Relaxed);
+                }
+                if self.is_agents_command(process, spawn.target) {
+                    self.journals.step(&self.title(attempt.action));
+                }
+                if let Some(url) = spawn.target.link() {
+                    self.links.show(url, process, spawn.target);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The agent's commands are its own children, and the outermost shell, since agents often run
+    /// under a launcher.
+    fn is_agents_command(&self, process: &Process, target: &Target) -> bool {
+        // A shell that turns into its last command is still the same command, unless it is the agent.
+        if target.operation == Operation::ExecReplace && !self.facts.processes.is_agent(process.pid)
+        {
+            return false;
+        }
+        let parents = process.parents.as_deref().unwrap_or_default();
+        let between = &parents[..parents.len().saturating_sub(1)];
+        let is_launcher =
+            |parent: &Process| !shell::is_shell(parent.name()) && !parent.name().ends_with("make");
+        between.is_empty()
+            || shell_at(&target.canonical_path)
+                && between.len() <= 2
+                && between.iter().all(is_launcher)
+    }
+
+    fn title(&self, action: &Action) -> String {
+        let Action::ProcessSpawn { command, args } = action else { return String::new() };
+        let mut words: Vec<_> = [command].into_iter().chain(args).take(64).cloned().collect();
+        paddock_secrets::redact_args(&mut words);
+        words[0] = command.rsplit('/').next().unwrap_or(command).to_owned();
+        self.state.redact(&words.join(" "))
+    }
+}

@@ -1,0 +1,285 @@
+//! The machine, as the engine asks about it.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::net::IpAddr;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use paddock_base::Trace;
+use paddock_policy::places::{Places, Scrubbing, is_secret_name};
+use paddock_policy::{
+    Attempt, Decision, Details, Engine, Entry, Facts, GitUse, Holding, Host, State, code,
+};
+use paddock_sandbox::procfs;
+use paddock_secrets::config::Evidence;
+use paddock_store::memory::Memory;
+use parking_lot::Mutex;
+
+use super::processes::Processes;
+use super::programs::Programs;
+use super::registries::Registries;
+use crate::agent::projects;
+use crate::credentials::{Secrets, secret_files};
+use crate::dirs::Dirs;
+use crate::files::{now, open_regular, read_file};
+use crate::private::Folders;
+use crate::setup::Setup;
+use crate::workspace::git::remotes;
+use crate::workspace::{Workspace, created};
+
+/// The stored sets of paths: temp entries that sessions made, and secrets that one made "tracked"
+/// before the names in an index were stored.
+const TEMP_ENTRIES: &str = "temp";
+const STILL_SECRET: &str = "still-secret";
+
+/// Its parts lock only to look things up, and none of them can reach the session's state.
+pub struct HostFacts {
+    pub dirs: Dirs,
+    pub db: Arc<Mutex<Memory>>,
+    pub secrets: Secrets,
+    pub workspace: Workspace,
+    pub registries: Registries,
+    pub programs: Programs,
+    pub processes: Processes,
+    /// Present if the session has processes.
+    pub private: Option<Folders>,
+    /// The temp entries that earlier sessions made.
+    earlier: OnceLock<HashMap<PathBuf, String>>,
+    hosts: OnceLock<Vec<(IpAddr, Host)>>,
+}
+
+impl HostFacts {
+    /// Takes over the private folders of `setup`.
+    pub fn new(setup: &mut Setup) -> anyhow::Result<Self> {
+        let state_dir = &setup.dirs.state;
+        let db = Arc::new(Mutex::new(Memory::open(state_dir)));
+        Ok(Self {
+            dirs: setup.dirs.clone(),
+            secrets: Secrets::new(&setup.engine, &setup.providers, state_dir)?,
+            workspace: Workspace::new(setup.engine.places().site(), state_dir),
+            registries: Registries::new(Arc::clone(&db), state_dir),
+            db,
+            programs: Programs::default(),
+            processes: Processes::default(),
+            private: setup.private.take(),
+            earlier: OnceLock::new(),
+            hosts: OnceLock::new(),
+        })
+    }
+
+    /// What policy says. A session and a dry run both come here.
+    pub fn evaluate(&self, engine: &Engine, mut attempt: Attempt, state: &State) -> Decision {
+        if let Details::Spawn(spawn) = &mut attempt.details {
+            let real_name =
+                |file| self.programs.real_name(spawn.target, file, engine.places(), &self.db);
+            spawn.real_name = spawn.file.and_then(real_name);
+        }
+        let facts = Known { opened: attempt.file().opened, ..self.under(engine.places()) };
+        engine.evaluate(attempt, &facts, state, now())
+    }
+
+    pub fn under<'a>(&'a self, places: &'a Places) -> Known<'a> {
+        Known { host: self, places, opened: None }
+    }
+
+    /// Stores what later sessions must know about this one's files.
+    pub fn hand_on(&self, places: &Places) -> paddock_store::Result<()> {
+        let survivors = self.workspace.created.read().survivors(places);
+        if !survivors.is_empty() {
+            let earlier = self.earlier();
+            let db = self.db.lock();
+            let gone = earlier
+                .iter()
+                .filter(|(path, known)| created::identity(path).as_ref() != Some(known));
+            db.forget_paths(TEMP_ENTRIES, gone.map(|(path, _)| path))?;
+            db.remember_paths(TEMP_ENTRIES, survivors)?;
+        }
+        self.workspace.git.tracked.store_proven()
+    }
+
+    fn earlier(&self) -> &HashMap<PathBuf, String> {
+        self.earlier.get_or_init(|| {
+            self.db
+                .lock()
+                .paths(TEMP_ENTRIES)
+                .or_trace("reading temp entries")
+                .into_iter()
+                .flatten()
+                .collect()
+        })
+    }
+}
+
+/// A machine, seen under one set of rules.
+pub struct Known<'a> {
+    host: &'a HostFacts,
+    places: &'a Places,
+    /// The one file that the verdict is about, if it is open already.
+    opened: Option<&'a File>,
+}
+
+impl Facts for Known<'_> {
+    fn entry(&self, path: &Path) -> Option<Entry> {
+        match path.symlink_metadata() {
+            Ok(about) if about.is_dir() => Some(Entry::Folder),
+            Ok(about) if about.is_symlink() => Some(Entry::Link),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+            _ => Some(Entry::File),
+        }
+    }
+
+    fn is_own(&self, path: &Path) -> bool {
+        if self.host.workspace.created.read().includes(path, self.places) {
+            return true;
+        }
+        if projects::is_of_own_conversation(path, self.places) {
+            return true;
+        }
+        // A new entry right in a temp folder is allowed anyway, so the store need not be opened.
+        let mut inside = path.ancestors().take_while(|above| {
+            above.parent().is_some_and(|folder| created::is_temp(self.places, folder))
+        });
+        let is_new = || {
+            path.parent().is_some_and(|folder| {
+                !folder.parent().is_some_and(|above| created::is_temp(self.places, above))
+            }) && self.entry(path).is_none()
+        };
+        created::is_temp(self.places, path)
+            && !is_new()
+            && inside.any(|above| {
+                self.host
+                    .earlier()
+                    .get(above)
+                    .is_some_and(|known| created::identity(above).as_ref() == Some(known))
+            })
+    }
+
+    fn is_tracked(&self, path: &Path) -> bool {
+        let is_forged = || {
+            self.host
+                .db
+                .lock()
+                .paths(STILL_SECRET)
+                .map_or(true, |all| all.iter().any(|(own, _)| own == path))
+        };
+        self.host.workspace.git.tracked.contains(path) && !(is_secret_name(path) && is_forged())
+    }
+
+    fn content(&self, path: &Path, limit: usize) -> Option<Vec<u8>> {
+        read_file(path, limit).ok().filter(|_| !path.is_symlink())
+    }
+
+    fn earlier_contents(&self, path: &Path) -> Vec<Vec<u8>> {
+        self.host.workspace.removed.versions(path)
+    }
+
+    fn settled_content(&self, path: &Path) -> Option<Vec<u8>> {
+        let (file, _) = open_regular(path).ok().filter(|_| !path.is_symlink())?;
+        let is_settled =
+            file.metadata().ok()?.nlink() == 1 && !paddock_sys::process::has_writer(file.as_fd());
+        read_file(path, code::MAX_BYTES).ok().filter(|_| is_settled)
+    }
+
+    fn names_in(&self, folder: &Path) -> Option<Vec<String>> {
+        let entries = std::fs::read_dir(folder).ok()?;
+        entries.map(|entry| Some(entry.ok()?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    fn is_only_in_layer(&self, path: &Path) -> bool {
+        self.host.private.as_ref().is_some_and(|folders| folders.is_only_in_layer(path))
+    }
+
+    fn git_dirs_at(&self, remote: &str) -> Vec<PathBuf> {
+        remotes::git_dirs_at(remote, self.places.site())
+    }
+
+    fn leads_to_remote(&self, path: &Path) -> bool {
+        self.host.workspace.git.leads_to_remote(path, self.places.site())
+    }
+
+    fn holding(&self, path: &Path, scrubbing: Scrubbing) -> Holding {
+        self.host.secrets.config_files.holding(
+            path,
+            scrubbing,
+            &self.host.secrets.known.get(self.places.site()),
+        )
+    }
+
+    fn looks_secret(&self, path: &Path, evidence: Evidence) -> bool {
+        secret_files::looks_secret(path, self.opened, evidence)
+    }
+
+    fn may_be_untracked(&self, path: &Path) -> bool {
+        self.host.workspace.git.is_work_tree
+            && !self.host.workspace.git.tracked.plainly_contains(path)
+    }
+
+    fn is_private(&self, path: &Path) -> bool {
+        let user = rustix::process::geteuid().as_raw();
+        let is_in_temp = |entry: &&Path| {
+            entry.parent().is_some_and(|folder| created::is_temp(self.places, folder))
+        };
+        let entries =
+            path.ancestors().take_while(is_in_temp).filter_map(|entry| entry.metadata().ok());
+        entries
+            .filter(|about| about.uid() == user)
+            .any(|about| about.mode() & if about.is_dir() { 0o001 } else { 0o004 } == 0)
+    }
+
+    fn is_inside(&self, pid: i32) -> bool {
+        self.host.processes.contains(pid)
+    }
+
+    fn is_git_config(&self, path: &Path) -> bool {
+        self.host.workspace.git.is_config(path, self.places.site())
+    }
+
+    fn git_use(&self, path: &Path) -> Option<GitUse> {
+        self.host.workspace.git.use_of(path, self.places.site())
+    }
+
+    fn offers_downloads(&self, host: &Host, port: u16) -> bool {
+        self.host.secrets.bindings.belong_to(host, port)
+            || self.host.registries.offer_downloads(self.places.site(), host, port)
+    }
+
+    fn is_own_port(&self, port: u16) -> bool {
+        self.host.dirs.daemon_ports().contains(&port)
+    }
+
+    fn names_of(&self, address: IpAddr) -> Vec<Host> {
+        let hosts = self.host.hosts.get_or_init(|| {
+            let text = std::fs::read_to_string("/etc/hosts").unwrap_or_default();
+            let lines = text.lines().filter_map(|line| {
+                let mut words = line.split('#').next()?.split_whitespace();
+                let address: IpAddr = words.next()?.parse().ok()?;
+                Some(words.filter_map(move |name| Some((address, Host::parse(name)?))))
+            });
+            lines.flatten().collect()
+        });
+        hosts.iter().filter(|(own, _)| *own == address).map(|(_, name)| name.clone()).collect()
+    }
+
+    fn command_of(&self, tid: i32) -> Option<u64> {
+        let pid = procfs::process_of(tid).ok().filter(|&pid| !self.host.processes.is_agent(pid))?;
+        // An agent or a shell lives long, and does more than one thing.
+        let program = procfs::program(pid)?;
+        let name = program.file_name()?.to_str()?;
+        let is_agent = self.places.site().command.iter().any(|own| program.starts_with(own))
+            || matches!(name, "node" | "bun");
+        (!is_agent && !paddock_policy::shell::is_shell(name))
+            .then_some(procfs::stat(pid).ok()?.started << 22 | pid as u64)
+    }
+
+    fn program(&self, tid: i32) -> Option<PathBuf> {
+        procfs::program(tid)
+    }
+
+    fn cwd(&self, tid: Option<i32>) -> Option<PathBuf> {
+        tid.map_or_else(std::env::current_dir, |tid| std::fs::read_link(format!("/proc/{tid}/cwd")))
+            .ok()
+    }
+}

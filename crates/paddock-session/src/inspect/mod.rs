@@ -1,0 +1,9 @@
+//! The facts for an attempt, live or dry. They are found on this machine when first needed.
+
+mod facts;
+mod processes;
+mod programs;
+mod registries;
+
+pub use self::facts::HostFacts;
+pub use self::processes::Process;

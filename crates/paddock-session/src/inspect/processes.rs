@@ -1,0 +1,75 @@
+//! The session's processes, by what they really run now.
+
+use std::sync::OnceLock;
+
+use paddock_base::text::from_path;
+use paddock_sandbox::procfs;
+use serde::Serialize;
+
+const MAX_PARENTS: usize = 32;
+
+/// The stand-alone proxy and a dry run have none.
+#[derive(Default)]
+pub struct Processes(OnceLock<Roots>);
+
+struct Roots {
+    /// The parent of them all.
+    keeper: i32,
+    /// The first of them.
+    agent: i32,
+}
+
+/// Who acts.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Process {
+    pub pid: i32,
+    pub program: String,
+    /// The nearest first, up to the session's first process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parents: Option<Vec<Process>>,
+}
+
+impl Process {
+    pub fn name(&self) -> &str {
+        self.program.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Processes {
+    pub fn start(&self, keeper: i32, agent: i32) {
+        self.0.get_or_init(|| Roots { keeper, agent });
+    }
+
+    pub fn exist(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    pub fn is_agent(&self, pid: i32) -> bool {
+        self.0.get().is_some_and(|roots| roots.agent == pid)
+    }
+
+    pub fn contains(&self, pid: i32) -> bool {
+        self.0.get().is_some_and(|roots| procfs::descends_from(pid, roots.keeper) == Ok(true))
+    }
+
+    pub fn describe(&self, tid: i32) -> Process {
+        self.describe_below(tid, parent_of(tid))
+    }
+
+    /// The same, where its parent is known already.
+    pub fn describe_below(&self, tid: i32, parent: Option<i32>) -> Process {
+        let one = |pid| {
+            let program = procfs::program(pid).unwrap_or_default();
+            Process { pid, program: from_path(&program).into_owned(), parents: None }
+        };
+        let up = |pid: &i32| (!self.is_agent(*pid)).then(|| parent_of(*pid)).flatten();
+        let is_keeper = |pid: i32| self.0.get().is_some_and(|roots| roots.keeper == pid);
+        let parents = std::iter::successors(parent.filter(|_| !self.is_agent(tid)), up)
+            .take_while(|&pid| pid > 1 && !is_keeper(pid));
+        Process { parents: Some(parents.take(MAX_PARENTS).map(one).collect()), ..one(tid) }
+    }
+}
+
+fn parent_of(pid: i32) -> Option<i32> {
+    procfs::stat(pid).ok().map(|stat| stat.parent)
+}

@@ -1,0 +1,272 @@
+//! From the command line and the user's files to the rules of one session.
+
+pub mod profiles;
+pub(crate) mod site;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Error, Result, bail};
+use paddock_base::Trace;
+use paddock_fleet::{Config, InForce};
+use paddock_policy::places::{Private, Site};
+use paddock_policy::settings::{Layer, Stack};
+use paddock_policy::{Engine, Settings};
+
+pub use self::site::workspace_around;
+use crate::agent::projects;
+use crate::credentials::homes::{self, Provider};
+use crate::dirs::Dirs;
+use crate::files::read_file;
+use crate::links::Links;
+use crate::outside::desktop::{self, Desktop};
+use crate::private::{self, Folders};
+
+/// A project's own settings, in the workspace.
+pub const PROJECT_FILE: &str = ".paddock.toml";
+
+/// What the command line asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The profile, if it is not to be chosen by the command.
+    pub profile: Option<String>,
+    /// The flags, as settings.
+    pub flags: Vec<Layer>,
+    /// What is to run, if anything.
+    pub command: Vec<OsString>,
+    /// Files that Paddock itself will write, and the session must not.
+    pub reserved: Vec<PathBuf>,
+    /// Whether the current folder and its project file have no bearing, as for the daemon.
+    pub without_workspace: bool,
+    /// Whether the command is the built-in agent, whose vendor is the one under `[llm]`.
+    pub built_in_agent: bool,
+    /// Whether to leave the fleet's bundle out, in order to fetch or inspect it.
+    pub without_bundle: bool,
+    /// The private folders of the running session whose rules are being read again.
+    pub private: Option<Private>,
+}
+
+/// The rules for a request, and how they came about.
+pub struct Setup {
+    /// Paddock's folders.
+    pub dirs: Dirs,
+    /// What was asked for.
+    pub request: Request,
+    /// The profile in force.
+    pub profile: String,
+    /// The rules.
+    pub engine: Engine,
+    /// What the user should know before anything starts.
+    pub notices: Vec<String>,
+    /// The fleet's bundle, if one is in force.
+    pub bundle: Option<InForce>,
+    pub(crate) providers: Vec<Provider>,
+    /// Present if a command is about to start.
+    pub(crate) private: Option<Folders>,
+    pub(crate) desktop: Option<Arc<Desktop>>,
+}
+
+impl Setup {
+    /// Reads all settings. Later wins: profile, user file, saved answers, project, variables, flags.
+    pub fn load(dirs: Dirs, mut request: Request) -> Result<Self> {
+        let here = (!request.without_workspace).then(std::env::current_dir).transpose();
+        let here = here.context("cannot find the current folder")?;
+        let workspace = here.map(|here| workspace_around(&here, &dirs)).transpose()?.flatten();
+        let program = request.command.first().cloned();
+        let choose = || profiles::choose(&dirs, program.as_deref());
+        let profile = request.profile.clone().map_or_else(choose, Ok)?;
+        let mut links = Links::default();
+        let mut site = site::find(&dirs, workspace, program.as_deref(), &mut links);
+        let mut notices = Vec::new();
+        let stack = read_layers(&dirs, &profile, &site, &request, &mut notices)?;
+        let (mut settings, bundle) = under_fleet(stack, &dirs, &request, &mut notices)?;
+
+        private::follow_tools_settings(&mut site);
+        let own_data = settings.agent.projects.iter().flat_map(|data| projects::own(data, &site));
+        settings.agent.state.extend(own_data.collect::<Vec<_>>());
+        let by_project =
+            settings.agent.projects.iter().map(|data| site.expand(data.folder.as_str()).0);
+        site.by_project = by_project.collect();
+        let mut private = None;
+        let mut desktop = None;
+        if program.is_some() && request.private.is_none() {
+            let folders;
+            (folders, desktop) = prepare_start(&dirs, &site, &settings, &mut notices)?;
+            request.private = Some(private.insert(folders).places.clone());
+            links = Links::default();
+        } else if let Some(running) = &request.private {
+            // Sessions may have left links in there.
+            links = Links::except_within(running.overlaid.clone());
+        }
+        site.private =
+            request.private.clone().unwrap_or_else(|| private::foreseen(&site, &settings));
+
+        let mut providers = homes::providers(&settings, &site);
+        if request.built_in_agent {
+            let variable = settings.llm.key_variable().map(String::from);
+            providers.push(Provider { url: settings.llm.url(), variable });
+        }
+        site.providers = providers.iter().map(|provider| provider.url.clone()).collect();
+        site.own.extend(request.reserved.iter().cloned());
+        let socket = settings.listen.socket.as_ref().map(|path| site.expand(path.as_str()).0);
+        site.own.extend(socket.map(|path| links.resolve(&path).0));
+        let engine = Engine::new(settings, site, &mut |path| links.resolve(path));
+        Ok(Self { dirs, request, profile, engine, notices, bundle, providers, private, desktop })
+    }
+}
+
+fn read_layers(
+    dirs: &Dirs,
+    profile: &str,
+    site: &Site,
+    request: &Request,
+    notices: &mut Vec<String>,
+) -> Result<Stack> {
+    let mut stack = Stack::default();
+    profiles::layers(dirs, profile)?.into_iter().for_each(|layer| stack.push_profile(layer));
+    for path in [dirs.config_file(), dirs.rules_file(profile)] {
+        if let Some(layer) = read_layer(&path)? {
+            stack.push(layer);
+        }
+    }
+    if let Some(workspace) = &site.workspace {
+        notices.extend(push_project(&mut stack, dirs, &workspace.join(PROJECT_FILE))?);
+    }
+    for (name, value) in
+        site.variables.iter().filter(|(name, _)| !name.starts_with("PADDOCK_FLEET"))
+    {
+        if let Some(layer) = Layer::from_variable(name, value).map_err(Error::msg)? {
+            stack.push(layer);
+        }
+    }
+    request.flags.iter().for_each(|layer| stack.push(layer.clone()));
+    Ok(stack)
+}
+
+/// The settings with the fleet's bundle laid over them, and that bundle, if one is in force.
+fn under_fleet(
+    mut stack: Stack,
+    dirs: &Dirs,
+    request: &Request,
+    notices: &mut Vec<String>,
+) -> Result<(Settings, Option<InForce>)> {
+    let invalid = |error| Error::msg(format!("invalid settings: {error}"));
+    let settings = stack.settings().map_err(invalid)?;
+    let bundle = if request.without_bundle { None } else { in_force(dirs, &settings.fleet)? };
+    let Some(bundle) = bundle else { return Ok((settings, None)) };
+    let overruled =
+        stack.impose(&Layer::built_in(&bundle.rules).map_err(invalid)?).map_err(invalid)?;
+    let mut settings = stack.settings().map_err(invalid)?;
+    for (_, service) in
+        settings.services.iter_mut().filter(|(name, _)| bundle.revoked.services.contains(*name))
+    {
+        service.allow.clear();
+        service.ask.clear();
+    }
+    if !overruled.is_empty() {
+        notices.push(format!("your fleet's policy overrules {}", overruled.join(", ")));
+    }
+    if bundle.stale {
+        notices.push(
+            "your fleet's policy has expired, and is still enforced; run `paddock policy pull`"
+                .into(),
+        );
+    }
+    Ok((settings, Some(bundle)))
+}
+
+/// Makes what a command needs before it starts.
+fn prepare_start(
+    dirs: &Dirs,
+    site: &Site,
+    settings: &Settings,
+    notices: &mut Vec<String>,
+) -> Result<(Folders, Option<Arc<Desktop>>)> {
+    dirs.install_support()?;
+    make_agents_folders(settings, site);
+    let has_desktop = desktop::has_browser(site) || desktop::has_notifications(site);
+    let desktop =
+        has_desktop.then(Desktop::fork).transpose().context("cannot start the session")?;
+    let folders = Folders::prepare(dirs, site, settings)?;
+    if let Some(why) = folders.freed_because {
+        notices.push(format!("this workspace's private caches start empty, because {why}"));
+    }
+    Ok((folders, desktop.map(Arc::new)))
+}
+
+/// Fails if a file of `network.extra_ca` cannot be used.
+pub fn check_roots(engine: &Engine) -> Result<()> {
+    extra_roots(engine).iter().try_for_each(|path| {
+        paddock_gateway::check_roots(path)
+            .with_context(|| format!("network.extra_ca: cannot use {}", path.display()))
+    })
+}
+
+/// The files of `network.extra_ca`.
+pub fn extra_roots(engine: &Engine) -> Vec<PathBuf> {
+    engine
+        .settings()
+        .network
+        .extra_ca
+        .iter()
+        .map(|path| engine.places().site().expand(path.as_str()).0)
+        .collect()
+}
+
+/// Failing here only means that programs which the agent fetches cannot be run.
+fn make_agents_folders(settings: &Settings, site: &Site) {
+    let state = settings.agent.state.iter().filter(|own| own.as_str().ends_with('/'));
+    for pattern in state.chain(&settings.agent.folders) {
+        if let (folder, None) = site.expand(pattern.as_str()) {
+            crate::dirs::make_private(&folder).or_trace("making an agent's folder");
+        }
+    }
+}
+
+fn push_project(stack: &mut Stack, dirs: &Dirs, path: &Path) -> Result<Option<String>> {
+    let Some(text) = read_settings(path)? else { return Ok(None) };
+    let layer = Layer::parse(&path.display().to_string(), &text).map_err(Error::msg)?;
+    let trusted = paddock_store::trust::is_trusted(&dirs.state, path, text.as_bytes())?;
+    let ignored = stack.push_project(&layer, trusted).map_err(Error::msg)?.join(", ");
+    Ok((!ignored.is_empty()).then(|| match trusted {
+        true => format!("{PROJECT_FILE} cannot set {ignored}; move that to config.toml"),
+        false => format!("{PROJECT_FILE} is not trusted, so it can only tighten; ignoring {ignored}. Read it, then run `paddock trust`"),
+    }))
+}
+
+pub(crate) fn read_layer(path: &Path) -> Result<Option<Layer>> {
+    read_settings(path)?
+        .map(|text| Layer::parse(&path.display().to_string(), &text).map_err(Error::msg))
+        .transpose()
+}
+
+/// The text of a settings file, if it exists.
+pub fn read_settings(path: &Path) -> Result<Option<String>> {
+    let bytes = match read_file(path, 1 << 20) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            // The restrictions in it would be dropped in silence.
+            let nearest =
+                path.ancestors().find_map(|own| Some((own, own.symlink_metadata().ok()?)));
+            if let Some((link, _)) =
+                nearest.filter(|(own, about)| about.is_symlink() && !own.exists())
+            {
+                bail!("{} is a link that leads nowhere; mend or remove it", link.display());
+            }
+            return Ok(None);
+        }
+        bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.map(Some)
+        .with_context(|| format!("{} is not UTF-8; save it with that encoding", path.display()))
+}
+
+/// The stored bundle, if one applies. An error starts with its stable name, for scripts.
+fn in_force(dirs: &Dirs, config: &Config) -> Result<Option<InForce>> {
+    paddock_fleet::load(&dirs.state, config, paddock_store::now()).map_err(|error| {
+        let code = error.code();
+        Error::new(error).context(code)
+    })
+}

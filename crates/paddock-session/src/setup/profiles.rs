@@ -1,0 +1,109 @@
+//! Profiles: settings that say what one agent needs.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use paddock_policy::settings::Layer;
+
+use crate::dirs::Dirs;
+use crate::setup::read_layer;
+
+/// The profile that all others add to.
+pub const GENERIC: &str = "generic";
+
+/// Name, the command that selects it, and its text.
+const BUILT_IN: [(&str, &str, &str); 6] = [
+    (GENERIC, "", include_str!("../../profiles/generic.toml")),
+    ("claude-code", "claude", include_str!("../../profiles/claude-code.toml")),
+    ("codex", "codex", include_str!("../../profiles/codex.toml")),
+    ("gemini", "gemini", include_str!("../../profiles/gemini.toml")),
+    ("opencode", "opencode", include_str!("../../profiles/opencode.toml")),
+    ("aider", "aider", include_str!("../../profiles/aider.toml")),
+];
+
+/// All profiles, the user's own last.
+pub fn names(dirs: &Dirs) -> Vec<String> {
+    let mut names: Vec<_> = BUILT_IN.iter().map(|(name, ..)| (*name).to_owned()).collect();
+    let own: Vec<_> = own_names(dirs).into_iter().filter(|name| !names.contains(name)).collect();
+    names.extend(own);
+    names
+}
+
+/// The text of a profile that ships with Paddock.
+pub fn built_in(name: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|(own, ..)| *own == name).map(|(.., text)| *text)
+}
+
+/// Where the user's profile of this name is, or would be. It adds to a built-in one of that name.
+pub fn own_file(dirs: &Dirs, name: &str) -> std::path::PathBuf {
+    dirs.config.join("profiles").join(format!("{name}.toml"))
+}
+
+/// The profile that a program's name selects.
+pub(crate) fn choose(dirs: &Dirs, program: Option<&OsStr>) -> Result<String> {
+    let Some(command) = program.and_then(|program| Path::new(program).file_name()?.to_str()) else {
+        return Ok(GENERIC.into());
+    };
+    for name in own_names(dirs) {
+        let layer = read_layer(&own_file(dirs, &name))?.unwrap_or_default();
+        let commands = layer.get("agent.commands").and_then(|list| list.as_array());
+        if commands.is_some_and(|list| list.iter().any(|own| own.as_str() == Some(command))) {
+            return Ok(name);
+        }
+    }
+    Ok(BUILT_IN
+        .iter()
+        .find(|(_, own, _)| *own == command)
+        .map_or(GENERIC, |(name, ..)| name)
+        .into())
+}
+
+/// The layers of a profile and of those that it extends, the base first.
+pub fn layers(dirs: &Dirs, name: &str) -> Result<Vec<Layer>> {
+    let (mut layers, mut seen, mut next) = (Vec::new(), Vec::new(), Some(name.to_owned()));
+    while let Some(name) = next.take() {
+        if seen.contains(&name) {
+            bail!("the profile `{name}` extends itself; remove one `agent.extends`");
+        }
+        let own = if name.contains('/') { None } else { read_layer(&own_file(dirs, &name))? };
+        let shipped =
+            built_in(&name).map(Layer::built_in).transpose().map_err(anyhow::Error::msg)?;
+        if own.is_none() && shipped.is_none() {
+            bail!("there is no profile `{name}`; choose one of {}", names(dirs).join(", "));
+        }
+        let extends = own.as_ref().and_then(|layer| layer.get("agent.extends")?.as_str());
+        next = extends
+            .filter(|base| *base != name)
+            .or((name != GENERIC).then_some(GENERIC))
+            .map(String::from);
+        layers.extend(own.into_iter().chain(shipped));
+        seen.push(name);
+    }
+    layers.reverse();
+    Ok(layers)
+}
+
+fn own_names(dirs: &Dirs) -> Vec<String> {
+    let files = std::fs::read_dir(dirs.config.join("profiles")).into_iter().flatten().flatten();
+    let mut names: Vec<_> = files
+        .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned()))
+        .collect();
+    names.retain(|name| !name.starts_with('.'));
+    names.sort();
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn built_in_profiles_are_valid_and_name_the_command_that_selects_them() {
+        for (name, command, text) in BUILT_IN {
+            let layer = Layer::parse(name, text).unwrap();
+            let listed = layer.get("agent.commands").and_then(|list| list.get(0)?.as_str());
+            assert_eq!(listed.unwrap_or_default(), command);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The session as the broker sees it.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use paddock_base::Trace;
+use paddock_gateway::Gateway;
+use paddock_policy::code::CodeFile;
+use paddock_policy::places::{Zone, marks_repository};
+use paddock_policy::{Engine, Host, HostService, shell_at};
+use paddock_sandbox::{Files, Hooks, Network, Route, Staging, procfs};
+use paddock_sys::Errno;
+
+use super::relays::Relays;
+use crate::decide::Decisions;
+use crate::workspace::git;
+
+struct FileHooks(Arc<Decisions>);
+
+struct NetworkHooks {
+    decisions: Arc<Decisions>,
+    gateway: Arc<Gateway>,
+    relays: Relays,
+}
+
+struct Through(paddock_gateway::Route);
+
+pub fn new(decisions: &Arc<Decisions>) -> Hooks {
+    let gateway = Gateway::new(crate::gateway_hooks::new(decisions), Arc::clone(&decisions.uplink));
+    let relays = Relays::new(Arc::clone(decisions));
+    Hooks {
+        decider: Arc::clone(decisions) as _,
+        journal: Arc::clone(decisions) as _,
+        files: Arc::new(FileHooks(Arc::clone(decisions))),
+        network: Arc::new(NetworkHooks { decisions: Arc::clone(decisions), gateway, relays }),
+    }
+}
+
+impl FileHooks {
+    fn code_file(&self, engine: &Engine, path: &Path) -> Option<CodeFile> {
+        engine.places().code_file(path, &self.0.facts.under(engine.places()))
+    }
+}
+
+impl Files for FileHooks {
+    fn is_judged_by_content(&self, path: &Path) -> bool {
+        let engine = self.0.rules.engine();
+        self.code_file(&engine, path).is_some() || self.0.substitutes.is_substituted(&engine, path)
+    }
+
+    /// A refusal can only come after the writer has been told of success. So only the files that
+    /// ordinary tools write this way go unasked until then, and a shell's redirection is asked
+    /// about at once.
+    fn staging(&self, path: &Path, caller: i32, exists: bool, rewrites: bool) -> Staging {
+        let engine = self.0.rules.engine();
+        let is_shell = || procfs::program(caller).is_none_or(|program| shell_at(&program));
+        let is_usual = |kind| match kind {
+            // What is not known to be harmless is kept for sessions, so nothing is refused.
+            CodeFile::AgentJson | CodeFile::AgentToml
+                if engine.places().zone(path) == Zone::State =>
+            {
+                true
+            }
+            CodeFile::AgentJson
+            | CodeFile::AgentToml
+            | CodeFile::GitPointer
+            | CodeFile::GitPlan => !is_shell(),
+            _ => !exists && !is_shell(),
+        };
+        let kind = self.code_file(&engine, path);
+        Staging {
+            is_deferred: kind.is_some_and(|kind| kind.is_everyday() || rewrites && is_usual(kind)),
+            is_substituted: self.0.substitutes.is_substituted(&engine, path),
+        }
+    }
+
+    fn as_seen(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.0.substitutes.as_seen(&self.0.rules.engine(), path)
+    }
+
+    fn removed_content(&self, path: &Path) -> Option<Vec<u8>> {
+        self.0.facts.workspace.removed.versions(path).pop()
+    }
+
+    fn may_change_all_names(&self, path: &Path) -> bool {
+        let engine = self.0.rules.engine();
+        let facts = &self.0.facts;
+        facts.workspace.hard_links.are_all_open(
+            path,
+            engine.places(),
+            &facts.under(engine.places()),
+        )
+    }
+
+    fn is_private_folder(&self, path: &Path) -> bool {
+        self.0.rules.engine().places().site().private.overlaid.iter().any(|folder| folder == path)
+    }
+
+    fn bears_on_neighbours(&self, path: &Path) -> bool {
+        marks_repository(path)
+    }
+
+    fn is_read_only(&self, path: &Path) -> bool {
+        self.0.rules.engine().places().is_read_only(path)
+    }
+
+    fn is_lock(&self, path: &Path) -> bool {
+        git::is_lock(path)
+    }
+}
+
+impl Network for NetworkHooks {
+    fn listens_widely(&self, port: u16) -> bool {
+        let wildcard = Host::Address(Ipv4Addr::UNSPECIFIED.into());
+        let engine = self.decisions.rules.engine();
+        let mut rules = engine.settings().network.listen.iter();
+        rules.any(|rule| rule.is_wildcard_address() && rule.forbids(&wildcard, port))
+    }
+
+    fn passes_unread(&self, to: SocketAddr) -> bool {
+        let host = Host::Address(to.ip());
+        let engine = self.decisions.rules.engine();
+        engine.settings().network.passthrough.iter().any(|rule| rule.matches(&host, to.port()))
+    }
+
+    fn name_of(&self, address: IpAddr) -> Option<String> {
+        self.gateway.name_of(address)
+    }
+
+    fn route(&self, host: &str, port: u16, caller: i32) -> io::Result<Box<dyn Route>> {
+        Ok(Box::new(Through(self.gateway.route(host, port, caller)?)))
+    }
+
+    fn flow(&self, to: SocketAddr, caller: i32) -> io::Result<SocketAddr> {
+        self.gateway.flow(to, caller)
+    }
+
+    fn behind_flow(&self, flow: SocketAddr) -> Option<SocketAddr> {
+        self.gateway.behind_flow(flow)
+    }
+
+    fn relayed_service(&self, socket: &str) -> Option<HostService> {
+        self.decisions.rules.engine().host_service(socket).filter(|service| service.is_relayed())
+    }
+
+    fn relay(&self, service: HostService, client: UnixStream, server: UnixStream, caller: i32) {
+        let started = match service {
+            HostService::Docker => self.gateway.relay_docker(client, server, caller),
+            _ => self.relays.start(service, client, server, caller),
+        };
+        // The client then sees its connection close.
+        started.or_trace("starting a relay");
+    }
+}
+
+impl Route for Through {
+    fn dialled(&mut self, timeout: Duration) -> Option<Result<(), Errno>> {
+        Some(self.0.dialled(timeout)?.map_err(|kind| match kind {
+            ErrorKind::ConnectionRefused => Errno::CONNREFUSED,
+            ErrorKind::TimedOut => Errno::TIMEDOUT,
+            ErrorKind::PermissionDenied => Errno::ACCESS,
+            ErrorKind::NetworkUnreachable => Errno::NETUNREACH,
+            _ => Errno::HOSTUNREACH,
+        }))
+    }
+
+    fn attach(&mut self, client: TcpStream) {
+        self.0.attach(client);
+    }
+}

@@ -1,0 +1,149 @@
+//! Running one command in a session, from taking its seat to its exit status.
+
+mod diagnostics;
+mod environment;
+pub mod hold;
+mod hooks;
+mod others;
+mod relays;
+mod signals;
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use anyhow::{Context, Result, bail};
+use paddock_base::text::escape;
+use paddock_policy::settings::LogLevel;
+use paddock_sandbox::{Broker, Event, Launch, Terminal, Tree, procfs};
+use paddock_store::audit;
+use paddock_store::seats::{self, SeatInfo};
+use paddock_sys::signal;
+use paddock_terminal::PrivateTerminal;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+pub use self::diagnostics::start as start_diagnostics;
+use self::environment::Environment;
+pub use self::others::{Member, kill, processes, reload_all, reload_canaries};
+use crate::audit::Summary;
+use crate::inspect::HostFacts;
+use crate::private::Folders;
+use crate::session::{self, Mode, Session};
+use crate::setup::Setup;
+
+/// The exit status for Paddock's own failures.
+pub const FAILURE: i32 = 125;
+/// A command that is over within this time needs no further threads.
+const BRIEF: Timespec = Timespec { tv_sec: 0, tv_nsec: 4_000_000 };
+
+/// How a session ended.
+pub struct Ended {
+    /// The session's id.
+    pub id: String,
+    /// The command's exit status.
+    pub status: i32,
+    /// What it did.
+    pub summary: Summary,
+}
+
+/// Runs the command of `setup`. The process must not have a second thread yet.
+pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
+    if mode.observe && setup.bundle.is_some() {
+        bail!("--observe would switch off your fleet's policy; leave it out");
+    }
+    let command = environment::command(&mut setup);
+    let about = session::describe(&setup);
+    diagnostics::start(&setup, &about.id);
+    print_notices(&setup);
+    // Whoever sees the seat may send a signal at once.
+    let mask = signal::Mask::EXTERNAL.install()?;
+    let mut seat = Some(take_seat(&setup, &about)?);
+
+    let facts = HostFacts::new(&mut setup)?;
+    facts.private.as_ref().map(Folders::cover).transpose()?;
+    let Environment { variables, withheld, replaced } =
+        Environment::build(&setup, &facts, &about.id);
+    let mut private = PrivateTerminal::open().context("cannot open a terminal for the session")?;
+    let slave = private.as_ref().map(|private| private.slave().try_clone_to_owned()).transpose()?;
+    let terminal = slave.as_ref().zip(private.as_ref());
+    let terminal = terminal
+        .map(|(slave, private)| Terminal { slave: slave.as_fd(), replaces: private.replaces() });
+    let floor = if mode.observe { &["/".into()] } else { setup.engine.places().floor() };
+    let mut tree = Launch { command: &command, environment: &variables, floor, mask, terminal }
+        .start(|| drop((seat.take(), private.take())))?;
+
+    // While the agent's process builds its walls.
+    let session = Session::begin(setup, facts, &about, mode)?;
+    session.decisions.audit.tally(|summary| {
+        summary.withheld = withheld;
+        summary.placeholders = replaced;
+    });
+    let event = serve(&session, &mut tree, private, slave.as_ref().map(AsFd::as_fd));
+    drop(slave);
+    finish(session, event)
+}
+
+fn print_notices(setup: &Setup) {
+    if setup.engine.settings().general.log_level < LogLevel::Info {
+        return;
+    }
+    let homeless =
+        "no workspace here, since / and the home folder never are one; writes will be asked about";
+    let homeless = setup.engine.places().site().workspace.is_none().then_some(homeless);
+    for notice in setup.notices.iter().map(String::as_str).chain(homeless) {
+        eprintln!("paddock: {}", escape(notice));
+    }
+}
+
+fn take_seat(setup: &Setup, about: &audit::Session) -> Result<seats::Seat> {
+    let audit::Session { id, workspace, command, profile, started, pid } = about.clone();
+    let limit = setup.engine.settings().supervisor.max_concurrent_sessions.into();
+    let info = SeatInfo { id, pid, workspace, command, profile, started };
+    seats::take(&setup.dirs.state, limit, &info).map_err(session::coded)
+}
+
+/// Serves the tree's calls until it has ended.
+fn serve(
+    session: &Session,
+    tree: &mut Tree,
+    private: Option<PrivateTerminal>,
+    slave: Option<BorrowedFd>,
+) -> Result<Event> {
+    let listener = tree.listener()?;
+    session.decisions.facts.processes.start(tree.keeper(), tree.agent());
+    if let Some(private) = private {
+        session.screen.attach(private.start()?);
+    }
+    let broker = Broker::start(tree, listener, hooks::new(&session.decisions), slave)?;
+    let mut news = [PollFd::new(tree, PollFlags::IN)];
+    let has_ended = poll(&mut news, Some(&BRIEF)) == Ok(1) && procfs::stat(tree.agent()).is_err();
+    if !has_ended {
+        broker.start_watch()?;
+        session.start_flushing()?;
+    }
+    let event = signals::relay(session, tree, &broker)?;
+    drop(broker.quiesce());
+    Ok(event)
+}
+
+fn finish(session: Session, event: Result<Event>) -> Result<Ended> {
+    session.decisions.questions.close();
+    match (session.screen.terminal(), &event) {
+        (Some(terminal), Ok(Event::Exited(_))) => terminal.finish(),
+        (Some(terminal), _) => terminal.finish_and_tidy(),
+        (None, _) => {}
+    }
+    let status = match event {
+        Ok(Event::Exited(code)) => code,
+        Ok(Event::Killed(number)) => 128 + number,
+        _ => FAILURE,
+    };
+    let summary = session.end(status);
+    let id = session.id.clone();
+    // The process is about to exit, and freeing the rules one by one would only delay that.
+    std::mem::forget(session);
+    if event? == Event::Lost {
+        bail!("the session's keeper was killed, so the session has been ended");
+    }
+    let incomplete =
+        || format!("the command ended with status {status}, but its record is incomplete");
+    Ok(Ended { id, status, summary: summary.with_context(incomplete)? })
+}

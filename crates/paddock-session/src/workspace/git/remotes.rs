@@ -1,0 +1,52 @@
+//! The repositories on this machine that the workspace pushes to. A push runs their hooks.
+
+use std::path::{Path, PathBuf};
+
+use paddock_policy::code;
+use paddock_policy::pattern::normalize;
+use paddock_policy::places::Site;
+use parking_lot::Mutex;
+
+use crate::files::{FileVersion, read_file};
+use crate::links::Links;
+
+/// Each as its config spells it, for one version of that.
+#[derive(Default)]
+pub struct Remotes(Mutex<(Option<FileVersion>, Vec<String>)>);
+
+impl Remotes {
+    /// Whether `path` lies in one of them, or on the way there.
+    pub fn leads_to_one(&self, config: &Path, path: &Path, site: &Site) -> bool {
+        let mut known = self.0.lock();
+        let version = FileVersion::at(config);
+        if known.0 != version {
+            *known =
+                (version, code::local_remotes(&read_file(config, 1 << 20).unwrap_or_default()));
+        }
+        let mut folders = known.1.iter().flat_map(|remote| git_dirs_at(remote, site));
+        // A remote may well be the workspace's parent, or the workspace itself.
+        let is_within = |folder: &Path| {
+            path.starts_with(folder) && !site.workspace.iter().any(|own| own.starts_with(folder))
+        };
+        folders
+            .any(|folder| folder.starts_with(path) || is_within(&folder) && is_gits(path, &folder))
+    }
+}
+
+fn is_gits(path: &Path, folder: &Path) -> bool {
+    folder.ends_with(".git")
+        || !folder.join(".git").exists()
+        || path.starts_with(folder.join(".git"))
+}
+
+/// Where git looks for the repository `remote`, with and without links followed.
+pub fn git_dirs_at(remote: &str, site: &Site) -> Vec<PathBuf> {
+    let base = site.workspace.as_deref().unwrap_or(Path::new("/"));
+    let written =
+        remote.strip_prefix("~/").map_or_else(|| base.join(remote), |rest| site.home.join(rest));
+    let written = normalize(base, &written);
+    let mut links = Links::default();
+    let with_ending = written.with_added_extension("git");
+    let places = [written.join(".git"), with_ending.join(".git"), written, with_ending];
+    places.into_iter().flat_map(|path| [links.resolve(&path).0, path]).collect()
+}
