@@ -1,5 +1,6 @@
 //! The daemon's life: what it holds, how it starts, and how it stops.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -96,7 +97,7 @@ pub fn serve(dirs: Dirs) -> Result<()> {
     upkeep::start(&daemon)?;
     let own = Arc::clone(&daemon);
     std::thread::Builder::new().name("signals".into()).spawn(move || own.stop_on(&signals))?;
-    eprintln!("paddock: the API is at {api}, and the proxy at {proxy}");
+    let _ = writeln!(io::stderr(), "paddock: the API is at {api}, and the proxy at {proxy}");
 
     let listeners = [
         runtime.spawn(api.serve(api::router(&daemon), daemon.stopping.subscribe())),

@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod output;
 mod show;
 
 use std::io::{self, Write};
@@ -26,13 +27,9 @@ fn main() {
     };
     let status = match parsed.map(run) {
         Ok(Ok(status)) => status,
-        Ok(Err(error)) if is_closed_pipe(&error) => 0,
+
         Ok(Err(error)) => {
-            let _ = writeln!(
-                io::stderr(),
-                "paddock: {}",
-                paddock_base::text::escape(&format!("{error:#}"))
-            );
+            output::notice(format_args!("{error:#}"));
             FAILURE
         }
         Err(usage) => {
@@ -55,7 +52,7 @@ fn run(command: Command) -> Result<i32> {
         };
     }
     let dirs = Dirs::find()?;
-    let out = &mut io::BufWriter::new(io::stdout());
+    let out = &mut io::BufWriter::new(output::Stdout);
     let status = match command {
         Command::Exec(arguments) => exec::exec(dirs, arguments),
         Command::Run { options, task } => exec::run(dirs, options, &task.join(" ")),
@@ -86,12 +83,4 @@ fn run(command: Command) -> Result<i32> {
     };
     out.flush()?;
     status
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let cause = match error.downcast_ref() {
-        Some(paddock_store::Error::Output(cause)) => Some(cause),
-        _ => error.downcast_ref::<io::Error>(),
-    };
-    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }

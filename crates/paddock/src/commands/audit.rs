@@ -1,5 +1,6 @@
 //! `audit`: reading, exporting and checking the log.
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -7,8 +8,9 @@ use paddock_base::text::{escape, shorten};
 use paddock_session::{Dirs, Request, Setup};
 use paddock_store::audit::{Cursor, Enforcement, Entry, ExportFormat, Filter, Log, Policy, Reader};
 
-use super::{Out, find_session};
+use super::find_session;
 use crate::cli::{Audit, AuditCommand, Format};
+use crate::output::{Out, notice, stream};
 use crate::show::{count, time};
 
 pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
@@ -41,15 +43,15 @@ pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
         }
         None => {
             let reader = log.reader()?;
-            show(&reader, &filter(&reader)?, &arguments, out)?;
+            stream(io::stdout(), |out| show(&reader, &filter(&reader)?, &arguments, out))?;
         }
         Some(AuditCommand::Export { format }) => {
             let reader = log.reader()?;
-            reader.export(
-                &filter(&reader)?,
-                if matches!(format, Format::Csv) { ExportFormat::Csv } else { ExportFormat::Jsonl },
-                out,
-            )?;
+            let format = match format {
+                Format::Csv => ExportFormat::Csv,
+                Format::Jsonl => ExportFormat::Jsonl,
+            };
+            stream(io::stdout(), |out| Ok(reader.export(&filter(&reader)?, format, out)?))?;
         }
         Some(AuditCommand::Verify) => match log.verify() {
             Ok(intact) => writeln!(
@@ -59,7 +61,7 @@ pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
                 count(intact.sessions, "session")
             )?,
             Err(broken @ paddock_store::Error::Quarantined { .. }) => {
-                eprintln!("paddock: {}: {}", broken.code(), escape(&broken.to_string()));
+                notice(format_args!("{}: {broken}", broken.code()));
                 return Ok(1);
             }
             Err(error) => return Err(error.into()),
@@ -118,7 +120,7 @@ fn show(reader: &Reader, filter: &Filter, arguments: &Audit, out: Out) -> Result
     }
 }
 
-fn line(entry: &Entry, out: Out) -> std::io::Result<()> {
+fn line(entry: &Entry, out: Out) -> io::Result<()> {
     let record = &entry.record;
     let outcome = match (record.enforcement, record.policy) {
         _ if record.kind != "decision" => record.kind.as_str(),

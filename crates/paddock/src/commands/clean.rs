@@ -7,8 +7,9 @@ use anyhow::Result;
 use paddock_session::{Dirs, agents_journal};
 use paddock_store::private::Area;
 
-use super::{Out, workspace};
+use super::workspace;
 use crate::cli::Clean;
+use crate::output::Out;
 use crate::show::{count, size, table};
 
 pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {

@@ -8,8 +8,8 @@ use paddock_base::text::escape;
 use paddock_daemon::{Running, Status};
 use paddock_session::Dirs;
 
-use super::Out;
 use crate::cli::Daemon;
+use crate::output::Out;
 use crate::show::time;
 
 pub fn daemon(dirs: Dirs, command: Daemon, out: Out) -> Result<i32> {

@@ -8,9 +8,9 @@ use paddock_base::text::shorten;
 use paddock_session::Dirs;
 use paddock_undo::{History, Style, printable};
 
-use super::Out;
 use super::history::{self, MAX_LISTED};
 use crate::cli::Diff;
+use crate::output::{Out, stream};
 
 pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
     let Some(id) = history::find(dirs, arguments.session.as_deref(), arguments.agent, out)? else {
@@ -19,15 +19,13 @@ pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
     let history = History::open(&dirs.state, &id)?;
     history.check_step(arguments.step.unwrap_or(arguments.from))?;
     let Some(mut pager) = pager() else {
-        write(&id, &history, arguments, out)?;
+        stream(io::stdout(), |out| write(&id, &history, arguments, out))?;
         return Ok(0);
     };
-    if let Some(input) = pager.stdin.take() {
-        // A reader who quits early is no error.
-        let _ = write(&id, &history, arguments, &mut io::BufWriter::new(input));
-    }
+    let page = |input| stream(input, |out| write(&id, &history, arguments, out));
+    let paged = pager.stdin.take().map_or(Ok(()), page);
     pager.wait()?;
-    Ok(0)
+    paged.map(|()| 0)
 }
 
 fn write(id: &str, history: &History, arguments: &Diff, out: Out) -> Result<()> {

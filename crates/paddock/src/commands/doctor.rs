@@ -5,7 +5,7 @@ use paddock_session::supervisor::FAILURE;
 use paddock_session::{Dirs, Request, Setup};
 use paddock_store::audit::Log;
 
-use super::Out;
+use crate::output::Out;
 use crate::show::table;
 
 pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {

@@ -4,18 +4,18 @@ use anyhow::{Context, Result};
 use paddock_session::{Dirs, fleet};
 use paddock_store::now;
 
-use super::Out;
 use crate::cli::Policy;
+use crate::output::{Out, notice};
 use crate::show::count;
 
 pub fn policy(dirs: Dirs, command: Policy, out: Out) -> Result<i32> {
     match command {
         Policy::Keygen { file } => {
             writeln!(out, "{}", paddock_fleet::keygen(&file)?)?;
-            eprintln!(
-                "paddock: the private key is in {}; list the public one under fleet.keys",
-                file.display()
-            );
+            let file = file.display();
+            notice(format_args!(
+                "the private key is in {file}; list the public one under fleet.keys"
+            ));
         }
         Policy::Sign { source, key, out: bundle } => {
             let bundle = bundle.unwrap_or_else(|| source.with_extension("bundle"));

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 use paddock_policy::Settings;
 
-use super::Out;
 use crate::cli::{Cli, Generate};
+use crate::output::Out;
 
 pub fn generate(command: Generate, out: Out) -> Result<i32> {
     match command {

@@ -8,7 +8,8 @@ use paddock_session::Dirs;
 use paddock_store::audit::Log;
 use paddock_undo::Line;
 
-use super::{Out, absolute, find_session, sessions_here, workspace};
+use super::{absolute, find_session, sessions_here, workspace};
+use crate::output::Out;
 
 /// A list stops here, except under `diff --stat`.
 pub const MAX_LISTED: usize = 40;

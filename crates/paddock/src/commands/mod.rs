@@ -28,9 +28,6 @@ use paddock_store::audit::{Reader, SessionEntry};
 
 use crate::cli::Rules;
 
-/// Where commands print.
-pub type Out<'a> = &'a mut dyn std::io::Write;
-
 impl Rules {
     pub fn request(self) -> Result<Request> {
         let pattern =

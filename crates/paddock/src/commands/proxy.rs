@@ -8,8 +8,8 @@ use paddock_policy::{Action, Verdict};
 use paddock_session::dry::{DryRun, Evaluation, MAX_ACTION};
 use paddock_session::{Dirs, Setup};
 
-use super::Out;
 use crate::cli::Proxy;
+use crate::output::{Out, stream};
 use crate::show::{json, table};
 
 pub fn test(
@@ -28,7 +28,7 @@ pub fn test(
         Ok(dry.evaluate(&mut action, &state, true).1)
     };
     if action == "-" {
-        return each_line(judge, out).map(|()| 0);
+        return stream(io::stdout(), |out| each_line(judge, out)).map(|()| 0);
     }
     let evaluation = judge(action.as_bytes())?;
     if as_json {

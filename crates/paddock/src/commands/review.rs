@@ -6,8 +6,8 @@ use anyhow::Result;
 use paddock_session::Dirs;
 use paddock_session::review::{self, Answer, Item};
 
-use super::Out;
 use crate::cli::Review;
+use crate::output::Out;
 use crate::show::table;
 
 pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {

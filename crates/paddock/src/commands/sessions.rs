@@ -6,8 +6,9 @@ use paddock_session::{Dirs, Summary, review, supervisor};
 use paddock_store::audit::{Log, SessionEntry};
 use paddock_store::seats::{self, SeatInfo};
 
-use super::{Out, sessions_here};
+use super::sessions_here;
 use crate::cli::Supervisor;
+use crate::output::Out;
 use crate::show::{count, json, table, time};
 
 pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {

@@ -10,8 +10,9 @@ use paddock_session::dry::DryRun;
 use paddock_session::{Dirs, PROJECT_FILE, Request, Setup, profiles, read_settings};
 use paddock_store::audit::{Filter, Log, Policy};
 
-use super::{Out, find_session, workspace};
+use super::{find_session, workspace};
 use crate::cli::{Config, Profile};
+use crate::output::{Out, notice};
 use crate::show::table;
 
 pub fn profile(dirs: &Dirs, command: Profile, out: Out) -> Result<i32> {
@@ -112,7 +113,7 @@ pub fn config(dirs: Dirs, command: Config, out: Out) -> Result<i32> {
             setup
         }
     };
-    setup.notices.iter().for_each(|notice| eprintln!("paddock: {}", escape(notice)));
+    setup.notices.iter().for_each(notice);
     Ok(0)
 }
 

@@ -8,8 +8,8 @@ use paddock_store::memory::{Memory, NewToken};
 use paddock_store::{audit, canaries, now, vault};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
-use super::Out;
 use crate::cli::{Canary, Reputation, Token, Vault};
+use crate::output::{Out, prompt};
 use crate::show::{count, table, time};
 
 const MAX_CREDENTIAL: u64 = 64 << 10;
@@ -35,7 +35,7 @@ fn read_credential(name: &str) -> Result<String> {
         hidden.local_modes =
             hidden.local_modes.difference(LocalModes::ECHO).union(LocalModes::ECHONL);
         tcsetattr(&input, OptionalActions::Now, &hidden)?;
-        eprint!("Value for {name}: ");
+        prompt(format_args!("Value for {name}: "));
         let read = input.lock().read_line(&mut value);
         tcsetattr(&input, OptionalActions::Now, &before)?;
         read

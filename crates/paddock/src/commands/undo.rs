@@ -8,9 +8,9 @@ use paddock_session::{Dirs, hold};
 use paddock_sys::process::has_writer;
 use paddock_undo::{History, Plan};
 
-use super::Out;
 use super::history::{self, MAX_LISTED};
 use crate::cli::Undo;
+use crate::output::{Out, prompt};
 
 pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
     let Some(id) = history::find(dirs, arguments.session.as_deref(), arguments.agent, out)? else {
@@ -64,7 +64,7 @@ fn apply(plan: Plan) -> Result<Option<String>> {
     Ok(plan.apply(&mut |progress| {
         if is_terminal && shown.elapsed() > Duration::from_millis(200) {
             shown = Instant::now();
-            eprint!("{} of {}\x1b[K\r", progress.done, progress.total);
+            prompt(format_args!("{} of {}\x1b[K\r", progress.done, progress.total));
         }
     })?)
 }
@@ -73,7 +73,7 @@ fn confirm() -> Result<bool> {
     if !io::stdin().is_terminal() {
         bail!("nothing was changed, because there is no terminal to ask at; add --yes");
     }
-    eprint!("Go ahead? [y/N] ");
+    prompt("Go ahead? [y/N] ");
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))

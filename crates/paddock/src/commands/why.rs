@@ -7,7 +7,8 @@ use paddock_base::text::{escape, shorten};
 use paddock_session::{Dirs, Summary};
 use paddock_store::audit::{Enforcement, Filter, Log, Policy, Record};
 
-use super::{Out, find_session};
+use super::find_session;
+use crate::output::Out;
 use crate::show::time;
 
 /// Of more distinct refusals, the rest are only counted.

@@ -1,6 +1,6 @@
 //! Exit statuses, streams, signals and bad input.
 
-use paddock_testkit::{is_root, world};
+use paddock_testkit::{is_root, quote, world};
 
 use crate::{python, works};
 
@@ -23,6 +23,40 @@ fn the_status_is_the_commands_own() {
 fn streams_belong_to_the_command_and_a_quiet_session_says_nothing() {
     let ran = world!().run("echo in | paddock exec -- sh -c 'cat; echo err >&2'");
     assert_eq!((ran.out.as_str(), ran.err.as_str()), ("in\n", "err\n"));
+}
+
+/// Runs a command whose output and errors go to a pipe that is already closed.
+fn unread(command: &str) -> String {
+    let run = "reader, writer = os.pipe(); os.close(reader); os.dup2(writer, 1); os.dup2(writer, 2)
+os.execvp('bash', ['bash', '-c', sys.argv[1]])";
+    format!("{} {}", python(run), quote(command))
+}
+
+#[test]
+fn a_closed_pipe_changes_no_outcome_and_no_status() {
+    let world = world!();
+    world.exec("", "seq 99999 > made").ok();
+    let read = |path: &str| format!(r#"'{{"type": "FileRead", "path": "{path}"}}'"#);
+    let check = |command: &str, status| {
+        assert_eq!(world.run(&unread(command)).status, status, "{command}");
+    };
+    check(&format!("paddock proxy test {}", read("~/.ssh/id_rsa")), 2);
+    check(&format!("paddock proxy test {}", read("~/notes")), 1);
+    check(&format!("yes {} | paddock proxy test -", read("made")), 0);
+    check("paddock daemon status", 1);
+    for listing in ["audit --follow", "audit export", "diff", "generate schema"] {
+        check(&format!("paddock {listing}"), 0);
+    }
+    check("paddock policy keygen ~/key", 0);
+    check("paddock undo", 125);
+    check("paddock undo --yes", 0);
+    assert_eq!(world.read("ws/made"), None);
+
+    world.ok("sqlite3 ~/.local/state/paddock/audit/log.db 'UPDATE log SET score = 7'");
+    check("paddock audit verify", 1);
+    check("paddock doctor", 125);
+    world.config("[files");
+    check("paddock config check", 125);
 }
 
 #[test]
