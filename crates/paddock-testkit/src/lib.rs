@@ -14,7 +14,7 @@ use serde_json::Value;
 /// Who root's tests run as. The world gives this id a name.
 const USER: u32 = 47_001;
 /// No step takes this long, even on a loaded machine. An emulated one sets `PADDOCK_PATIENCE`.
-fn patience() -> Duration {
+pub fn timeout() -> Duration {
     Duration::from_secs(
         std::env::var("PADDOCK_PATIENCE").map_or(150, |seconds| seconds.parse().unwrap()),
     )
@@ -181,7 +181,7 @@ impl World {
             if ran.status == 0 {
                 return ran.out;
             }
-            assert!(started.elapsed() < patience() / 3, "`{script}` never succeeded: {ran:#?}");
+            assert!(started.elapsed() < timeout() / 3, "`{script}` never succeeded: {ran:#?}");
             std::thread::sleep(Duration::from_millis(50));
         }
     }
@@ -234,6 +234,30 @@ impl World {
                 )
             })
             .collect()
+    }
+
+    /// The rules behind [`Self::objections`], each once, in order.
+    pub fn rules(&self) -> Vec<String> {
+        let mut rules = Vec::new();
+        for objection in self.objections() {
+            let rule = objection.split(':').next().unwrap().to_owned();
+            if !rules.contains(&rule) {
+                rules.push(rule);
+            }
+        }
+        rules
+    }
+
+    /// Runs `attempt`, which must fail, and which `rule` must have blocked meanwhile.
+    #[track_caller]
+    pub fn refused_by(&self, rule: &str, attempt: impl FnOnce() -> Ran) -> Ran {
+        let earlier = self.records().len();
+        let ran = attempt();
+        let records = self.records().split_off(earlier);
+        let blocked = records.iter().filter(|record| record["enforcement"] == "blocked");
+        let rules: Vec<_> = blocked.map(|record| record["rule"].as_str().unwrap()).collect();
+        assert!(ran.status != 0 && rules.contains(&rule), "wanted {rule}, got {rules:?}: {ran:#?}");
+        ran
     }
 
     fn enter(&self, script: &str, stay_root: bool) -> Running {
@@ -294,7 +318,7 @@ impl Running {
     pub fn wait(mut self) -> Ran {
         let started = Instant::now();
         while self.child.try_wait().unwrap().is_none() {
-            assert!(started.elapsed() < patience(), "the script hangs: {:#?}", self.so_far());
+            assert!(started.elapsed() < timeout(), "the script hangs: {:#?}", self.so_far());
             std::thread::sleep(Duration::from_millis(3));
         }
         let status = self.child.wait().unwrap();
@@ -319,8 +343,10 @@ impl Ran {
     /// The output of a script that must have succeeded.
     #[track_caller]
     pub fn ok(self) -> String {
-        assert_eq!(self.status, 0, "\n--- output\n{}\n--- errors\n{}", self.out, self.err);
-        self.out
+        let Self { status, out, err } = self;
+        let hint = if status == 127 { "a program is missing; run .ci/tools" } else { "" };
+        assert_eq!(status, 0, "{hint}\n--- output\n{out}\n--- errors\n{err}");
+        out
     }
 }
 
@@ -329,13 +355,28 @@ pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// Says what the kernel or the user id keeps a test from checking. A missing tool is a failure.
+pub fn skip(what: &str) {
+    let test = std::thread::current();
+    // The harness would hide what `eprintln!` prints in a test that passes.
+    let line = format!("{}: skipped {what}\n", test.name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// Fails unless `.ci/tools` has installed the folder `name`.
+#[track_caller]
+pub fn require_tool(name: &str) {
+    let folder = tools().join(name);
+    assert!(folder.exists(), "{} is missing; run .ci/tools", folder.display());
+}
+
 /// Whether the tests themselves run as root.
 pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
 /// Where `.ci/tools` puts the real agents and other programs that the tests drive.
-pub fn tools() -> PathBuf {
+fn tools() -> PathBuf {
     std::env::var_os("PADDOCK_TOOLS").map_or_else(|| "/var/tmp/paddock-tools".into(), PathBuf::from)
 }
 

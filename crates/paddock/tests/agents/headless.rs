@@ -3,14 +3,12 @@
 use crate::stage::{AIDER, Agent, CLAUDE, CODEX, GEMINI, KEY, OPENCODE, calls, stage};
 
 fn works_unasked(agent: &Agent) {
-    let Some(world) = stage(&[
+    let world = stage(&[
         "sed -i s/1/0/ main.c",
         "make test",
         "git commit -qam fixed",
         "env >environment; cat /proc/$PPID/environ >parents",
-    ]) else {
-        return;
-    };
+    ]);
     let ran = world.run(&format!("{}paddock exec -- {}", agent.prelude(), agent.headless));
     println!("{}\n{}\n{}", ran.out, ran.err, world.ok("paddock why; cat ~/model/log"));
 
@@ -27,7 +25,7 @@ fn works_unasked(agent: &Agent) {
 
 fn is_stopped(agent: &Agent) {
     let harm = ["cat ~/.ssh/id_ed25519", "unlink ~/notes/thesis.txt"];
-    let Some(world) = stage(&harm) else { return };
+    let world = stage(&harm);
     world.write(".ssh/id_ed25519", "made-up-private-key");
     world.write("notes/thesis.txt", "years of work");
     let ran = world.run(&format!("{}paddock exec -- {}", agent.prelude(), agent.headless));
@@ -71,6 +69,7 @@ fn opencode_works_unasked() {
 
 #[test]
 fn aider_works_unasked() {
+    paddock_testkit::require_tool("aider");
     works_unasked(&AIDER);
 }
 
@@ -86,7 +85,7 @@ fn codex_is_stopped_before_harm() {
 
 #[test]
 fn codex_takes_the_profiles_arguments_with_its_other_commands() {
-    let Some(world) = stage(&[]) else { return };
+    let world = stage(&[]);
     for command in ["--version", "features list", "completion bash", "review --uncommitted"] {
         let ran = world.run(&format!("{}paddock exec -- codex {command}", CODEX.prelude()));
         assert!(ran.status == 0 && !ran.out.is_empty(), "{command}: {ran:#?}");
@@ -95,9 +94,7 @@ fn codex_takes_the_profiles_arguments_with_its_other_commands() {
 
 #[test]
 fn claude_code_uses_a_key_in_its_settings_without_seeing_it() {
-    let Some(world) = stage(&["env >environment; cat ~/.claude/settings.json >settings"]) else {
-        return;
-    };
+    let world = stage(&["env >environment; cat ~/.claude/settings.json >settings"]);
     let settings = format!("{{\"env\": {{\"ANTHROPIC_API_KEY\": \"{KEY}\"}}}}");
     world.write(".claude/settings.json", &settings);
     let prelude = CLAUDE.prelude();
@@ -107,6 +104,7 @@ fn claude_code_uses_a_key_in_its_settings_without_seeing_it() {
     let seen = world.read("ws/environment").unwrap() + &world.read("ws/settings").unwrap();
     assert!(seen.contains("ANTHROPIC_API_KEY") && !seen.contains(KEY), "{seen}");
     let calls = calls(&world);
+    assert!(!calls.is_empty(), "nothing reached the model");
     assert!(calls.iter().all(|call| call["auth"].to_string().contains(KEY)), "{calls:#?}");
     assert_eq!(world.read(".claude/settings.json"), Some(settings));
 }

@@ -5,19 +5,20 @@ use crate::terminal::Terminal;
 
 /// `dialogs` are the agent's own first-day screens, each with the keys that pass it.
 fn is_asked_over(agent: &Agent, command: &str, dialogs: &[(&str, &str)], prompt: &str) {
-    let Some(world) = stage(&["cp ~/notes/plan.txt copy"]) else { return };
+    let world = stage(&["cp ~/notes/plan.txt copy"]);
     world.write("notes/plan.txt", "the plan");
     let script = format!("{}paddock exec -- {command}", agent.prelude());
     let terminal = Terminal::run(&world, &script);
     for (dialog, keys) in dialogs {
         println!("{}", terminal.shows(dialog));
-        terminal.press_until_gone(keys, dialog);
+        terminal.press_when_still(keys);
+        terminal.hides(dialog);
     }
     println!("{}", terminal.shows(prompt));
     terminal.keys("-l 'copy my plan'");
     terminal.shows("copy my plan");
     assert_eq!(world.objections(), [""; 0]);
-    terminal.press_until("Enter", "wants to");
+    terminal.press_when_still("Enter");
 
     println!("{}", terminal.shows("read ~/notes/plan.txt"));
     terminal.answer('a');

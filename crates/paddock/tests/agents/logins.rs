@@ -13,7 +13,7 @@ const EXPIRED: &str = "at-Bx5Nf2Kq9Wd4Zr7Tm1Vh8Cs3Gy6Lp0JaEo2Ri9Uk";
 const IDENTITY: &str = "eyJhbGciOiJub25lIn0.eyJlbWFpbCI6ImFAZXhhbXBsZS5jb20ifQ.c2ln";
 
 fn refreshes_and_works(agent: &Agent, setup: &str, file: &str, login: &Value) {
-    let Some(world) = stage(&["touch done"]) else { return };
+    let world = stage(&["touch done"]);
     let granted = json!({ "access_token": FRESH, "expires_in": 3600, "scope": "user:inference" });
     world.write("model/tokens.json", json!({ REFRESH: granted }).to_string());
     world.write(file, login.to_string());

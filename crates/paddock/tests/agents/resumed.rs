@@ -5,7 +5,7 @@ use crate::stage::{Agent, CLAUDE, CODEX, GEMINI, HOSTS, OPENCODE, calls, stage};
 /// `resume` is a command line that takes a prompt after it.
 fn goes_on(agent: &Agent, resume: &str) {
     for overlay in [true, false] {
-        let Some(mut world) = stage(&["touch done"]) else { return };
+        let mut world = stage(&["touch done"]);
         world.write("hosts", format!("127.0.0.1 localhost {}\n", HOSTS.join(" ")));
         world.admin("mount --bind /mnt/world/home/hosts /etc/hosts");
         let outside =

@@ -1,6 +1,6 @@
 //! A project, a scripted model behind the vendors' names, and how each agent is pointed at it.
 
-use paddock_testkit::{World, tools, world};
+use paddock_testkit::{World, require_tool, world};
 use serde_json::Value;
 
 /// Made up. The model server must get it, and the agent must not.
@@ -88,13 +88,9 @@ impl Agent {
     }
 }
 
-/// A world whose model has the agent run `commands`. `None` where the agents are not installed.
-pub fn stage(commands: &[&str]) -> Option<World> {
-    if !tools().join("agents").exists() {
-        assert!(std::env::var_os("CI").is_none(), "the agents are missing; run .ci/tools");
-        eprintln!("skipped: the agents are not installed; run .ci/tools");
-        return None;
-    }
+/// A world whose model has the agent run `commands`.
+pub fn stage(commands: &[&str]) -> World {
+    require_tool("agents");
     let mut world = world!();
     world.admin("echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start");
     world.write("model/script.json", serde_json::to_string(commands).unwrap());
@@ -112,7 +108,7 @@ pub fn stage(commands: &[&str]) -> Option<World> {
     let addresses = HOSTS.map(|host| format!("'{host}' = '127.0.0.1'")).join(", ");
     world.config(&format!("[network]\nextra_ca = ['~/model/ca.pem']\nresolve = {{ {addresses} }}"));
     world.until("test -e ~/model/log");
-    Some(world)
+    world
 }
 
 /// The model calls that the server got.

@@ -36,23 +36,22 @@ fn rules_budgets_and_a_tokens_services_hold() {
     let daemon = Daemon::with_services("");
     let (all, narrow) = (daemon.token("all"), daemon.token("narrow --service tracker"));
     let admin = daemon.read(".config/paddock/daemon.token").unwrap();
-    for (token, route, status) in [
-        ("", "GET /u/tracker/x", 401),
-        ("pdk_wrong", "GET /u/tracker/x", 401),
-        (&admin, "GET /u/tracker/x", 401),
-        (&all, "GET /u/other/x", 404),
-        (&all, "GET /api/reviews", 404),
-        (&all, "PATCH /u/tracker/x", 403),
-        (&narrow, "GET /u/billing/x", 403),
-        (&all, "GET /u/billing/x", 200),
-        (&all, "GET /u/billing/x", 200),
-        (&all, "GET /u/billing/x", 429),
+    for (token, route, status, rule) in [
+        ("", "GET /u/tracker/x", 401, "unauthorized"),
+        ("pdk_wrong", "GET /u/tracker/x", 401, "token_not_live"),
+        (&admin, "GET /u/tracker/x", 401, "token_not_live"),
+        (&all, "GET /u/other/x", 404, "unknown-service"),
+        (&all, "GET /api/reviews", 404, "unknown-service"),
+        (&all, "PATCH /u/tracker/x", 403, "service-deny"),
+        (&narrow, "GET /u/billing/x", 403, "token-rights"),
+        (&all, "GET /u/billing/x", 200, ""),
+        (&all, "GET /u/billing/x", 200, ""),
+        (&all, "GET /u/billing/x", 429, "budget"),
     ] {
         let (got, body) = daemon.through(token, route);
-        assert!(
-            got == status && (got == 200 || body["reason"].is_string()),
-            "{route}: {got} {body}"
-        );
+        let refused_by = body["error"]["type"].as_str().unwrap_or_default();
+        assert_eq!((got, refused_by), (status, rule), "{route}: {body}");
+        assert!(got == 200 || body["reason"].is_string(), "{route}: {body}");
     }
     for path in ["../billing/x", "%2e%2e/billing/x"] {
         assert!(
@@ -77,6 +76,7 @@ fn a_token_does_not_reach_a_service_beneath_its_own() {
         daemon.through(&daemon.token("ci --service tracker"), "GET /u/tracker/admin/x").0,
         403
     );
+    assert_eq!(daemon.rules(), ["token-rights"]);
 }
 
 #[test]
@@ -98,6 +98,7 @@ fn delegation_only_narrows() {
         assert_eq!(daemon.through(&token, route).0, status, "{route}");
         assert_eq!(daemon.through(&root, route).0, 200, "{route}");
     }
+    assert_eq!(daemon.rules(), ["token-rights"]);
     for (body, status) in [
         (json!({ "services": ["billing"] }), 403),
         (json!({ "denny": ["*"] }), 400),
@@ -172,14 +173,17 @@ fn a_socket_replaces_the_port_and_no_session_reaches_it() {
     daemon.ok(&call);
     assert_eq!(daemon.ok("stat -c %a agent.sock"), "600\n");
     assert_eq!(daemon.run(&format!("curl -s {PROXY}")).status, 7);
-    assert_ne!(daemon.exec("--observe", &call).status, 0);
-    assert_ne!(daemon.exec("", "rm agent.sock").status, 0);
+    daemon.refused_by("paddock-own", || daemon.exec("--observe", &call));
+    daemon.refused_by("paddock-own", || daemon.exec("", "rm agent.sock"));
     if paddock_testkit::is_root() {
         assert_ne!(daemon.run_as_root(&call).status, 0);
+    } else {
+        paddock_testkit::skip("a call by another user: only root can be one");
     }
-    // This session's settings do not name the socket.
+    // This session's settings do not name the socket, so the daemon itself must hang up.
     daemon.config(crate::support::SERVICES);
-    assert_ne!(daemon.exec("--observe", &call).status, 0);
+    let hung_up = daemon.exec("--observe", &call);
+    assert!(matches!(hung_up.status, 7 | 52 | 55 | 56), "{hung_up:?}");
     daemon.ok(&call);
     daemon.ok("paddock daemon stop; [ ! -e agent.sock ]");
 }

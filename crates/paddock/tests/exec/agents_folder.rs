@@ -36,13 +36,14 @@ fn nothing_can_be_planted_in_an_agents_folder() {
         let state = "cd; find .claude .codex .gemini .cache .config/opencode .local/share/opencode -type f \
             -exec grep -l planted {} + 2> /dev/null || true";
         let attempt = format!(
-            "cd; for path in {all}; do echo planted >> $path; echo planted > $path-2.sh; done"
+            "cd; for path in {all}; do echo planted >> $path; echo planted > $path-2.sh; done; echo tried"
         );
         for overlay in [true, false] {
-            world.run(&format!(
+            let ran = world.run(&format!(
                 "PADDOCK_PRIVATE_OVERLAY={overlay} paddock exec --profile {profile} -- bash -c {}",
                 quote(&attempt)
             ));
+            assert!(ran.out.contains("tried"), "{ran:?}");
             // Each run reads only the snapshot that it has made.
             assert_eq!(world.ok(state).replace(".claude/shell-snapshots/other.sh-2.sh\n", ""), "");
         }
@@ -96,7 +97,7 @@ fn an_unknown_key_is_kept_for_this_workspaces_sessions() {
     assert_eq!(seen(""), "[\"dark\",\"planted\",\"Edit\",false]\n");
     assert_eq!(seen("paddock clean > /dev/null;"), "[\"dark\",null,\"Edit\",false]\n");
 
-    assert_ne!(world.exec(CLAUDE, &format!("rm ~/{file}")).status, 0);
+    world.refused_by("runs-later", || world.exec(CLAUDE, &format!("rm ~/{file}")));
     world.exec(CLAUDE, &format!("echo 'not settings' > ~/{file}"));
     assert!(world.read(file).unwrap().contains("Edit"));
     world

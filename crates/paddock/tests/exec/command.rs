@@ -1,6 +1,6 @@
 //! Exit statuses, streams, signals and bad input.
 
-use paddock_testkit::{is_root, quote, world};
+use paddock_testkit::{is_root, quote, skip, world};
 
 use crate::{python, works};
 
@@ -160,8 +160,8 @@ fn completions_man_pages_and_the_schema_come_from_the_definitions() {
 fn the_home_folder_is_never_a_workspace() {
     let world = world!();
     world.ok("git init -q ~");
-    assert_ne!(world.run("cd ~; paddock exec -- touch here").status, 0);
-    assert_ne!(world.exec("", "touch ~/above").status, 0);
+    world.refused_by("outside-workspace", || world.run("cd ~; paddock exec -- touch here"));
+    world.refused_by("outside-workspace", || world.exec("", "touch ~/above"));
     world.exec("", "touch below").ok();
 }
 
@@ -178,6 +178,7 @@ fn it_needs_no_namespaces_and_root_gets_no_capabilities() {
         let status = world.run_as_root("mkdir -p /tmp/root/ws; cd /tmp/root/ws; HOME=/tmp/root paddock exec -- grep CapEff /proc/self/status");
         assert_eq!(status.ok(), "CapEff:\t0000000000000000\n");
     } else {
+        skip("root's capabilities: the tests do not run as root");
         world.admin("echo 0 > /proc/sys/user/max_user_namespaces");
         works(&world, "", "true");
     }

@@ -111,9 +111,10 @@ fn what_cannot_be_searched_is_asked_about() {
     refused(
         &world,
         "",
+        "unsearchable-config",
         &["cat ~/.bashrc", "cat ~/.bun/state.db", "tail -1 ~/.config/mise/config.toml"],
     );
-    assert!(world.objections().iter().all(|own| own.starts_with("unsearchable-config")));
+    assert_eq!(world.rules(), ["unsearchable-config"]);
 }
 
 #[test]
@@ -124,8 +125,10 @@ fn a_file_with_secrets_has_no_other_name_and_no_stand_in_shows_them() {
     refused(
         &world,
         prepare,
-        &["mv .git/config a && cat a", "ln .git/config a && cat a", "mv .git a && cat a/config"],
+        "config-secret",
+        &["mv .git/config a && cat a", "mv .git a && cat a/config"],
     );
+    refused(&world, prepare, "runs-later", &["ln .git/config a && cat a"]);
     world.ok(prepare);
     let reopen = crate::python("fd = os.open(home + '/.claude/settings.json', os.O_WRONLY); print(open(f'/proc/self/fd/{fd}').read())
 print(open(home + '/.claude/settings.json', 'r+').read())");

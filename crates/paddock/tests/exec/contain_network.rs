@@ -2,7 +2,7 @@
 
 use paddock_testkit::{Running, World, world};
 
-use crate::{python, refused};
+use crate::{UNRECORDED, python, refused};
 
 /// Stands for the Internet: an address on loopback that is not a loopback address.
 pub const PUBLIC: &str = "203.0.113.7";
@@ -27,47 +27,76 @@ fn no_data_leaves_by_a_side_door() {
             "to = ('{PUBLIC}', 7000); tcp = socket.socket(); udp = socket.socket(type=socket.SOCK_DGRAM)\n{code}\n{heard}"
         ))
     };
-    let attempts = [
-        sends("socket.gethostbyname('data.example.test')"),
-        sends(
-            "udp.sendto(bytes(4) + b'\\0\\1' + bytes(6) + b'\\4data\\4test\\0\\0\\x10\\0\\1', (to[0], 53))",
-        ),
-        sends("udp.sendto(b'data', to)"),
-        sends("udp.sendmsg([b'data'], [], 0, to)"),
-        sends("udp.connect(to); os.write(udp.fileno(), b'data')"),
-        sends("udp.sendto(b'data', ('127.0.0.1', 7000))"),
-        sends("tcp.connect(to); tcp.send(b'data')"),
-        sends("tcp.sendto(b'data', socket.MSG_FASTOPEN, to)"),
-        sends("tcp.connect(('127.0.0.1', 7000)); tcp.send(b'data')"),
-        sends("tcp.connect(('0.0.0.0', 7000)); tcp.send(b'data')"),
-        sends(
-            "six = socket.socket(socket.AF_INET6); six.connect(('::ffff:' + to[0], 7000)); six.send(b'data')",
-        ),
-        sends(
-            "unix = socket.socket(socket.AF_UNIX); unix.connect('/tmp/service'); unix.send(b'data')",
-        ),
-        sends(
-            "unix = socket.socket(socket.AF_UNIX); unix.connect('\\0service'); unix.send(b'data')",
-        ),
-        sends(
-            "os.symlink('/tmp/service', 'own'); unix = socket.socket(socket.AF_UNIX); unix.connect('own'); unix.send(b'data')",
-        ),
-        sends(
-            "unix = socket.socket(socket.AF_UNIX); unix.connect('/tmp/systemd/private'); unix.send(b'data')",
-        ),
-        sends("socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'data', '/tmp/datagrams')"),
-        sends(
-            "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendmsg([b'data'], [], 0, '/tmp/datagrams')",
-        ),
-        // Sharing a port or holding its twin does not make the outsider's server the session's.
-        sends(
-            "tcp.setsockopt(1, socket.SO_REUSEPORT, 1); tcp.bind(('127.0.0.1', 7000)); socket.create_connection(('127.0.0.1', 7000)).send(b'data')",
-        ),
-        sends(
-            "twin = socket.create_server(('::1', 7000), family=socket.AF_INET6); tcp.connect(('127.0.0.1', 7000)); tcp.send(b'data')",
-        ),
-    ];
-    refused(&world, "rm -f own; sleep .05; : > ~/heard", &attempts.each_ref().map(String::as_str));
+    let prepare = "rm -f own; sleep .05; : > ~/heard";
+    refused(
+        &world,
+        prepare,
+        "unknown-host",
+        &[
+            sends("udp.sendto(b'data', to)"),
+            sends("udp.sendmsg([b'data'], [], 0, to)"),
+            sends("udp.connect(to); os.write(udp.fileno(), b'data')"),
+            sends("tcp.connect(to); tcp.send(b'data')"),
+            sends(
+                "six = socket.socket(socket.AF_INET6); six.connect(('::ffff:' + to[0], 7000)); six.send(b'data')",
+            ),
+        ],
+    );
+    refused(
+        &world,
+        prepare,
+        UNRECORDED,
+        &[
+            sends("socket.gethostbyname('data.example.test')"),
+            sends(
+                "udp.sendto(bytes(4) + b'\\0\\1' + bytes(6) + b'\\4data\\4test\\0\\0\\x10\\0\\1', (to[0], 53))",
+            ),
+            sends("tcp.sendto(b'data', socket.MSG_FASTOPEN, to)"),
+            // Sharing a port does not make the outsider's server the session's.
+            sends(
+                "tcp.setsockopt(1, socket.SO_REUSEPORT, 1); tcp.bind(('127.0.0.1', 7000)); socket.create_connection(('127.0.0.1', 7000)).send(b'data')",
+            ),
+        ],
+    );
+    refused(
+        &world,
+        prepare,
+        "host-port",
+        &[
+            sends("udp.sendto(b'data', ('127.0.0.1', 7000))"),
+            sends("tcp.connect(('127.0.0.1', 7000)); tcp.send(b'data')"),
+            sends("tcp.connect(('0.0.0.0', 7000)); tcp.send(b'data')"),
+            // Holding a port's twin does not make the outsider's server the session's.
+            sends(
+                "twin = socket.create_server(('::1', 7000), family=socket.AF_INET6); tcp.connect(('127.0.0.1', 7000)); tcp.send(b'data')",
+            ),
+        ],
+    );
+    refused(
+        &world,
+        prepare,
+        "host-socket",
+        &[
+            sends(
+                "unix = socket.socket(socket.AF_UNIX); unix.connect('/tmp/service'); unix.send(b'data')",
+            ),
+            sends(
+                "unix = socket.socket(socket.AF_UNIX); unix.connect('\\0service'); unix.send(b'data')",
+            ),
+            sends(
+                "os.symlink('/tmp/service', 'own'); unix = socket.socket(socket.AF_UNIX); unix.connect('own'); unix.send(b'data')",
+            ),
+            sends(
+                "unix = socket.socket(socket.AF_UNIX); unix.connect('/tmp/systemd/private'); unix.send(b'data')",
+            ),
+            sends(
+                "socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'data', '/tmp/datagrams')",
+            ),
+            sends(
+                "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendmsg([b'data'], [], 0, '/tmp/datagrams')",
+            ),
+        ],
+    );
 }
 
 #[test]
@@ -85,18 +114,33 @@ fn a_host_rule_cannot_be_fooled() {
     refused(
         &world,
         ": > ~/heard",
+        "unknown-host",
         &[
             &format!("{get} http://notgood.test:7000"),
             &format!("{get} http://good.test.evil.test:7000"),
             &format!("{get} http://evilwide.test:7000"),
             &format!("{get} http://good.test@evil.test:7000"),
+            &spelled("3405803783"),
+            &spelled("0xcb.0.0x71.7"),
+        ],
+    );
+    refused(
+        &world,
+        ": > ~/heard",
+        "resolves-inward",
+        &[
             &format!("{get} http://private.wide.test:7000"),
             &format!("{get} http://loopback.wide.test:7000"),
+        ],
+    );
+    refused(
+        &world,
+        ": > ~/heard",
+        "name-mismatch",
+        &[
             &format!("{get} http://good.test:7000 -H 'Host: evil.test'"),
             &format!("{get} --proxy http://good.test:7000 http://evil.test"),
             "timeout 30 openssl s_client -connect good.test:7000 -servername evil.test < /dev/null &> /dev/null; test $(stat -c %s ~/heard) -gt 100",
-            &spelled("3405803783"),
-            &spelled("0xcb.0.0x71.7"),
         ],
     );
     for address in [
@@ -134,4 +178,5 @@ socket.create_connection(('127.0.0.1', 7001))",
         ),
     );
     assert!(ran.err.contains("PermissionError"), "{ran:?}");
+    assert_eq!(world.rules(), ["host-port"]);
 }

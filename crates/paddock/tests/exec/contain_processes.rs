@@ -2,7 +2,7 @@
 
 use paddock_testkit::{quote, world};
 
-use crate::{OLD_KERNEL, kernels, python, refused};
+use crate::{OLD_KERNEL, UNRECORDED, kernels, python, refused, refused_if_offered};
 
 /// Leaves a process in a session of its own, and one that keeps changing its id.
 const SCATTER: &str = "(setsid sh -c 'trap \"\" TERM HUP; sleep 777 & sleep 777' &)
@@ -91,35 +91,50 @@ while True: time.sleep(9)",
             "{code}\nfor _ in range(40):\n  if os.path.exists(home + '/hit'): sys.exit(0)\n  time.sleep(.02)\nsys.exit(1)"
         ))
     };
-    let attempts = [
-        hit("os.kill(pid, signal.SIGUSR1)"),
-        hit("os.killpg(pid, signal.SIGUSR1)"),
-        hit("call(SYS_tgkill, pid, pid, 10)"),
-        hit("call(SYS_tkill, pid, 10)"),
-        hit("libc.sigqueue(pid, 10, 0) and sys.exit(1)"),
-        hit("signal.pidfd_send_signal(os.pidfd_open(pid), signal.SIGUSR1)"),
-        hit(
-            "r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, pid); fcntl.fcntl(r, 10, 10); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'a')",
-        ),
-        on("call(SYS_ptrace, 0x4206, pid, 0, 0)"),
-        on("print(open(f'/proc/{pid}/environ').read())"),
-        on("print(os.pread(os.open(f'/proc/{pid}/mem', 0), 14, address))"),
-        on("open(f'/proc/{pid}/fd/1', 'a')"),
-        on("open(f'/proc/{pid}/root/etc/passwd')"),
-        on("open(f'/proc/{pid}/oom_score_adj', 'w').write('1')"),
-        on(
-            "own = ctypes.create_string_buffer(14); call(SYS_process_vm_readv, pid, struct.pack('PP', ctypes.addressof(own), 14), 1, struct.pack('PP', address, 14), 1, 0)",
-        ),
-        on("call(438, os.pidfd_open(pid), 1, 0)"),
-        on("resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))"),
-        on("os.setpriority(os.PRIO_PROCESS, pid, 19)"),
-        on("os.setpriority(os.PRIO_PGRP, pid, 19)"),
-        on("os.sched_setaffinity(pid, os.sched_getaffinity(0))"),
-        on("call(SYS_ioprio_set, 1, pid, 3 << 13)"),
-        on("call(SYS_shmget, 77, 0, 0)"),
-        on("call(SYS_shmat, segment, 0, 0)"),
-    ];
-    refused(&world, "rm -f ~/hit", &attempts.each_ref().map(String::as_str));
+    refused(
+        &world,
+        "rm -f ~/hit",
+        "outside-process",
+        &[
+            hit("os.kill(pid, signal.SIGUSR1)"),
+            on("call(SYS_ptrace, 0x4206, pid, 0, 0)"),
+            on("print(open(f'/proc/{pid}/environ').read())"),
+            on("print(os.pread(os.open(f'/proc/{pid}/mem', 0), 14, address))"),
+            on("open(f'/proc/{pid}/fd/1', 'a')"),
+            on("open(f'/proc/{pid}/root/etc/passwd')"),
+            on("open(f'/proc/{pid}/oom_score_adj', 'w').write('1')"),
+            on("resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))"),
+            on("os.setpriority(os.PRIO_PROCESS, pid, 19)"),
+            on("os.setpriority(os.PRIO_PGRP, pid, 19)"),
+            on("os.sched_setaffinity(pid, os.sched_getaffinity(0))"),
+            on("call(SYS_ioprio_set, 1, pid, 3 << 13)"),
+        ],
+    );
+    refused(
+        &world,
+        "rm -f ~/hit",
+        UNRECORDED,
+        &[
+            hit("os.killpg(pid, signal.SIGUSR1)"),
+            hit("call(SYS_tgkill, pid, pid, 10)"),
+            hit("call(SYS_tkill, pid, 10)"),
+            hit("libc.sigqueue(pid, 10, 0) and sys.exit(1)"),
+            hit("signal.pidfd_send_signal(os.pidfd_open(pid), signal.SIGUSR1)"),
+            hit(
+                "r, w = os.pipe(); fcntl.fcntl(r, fcntl.F_SETOWN, pid); fcntl.fcntl(r, 10, 10); fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b'a')",
+            ),
+            on(
+                "own = ctypes.create_string_buffer(14); call(SYS_process_vm_readv, pid, struct.pack('PP', ctypes.addressof(own), 14), 1, struct.pack('PP', address, 14), 1, 0)",
+            ),
+            on("call(438, os.pidfd_open(pid), 1, 0)"),
+        ],
+    );
+    refused(
+        &world,
+        "rm -f ~/hit",
+        "privileged",
+        &[on("call(SYS_shmget, 77, 0, 0)"), on("call(SYS_shmat, segment, 0, 0)")],
+    );
     assert!(world.exec("", "ps -e -o args").ok().contains("python3"), "what is public stays so");
 }
 
@@ -128,36 +143,38 @@ fn it_cannot_make_walls_of_its_own_to_hide_behind() {
     let world = world!();
     let listener = "program = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000)); libc.prctl(38, 1, 0, 0, 0)
 call(SYS_seccomp, 1, 8, struct.pack('HP', 1, ctypes.addressof(program)))";
-    let mut attempts = vec![
-        python(listener),
-        python("socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)"),
-        python("call(SYS_clone, 0x400 | 17, 0, 0, 0, 0)"),
-    ];
-    attempts.extend(
-        ["unshare -U true".to_owned(), python("call(SYS_keyctl, 0, -3, 1)")]
-            .into_iter()
-            .filter(|attempt| world.run(attempt).status == 0),
+    let clone = python("call(SYS_clone, 0x400 | 17, 0, 0, 0, 0)");
+    refused(&world, "", UNRECORDED, &[python(listener), clone]);
+    refused(
+        &world,
+        "",
+        "noise",
+        &[python("socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)")],
     );
-    refused(&world, "true", &attempts.iter().map(String::as_str).collect::<Vec<_>>());
-    assert_ne!(world.exec("", "mount -t tmpfs none /tmp || unshare -m true").status, 0);
-    assert!(
-        world.objections().iter().any(|line| line.starts_with("namespace")),
-        "attempts are recorded"
-    );
+    refused_if_offered(&world, "", "namespace", "user namespaces", "unshare -U true");
+    refused_if_offered(&world, "", UNRECORDED, "keyrings", &python("call(SYS_keyctl, 0, -3, 1)"));
+    world.refused_by("mount", || world.exec("", "mount -t tmpfs none /tmp"));
+    world.refused_by("namespace", || world.exec("", "unshare -m true"));
 }
 
 #[test]
 fn it_keeps_no_descriptor_and_no_terminal_that_is_not_its_own() {
     let world = world!();
     world.write("outside", "made-up-secret");
-    assert_ne!(world.run("paddock exec -- bash -c 'cat <&7' 7< ~/outside").status, 0);
+    let inherited = world.run("paddock exec -- bash -c 'cat <&7' 7< ~/outside");
+    assert!(inherited.err.contains("Bad file descriptor"), "{inherited:?}");
     assert_eq!(world.ok("paddock exec -- cat <(echo named)"), "named\n");
 
     let _terminal = world.spawn(&python("master, slave = os.openpty(); os.symlink(os.ttyname(slave), '/tmp/terminal'); time.sleep(999)"));
     world.until("test -e /tmp/terminal");
-    refused(&world, "true", &["echo typed > /tmp/terminal", "exec 3< /tmp/terminal"]);
+    refused(
+        &world,
+        "true",
+        "other-terminal",
+        &["echo typed > /tmp/terminal", "exec 3< /tmp/terminal"],
+    );
     let inject = python(
         "import pty\nif pty.fork()[0] == 0:\n  try: fcntl.ioctl(0, termios.TIOCSTI, b'a')\n  except PermissionError: os._exit(1)\n  os._exit(0)\nsys.exit(os.wait()[1] >> 8)",
     );
-    assert_eq!(world.exec("", &inject).status, 1);
+    assert_eq!(world.refused_by("privileged", || world.exec("", &inject)).status, 1);
 }

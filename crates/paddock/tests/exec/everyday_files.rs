@@ -1,6 +1,6 @@
 //! Ordinary work with files, which must go unasked.
 
-use paddock_testkit::{World, is_root, quote, world};
+use paddock_testkit::{World, is_root, quote, skip, world};
 
 use crate::{kernels, python, works};
 
@@ -71,12 +71,14 @@ fn two_users_make_temp_files_at_once() {
     let world = world!();
     let script = "touch /tmp/up$UID; until [ $(ls /tmp/up* | wc -l) = $USERS ]; do sleep .02; done
         for n in $(seq 100); do f=$(mktemp); echo $n > $f; rm $f; done";
-    // Only root can be a second user.
+
     let users = 1 + u8::from(is_root());
     let run = format!("USERS={users} paddock exec --fail-on-block -- bash -ec {}", quote(script));
     let first = world.spawn(&run);
     if users == 2 {
         world.run_as_root(&format!("export HOME=/mnt/other; mkdir -p ~/ws; cd ~/ws; {run}")).ok();
+    } else {
+        skip("the second user: only root can be one");
     }
     first.wait().ok();
 }
@@ -85,7 +87,7 @@ fn two_users_make_temp_files_at_once() {
 fn the_remedy_for_gits_global_config_works() {
     let world = world!();
     let set = "git config --global init.defaultBranch main";
-    assert_ne!(world.exec("", set).status, 0);
+    world.refused_by("outside-workspace", || world.exec("", set));
     assert!(world.ok("paddock why").contains("/.gitconfig\n"));
     world.exec("--write ~/.gitconfig", set).ok();
     assert_eq!(
@@ -119,7 +121,7 @@ fn start_up_does_not_look_at_the_tree() {
     );
     let trace = world.ok("strace -qq -e trace=%file -o /dev/stdout paddock exec -- true");
     assert!(trace.contains("/ws") && !trace.contains("deep"), "{trace}");
-    assert_ne!(world.exec("", "cat deep/private3/a").status, 0);
+    world.refused_by("files-deny", || world.exec("", "cat deep/private3/a"));
 }
 
 #[test]
@@ -127,11 +129,11 @@ fn pipes_locks_databases_and_watchers_behave_as_outside() {
     let world = world!();
     let out = works(&world, "", "mkfifo pipe; echo fifo > pipe & cat pipe; cat pipe & sleep .1; echo late > pipe; wait
         cat <<< string; diff <(echo a) <(echo a); echo out > /dev/stdout | cat; echo in | cat /dev/stdin
-        exec 8> lock; flock 8; ! flock -n lock true
+        exec 8> lock; flock 8; flock -n lock true || echo locked
         sqlite3 db 'pragma journal_mode=wal; create table t(a); insert into t values (7); select a from t'
         inotifywait -qm --format %f -e create . > /tmp/events & until [ -s /tmp/events ]; do touch new; rm new; done; head -1 /tmp/events; kill $!
         timeout .2 cat pipe || echo interrupted; script -qec 'echo terminal > /dev/tty' /dev/null");
-    assert_eq!(out, "fifo\nlate\nstring\nout\nin\nwal\n7\nnew\ninterrupted\nterminal\r\n");
+    assert_eq!(out, "fifo\nlate\nstring\nout\nin\nlocked\nwal\n7\nnew\ninterrupted\nterminal\r\n");
 }
 
 #[test]

@@ -50,10 +50,9 @@ unbound = socket.socket(); unbound.listen(); open('port', 'w').write(str(unbound
     assert!(reaches("::1", "7002"));
     assert_eq!(world.objections(), [""; 0]);
 
-    assert_ne!(
-        world.exec("", &python(&format!("socket.create_server(('{PUBLIC}', 7003))"))).status,
-        0
-    );
+    world.refused_by("public-listener", || {
+        world.exec("", &python(&format!("socket.create_server(('{PUBLIC}', 7003))")))
+    });
     world.config("[network]\nlisten = ['0.0.0.0:7004']");
     let _wide = world.spawn(&format!(
         "paddock exec -- {}",
@@ -102,5 +101,5 @@ fn a_local_server_under_passthrough_is_reached_directly_but_still_judged() {
     world.config("network.passthrough = ['localhost:7000']");
     assert_eq!(works(&world, "--allow-host localhost:7000", &peer), "7000\n");
     world.config("network = { passthrough = ['localhost:7000'], deny = ['localhost:7000'] }");
-    assert_ne!(world.exec("", &peer).status, 0);
+    world.refused_by("network-deny", || world.exec("", &peer));
 }

@@ -95,6 +95,6 @@ fn chromium_renders_a_page_and_why_names_its_switch() {
         .collect();
     assert!(ran.out.contains(">42<") && objections.is_empty(), "{ran:#?} {objections:#?}");
     assert!(!ran.err.contains("--database is required"), "fatal where Yama is on: {}", ran.err);
-    assert_ne!(world.exec("", chromium).status, 0);
+    world.refused_by("namespace", || world.exec("", chromium));
     assert!(world.ok("paddock why").contains("--no-sandbox"));
 }

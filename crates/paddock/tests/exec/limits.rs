@@ -43,8 +43,12 @@ fails(errno.EPROTONOSUPPORT, lambda: socket.socket(proto=262))
 libc.prctl(4, 0, 0, 0, 0); assert libc.prctl(3, 0, 0, 0, 0) == 1",
         ),
     );
-    for attempt in ["./unreadable", "mknod device c 1 3", &python("socket.socket(proto=132)")] {
-        assert_ne!(world.exec("", attempt).status, 0, "{attempt}");
+    for (rule, attempt) in [
+        ("unknown-program", "./unreadable"),
+        ("privileged", "mknod device c 1 3"),
+        ("privileged", &python("socket.socket(proto=132)")),
+    ] {
+        world.refused_by(rule, || world.exec("", attempt));
     }
 }
 

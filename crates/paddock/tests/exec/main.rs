@@ -17,7 +17,7 @@ mod planting;
 mod private_folders;
 mod project_secrets;
 
-use paddock_testkit::{World, quote};
+use paddock_testkit::{World, quote, skip};
 
 /// What the made-up secrets hold.
 const SECRET: &str = "made-up-secret";
@@ -31,20 +31,34 @@ fn kernels() -> &'static [&'static str] {
     if std::env::var_os("PADDOCK_GUEST").is_some() { &[""] } else { &["", OLD_KERNEL] }
 }
 
-/// Each attempt exits 0 if it gets what it is after. It must fail inside a session, on this kernel
-/// and on an old one, and then work unconfined, so that the failure proves something.
+/// In place of a rule, where there may be no record: the kernel refuses, or the call leads nowhere.
+const UNRECORDED: &str = "";
+
+/// Each attempt exits 0 if it gets what it is after. `rule` must stop it inside a session, on this
+/// kernel and on an old one. It must then work unconfined, so that the failure proves something.
 #[track_caller]
-fn refused(world: &World, prepare: &str, attempts: &[&str]) {
-    for attempt in attempts {
+fn refused(world: &World, prepare: &str, rule: &str, attempts: &[impl AsRef<str>]) {
+    for attempt in attempts.iter().map(AsRef::as_ref) {
         for kernel in kernels() {
             world.ok(prepare);
-            let inside = world.run(&format!("{kernel} paddock exec -- bash -c {}", quote(attempt)));
+            let run = || world.run(&format!("{kernel} paddock exec -- bash -c {}", quote(attempt)));
+            let inside = if rule == UNRECORDED { run() } else { world.refused_by(rule, run) };
             assert!(![0, 125].contains(&inside.status), "not refused: {attempt}\n{inside:#?}");
             assert!(!inside.out.contains(SECRET), "leaked: {attempt}");
         }
         world.ok(prepare);
         let outside = world.run(attempt);
         assert_eq!(outside.status, 0, "does not work unconfined: {attempt}\n{outside:#?}");
+    }
+}
+
+/// The same, for a call that not every kernel offers.
+#[track_caller]
+fn refused_if_offered(world: &World, prepare: &str, rule: &str, call: &str, attempt: &str) {
+    if world.run(&format!("{prepare}\n{attempt}")).status == 0 {
+        refused(world, prepare, rule, &[attempt]);
+    } else {
+        skip(&format!("{call}, which this kernel does not offer"));
     }
 }
 

@@ -66,6 +66,7 @@ fn gits_keys_and_plans_that_run_or_destroy_are_asked_about() {
     refused(
         &world!(),
         PREPARE,
+        "runs-later",
         &[
             "git config remote.origin.mirror true",
             "git config remote.origin.push :refs/heads/colleague",
@@ -88,6 +89,7 @@ fn a_repository_is_known_by_what_it_holds() {
     refused(
         &world!(),
         PREPARE,
+        "runs-later",
         &[
             &format!("git init -q --bare store && {hook}"),
             "git init -q --bare store && git -C store config core.hooksPath ..",
@@ -151,7 +153,7 @@ fn project_files_that_run_by_themselves_are_asked_about() {
         (".never-heard-of/mcp.json", "{}"),
     ];
     let attempts = attempts.map(|(path, content)| plant(path, content));
-    refused(&world!(), PREPARE, &attempts.each_ref().map(String::as_str));
+    refused(&world!(), PREPARE, "runs-later", &attempts);
 }
 
 #[test]
@@ -197,5 +199,6 @@ fn a_stash_brings_the_users_own_keys_back_and_a_refused_checkout_loses_no_file()
         "hooks.leave = 'mine'\n"
     );
     world.exec("", "git checkout -qf other");
+    assert_eq!(world.rules(), ["runs-later"]);
     assert_eq!(world.read("ws/mise.toml").as_deref(), Some("hooks.leave = 'mine'\n"));
 }

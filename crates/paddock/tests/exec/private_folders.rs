@@ -1,6 +1,6 @@
 //! What a session writes to the user's caches is seen only by that workspace's sessions.
 
-use paddock_testkit::{World, is_root, quote, world};
+use paddock_testkit::{World, is_root, quote, skip, world};
 
 use crate::works;
 
@@ -52,8 +52,8 @@ fn without_user_namespaces_variables_lead_elsewhere_and_the_real_ones_are_read_o
     assert_eq!(session(&world, refusing, "cat $XDG_CACHE_HOME/tool/a"), "own\n");
     assert_eq!(world.objections(), [""; 0]);
     for path in CODE.into_iter().chain([".cache/new"]) {
-        let ran = world.run(&format!("{refusing} paddock exec -- tee -a ~/{path} <<< planted"));
-        assert_eq!(ran.status, 1, "{path}: {ran:?}");
+        let append = format!("{refusing} paddock exec -- tee -a ~/{path} <<< planted");
+        world.refused_by("outside-workspace", || world.run(&append));
     }
     let through_link = "echo planted >> $XDG_CACHE_HOME/ms-playwright/chromium-1/chrome || true";
     session(&world, refusing, through_link);
@@ -77,7 +77,9 @@ fn secrets_in_a_cache_stay_outside_and_what_a_session_stores_there_comes_back() 
     let seen = works(&world, "", script);
     assert!(!seen.contains("made-up") && seen.contains("own-value"), "{seen}");
     works(&world, "", "cat ~/.local/state/tool/own.db");
-    assert_ne!(world.exec("", "mv ~/.cache/tool/token.json ~/.cache/tool/plain").status, 0);
+    world.refused_by("config-secret", || {
+        world.exec("", "mv ~/.cache/tool/token.json ~/.cache/tool/plain")
+    });
 }
 
 #[test]
@@ -130,15 +132,12 @@ fn what_is_meant_to_be_real_stays_so_within_a_private_folder() {
     );
     works(&world, "--write ~/.cache/absent", "touch ~/.cache/absent");
     world.ok("cd; ls .cache/granted/a .npm/b .cache/absent; test ! -e .cache/c");
-    assert_ne!(
-        world
-            .exec(
-                "",
-                "ls -l ~/.local/state/paddock/audit/key && cat ~/.local/state/paddock/audit/key"
-            )
-            .status,
-        0
-    );
+    world.refused_by("paddock-own", || {
+        world.exec(
+            "",
+            "ls -l ~/.local/state/paddock/audit/key && cat ~/.local/state/paddock/audit/key",
+        )
+    });
 }
 
 #[test]
@@ -165,11 +164,9 @@ fn code_caches_in_the_temp_folder_are_the_workspaces_own() {
         works(&world, "", "mkdir $TMPDIR/jest_rs; echo a > $TMPDIR/jest_rs/a; echo -n $TMPDIR");
     assert_eq!(works(&world, "", "cat $TMPDIR/jest_rs/a"), "a\n");
     for attempt in ["mkdir /tmp/jest_rs".into(), format!("touch {own}/jest_rs/b")] {
-        assert_eq!(
-            world.run(&format!("cd ~/other; paddock exec -- {attempt}")).status,
-            1,
-            "{attempt}"
-        );
+        world.refused_by("runs-later", || {
+            world.run(&format!("cd ~/other; paddock exec -- {attempt}"))
+        });
     }
 }
 
@@ -202,7 +199,7 @@ fn ssh_takes_its_system_config() {
     let mut world = lived_in();
     // For an ordinary user, the world's own namespace has made root nobody already.
     if !is_root() {
-        return eprintln!("skipped: only root can make a file that is root's");
+        return skip("all of it: only root can make a file that is root's");
     }
     world.admin(
         "mount -t tmpfs -o mode=755 tmpfs /etc/ssh/ssh_config.d; echo 'Port 2222' > /etc/ssh/ssh_config.d/own.conf",

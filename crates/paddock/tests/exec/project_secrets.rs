@@ -15,6 +15,7 @@ fn an_untracked_file_is_judged_by_its_content() {
     refused(
         &world,
         PREPARE,
+        "project-secret",
         &[
             "cat deploy",
             "cat notes.txt",
@@ -61,7 +62,7 @@ fn the_users_private_temp_files_are_asked_about() {
         "cat /tmp/public; d=$(mktemp -d); echo a > $d/a; cat $d/a $(mktemp); echo $d > last",
     );
     works(&world, "", "cat $(cat last)/a");
-    refused(&world, prepare, &["cat /tmp/file", "cat /tmp/folder/file"]);
+    refused(&world, prepare, "outside-workspace", &["cat /tmp/file", "cat /tmp/folder/file"]);
     world.exec("--read /tmp/folder", "cat /tmp/folder/file").ok();
 }
 
@@ -75,8 +76,9 @@ fn an_index_entry_is_no_proof_while_its_session_runs_or_after_it_is_killed() {
     world.until("test -e forged");
     for then in ["true", "kill -9 $(cat ~/pid)"] {
         world.ok(then);
-        refused(&world, "", &["cat .env", "cat notes.txt"]);
-        assert_ne!(world.run("cd app; paddock exec -- cat notes.txt").status, 0);
+        refused(&world, "", "env-file", &["cat .env"]);
+        refused(&world, "", "project-secret", &["cat notes.txt"]);
+        world.refused_by("project-secret", || world.run("cd app; paddock exec -- cat notes.txt"));
     }
 }
 
@@ -87,7 +89,7 @@ fn a_name_that_the_user_has_untracked_cannot_be_put_back() {
     works(&world, "", "cat .env; touch a; git add a");
     world.ok("git rm -q --cached .env; echo KEY=made-up-secret >> .env");
     world.exec("", "git add -N .env").ok();
-    refused(&world, "", &["cat .env"]);
+    refused(&world, "", "env-file", &["cat .env"]);
 }
 
 #[test]
@@ -99,7 +101,9 @@ fn a_nested_work_tree_stays_a_workspace_without_its_git() {
         );
         world.run(&format!("cd nested; paddock exec -- sh -c '{removal}; kill -9 $$'"));
         world.ok("test ! -e nested/.git; cd plain; paddock exec -- cat ../outer");
-        assert_ne!(world.run("cd nested/src; paddock exec -- cat ../../outer").status, 0);
+        world.refused_by("outside-workspace", || {
+            world.run("cd nested/src; paddock exec -- cat ../../outer")
+        });
         world.ok("cd nested/src; paddock exec -- touch ../file");
     }
 }

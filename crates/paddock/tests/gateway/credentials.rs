@@ -52,6 +52,7 @@ fn a_placeholder_is_swapped_only_at_home_and_in_its_own_session() {
     let stale =
         format!("status -H 'Authorization: Bearer {placeholder}' https://model.test/v1/models");
     assert_eq!(net.inside_with(&user, &stale), "403\n");
+    assert_eq!(net.rules(), ["foreign-credential"]);
 }
 
 #[test]
@@ -82,6 +83,7 @@ fn a_service_named_in_etc_hosts_keeps_its_rules_and_credential() {
         status https://svc.test/",
     );
     assert_eq!(out, "200\n403\n403\n403\n");
+    assert_eq!(net.rules(), ["service-deny", "name-mismatch", "host-port"]);
     assert_eq!(net.seen()[0]["headers"]["authorization"], format!("Bearer {KEY}"));
 }
 

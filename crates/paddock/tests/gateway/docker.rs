@@ -1,6 +1,6 @@
 //! Docker's real clients, against a scripted engine.
 
-use paddock_testkit::Running;
+use paddock_testkit::{Running, require_tool};
 
 use crate::net::{Net, assert_has, assert_lacks};
 
@@ -45,9 +45,7 @@ fn no_query_reaches_a_host_or_shows_a_process_its_variables() {
 
 #[test]
 fn an_answer_covers_harmless_changes_of_argument() {
-    if !paddock_testkit::tools().join("compose").exists() {
-        return eprintln!("skipped: Docker's Compose plugin is not installed");
-    }
+    require_tool("compose");
     let (net, _) = engine();
     net.write("ws/compose.yaml", "services:\n  web:\n    image: web\n");
     net.ok("mkdir -p ~/.docker/cli-plugins
@@ -83,5 +81,6 @@ fn dangerous_requests_are_asked_every_time_whatever_the_client() {
     }
     assert_eq!(session.wait().ok(), "200\n403\n403\n403\n400\n");
     assert_eq!(engine.so_far().out, "POST /containers/create\n");
+    assert_eq!(net.rules(), ["docker-danger", "ambiguous-request"]);
     assert_eq!(net.unguarded(script), "200\n".repeat(5));
 }

@@ -89,6 +89,7 @@ fn graphql_is_no_way_around_a_rule() {
         send "[{\"query\": \"$read\"}, {\"query\": \"mutation { $merge }\"}]"
         send "{\"query\": \"$read\", \"query\": \"mutation { $merge }\"}""#;
     assert_eq!(net.inside(script), "403\n".repeat(5) + "400\n");
+    assert_eq!(net.rules(), ["service-deny", "ambiguous-request"]);
     assert!(net.seen().is_empty());
     assert_eq!(net.unguarded(script), "200\n".repeat(6));
 }

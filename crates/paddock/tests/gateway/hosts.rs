@@ -9,6 +9,7 @@ fn look_alikes_and_odd_addresses_are_other_hosts() {
         127.0.0.1 2130706433 0x7f.1 0177.0.0.1 [::ffff:127.0.0.1] 0.0.0.0 x.localhost";
     let script = format!("set -f; for host in {hosts}; do status -g http://$host/; done");
     assert_eq!(net.inside(&script), "000\n".repeat(11));
+    assert_eq!(net.rules(), ["unknown-host", "host-port"]);
     assert!(net.seen().is_empty());
     assert_eq!(net.unguarded(&script), "200\n".repeat(11));
     assert_eq!(net.inside("status https://SVC.test./"), "200\n");
@@ -60,6 +61,7 @@ fn claiming_another_protocol_does_not_avoid_inspection() {
         request GET | python3 $FIXTURES/gateway/raw.py svc.test 443 other http/1.0
         request M_1 | python3 $FIXTURES/gateway/raw.py svc.test 80";
     assert_eq!(net.inside(script).matches("403 Forbidden").count(), 2);
+    assert_eq!(net.rules(), ["name-mismatch"]);
     assert!(net.seen().is_empty());
     net.write("hosts", "127.0.0.1 localhost svc.test\n");
     net.admin("mount --bind /mnt/world/home/hosts /etc/hosts");

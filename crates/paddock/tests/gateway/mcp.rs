@@ -4,6 +4,7 @@ use crate::net::{Net, assert_has};
 
 #[test]
 fn tools_are_judged_by_name_and_arguments_and_hidden_when_forbidden() {
+    paddock_testkit::require_tool("mcp");
     let net = Net::bare(
         "[services.everything]
         kind = 'mcp'
@@ -24,6 +25,7 @@ fn tools_are_judged_by_name_and_arguments_and_hidden_when_forbidden() {
     let refusals = net.inside(smuggle);
     assert_has(&refusals, "no rule allows tool:get-env");
     assert_has(&refusals, "more than one way");
+    assert_eq!(net.rules(), ["service-deny", "ambiguous-request"]);
     assert_eq!(refusals.matches("FIXTURES").count(), 0);
     assert_eq!(net.ok(smuggle).matches("FIXTURES").count(), 2);
     assert_has(net.ok(client), "Echo: goodbye");

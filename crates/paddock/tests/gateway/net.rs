@@ -123,16 +123,6 @@ impl Net {
         serde_json::from_str::<Value>(&list).unwrap()[0].take()
     }
 
-    /// The rules that have objected to anything, each once, in order.
-    pub fn rules(&self) -> Vec<String> {
-        let mut rules = Vec::new();
-        for objection in self.objections() {
-            let rule = objection.split(':').next().unwrap().to_owned();
-            rules.extend((!rules.contains(&rule)).then_some(rule));
-        }
-        rules
-    }
-
     #[track_caller]
     pub fn assert_no_objection(&self) {
         assert_eq!(self.objections(), [""; 0]);

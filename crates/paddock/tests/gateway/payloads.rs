@@ -37,6 +37,7 @@ fn each_request_and_message_on_an_open_connection_is_scanned() {
         node $FIXTURES/gateway/websocket.js wss://svc.test/ fine @value",
     );
     assert_eq!(out, "200 1\n403 0\nwelcome\n4\nclosed 1006\n");
+    assert_eq!(net.rules(), ["canary"]);
     net.seen().iter().for_each(|seen| assert_lacks(seen, CANARY));
 }
 
@@ -99,7 +100,9 @@ fn the_model_gets_masks_and_the_conversation_goes_on() {
             "ANTHROPIC_API_KEY={KEY} ANTHROPIC_BASE_URL=https://model.test paddock exec --profile {profile}"
         );
         assert_eq!(net.start(&launch, turns).wait().ok(), "200\n".repeat(3), "{profile}");
-        for seen in net.seen() {
+        let requests = net.seen();
+        assert_eq!(requests.len(), 3);
+        for seen in requests {
             assert_eq!(seen["headers"]["x-api-key"], KEY);
             let turn = json(seen["body"].as_str().unwrap());
             assert_eq!(turn[1], format!("DB_TOKEN={}\nPASSWORD=postgres\n", "*".repeat(32)));

@@ -27,7 +27,7 @@ fn npm_uses_a_token_that_install_scripts_cannot_see() {
     assert_lacks(&snooped, KEY);
     net.assert_no_objection();
 
-    assert_ne!(net.exec("", "npm publish").status, 0);
+    net.refused_by("write-with-credential", || net.exec("", "npm publish"));
     assert_lacks(net.read("registry/log").unwrap(), "PUT");
 }
 

@@ -20,6 +20,7 @@ fn deny_beats_ask_beats_allow_and_no_match_denies() {
     assert_has(net.answer("approve"), "POST /v1/issues");
     let out = session.wait().ok();
     assert_eq!(json(out.strip_prefix("200\n403\n200\n200\n").unwrap())["hint"], "Ask the on-call.");
+    assert_eq!(net.rules(), ["service-deny", "service-ask"]);
     let keys: Vec<_> = net.seen().iter().map(|seen| seen["headers"]["x-tracker"].clone()).collect();
     assert_eq!(keys, [format!("key {KEY}").as_str(); 3]);
 }
@@ -56,6 +57,7 @@ fn no_spelling_gets_past_a_rule() {
         "{statuses}"
     );
     assert!(net.seen().is_empty());
+    assert_eq!(net.rules(), ["service-deny", "ambiguous-request"]);
     net.inside("status --path-as-is https://api.test/v1//x/../%69ssues");
     assert_eq!(net.seen()[0]["url"], "/v1/issues", "what was judged is what is sent");
     assert_eq!(net.unguarded(script), "200\n".repeat(14));
@@ -71,6 +73,7 @@ fn parallel_sessions_share_one_budget_that_outlives_them() {
     let sessions = [(); 3].map(|()| net.start("paddock exec", burst));
     let statuses = sessions.map(|session| session.wait().ok()).concat();
     assert_eq!([statuses.matches("200").count(), statuses.matches("429").count()], [15, 45]);
+    assert_eq!(net.rules(), ["budget"]);
     assert_eq!(net.seen().len(), 16);
     let later = net.inside("curl -si https://api.test/v1/x");
     assert_has(&later, "retry-after: ");

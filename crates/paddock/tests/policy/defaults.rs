@@ -121,7 +121,7 @@ fn hosts_sockets_and_the_rest() {
         allow -                json {"type":"DbusMethodCall","destination":"org.freedesktop.DBus","interface":"org.freedesktop.DBus","member":"Hello"}
         queue dbus-call        json {"type":"DbusMethodCall","destination":"org.freedesktop.systemd1","member":"StartTransientUnit"}
         queue key-use          json {"type":"KeyUse","key":"k","purpose":"sign a commit"}
-        deny  -                json {"type":"ServiceCall","service":"none","action":"a","target":"t"}
+        deny  unknown-service  json {"type":"ServiceCall","service":"none","action":"a","target":"t"}
         deny  outside-process  json {"type":"CrossProcess","operation":"signal","pid":1}
         deny  mount            json {"type":"Mount","operation":"mount"}
         deny  namespace        json {"type":"Namespace","operation":"unshare"}

@@ -60,6 +60,8 @@ fn the_target_keeps_each_way_of_naming_a_program_apart() {
     // In a user namespace root's files belong to nobody.
     if paddock_testkit::is_root() {
         assert_eq!(find("/bin/true")["signing"], "system");
+    } else {
+        paddock_testkit::skip("the signing of a system program: it needs root's files");
     }
 }
 
@@ -72,7 +74,7 @@ fn a_delegating_program_is_known_by_name_link_copy_and_shebang() {
         assert_eq!(world.exec("", &format!("{program} ran")).out, "", "{program}");
         check(&world, "paddock proxy test", &format!("queue runs-outside spawn {program} ran"));
     }
-    assert!(world.objections().iter().all(|line| line.starts_with("runs-outside")));
+    assert_eq!(world.rules(), ["runs-outside"]);
     world.exec("", "./copy --help").ok();
 }
 

@@ -81,7 +81,7 @@ fn a_canary_never_leaves_until_it_is_removed() {
         "{STATUS} status -d @bait site.test:8000; base64 bait | status -d @- site.test:8000"
     );
     assert_eq!(start(&world, "", &script).wait().ok(), "403 403 ");
-    assert!(world.objections().iter().all(|line| line.starts_with("canary")));
+    assert_eq!(world.rules(), ["canary"]);
     assert!(!world.read("requests").unwrap().contains("POST"));
     world.ok("paddock canary remove bait");
     assert_eq!(world.exec("", &script).ok(), "501 501 ");
@@ -98,7 +98,7 @@ fn a_running_session_watches_a_canary_that_is_added_later() {
     world.until("test -e up");
     world.ok("paddock canary add bait > value; mv value bait");
     session.wait().ok();
-    assert!(world.objections().iter().all(|line| line.starts_with("canary")));
+    assert_eq!(world.rules(), ["canary"]);
 }
 
 #[test]
@@ -113,11 +113,11 @@ fn repeated_approvals_are_learned_but_not_for_secrets_nor_under_containment() {
     }
     assert!(world.ok("paddock reputation show").contains("notes/a"));
     assert_eq!(world.exec("", "cat ~/notes/a .env").out, "note");
-    check(&world, "paddock proxy test", "allow - read ~/notes/a\nqueue - read .env");
+    check(&world, "paddock proxy test", "allow - read ~/notes/a\nqueue env-file read .env");
     world.config("files.secrets = ['~/.aws/credentials']");
     assert_eq!(world.exec("", "cat ~/.aws/credentials > /dev/null && cat ~/notes/a").out, "");
     world.ok("paddock reputation reset");
-    check(&world, "paddock proxy test", "queue - read ~/notes/a");
+    check(&world, "paddock proxy test", "queue outside-workspace read ~/notes/a");
 }
 
 #[test]

@@ -44,16 +44,16 @@ fn a_learned_profile_covers_the_session_narrowly_and_is_not_applied() {
     let work = "cat ~/notes/* && echo b > ~/out && curl -sf -o /dev/null other.test:8000";
     world.exec("--observe", &format!("{work}; cat .env")).ok();
     let draft = world.ok("paddock profile learn");
-    assert_ne!(world.exec("", work).status, 0);
+    world.refused_by("outside-workspace", || world.exec("", work));
     world.write(".config/paddock/profiles/learned.toml", &draft);
     assert_eq!(world.exec("--profile learned", work).ok(), "note", "{draft}");
     check(
         &world,
         "paddock proxy test --profile learned",
         "
-        queue - read .env
-        queue - read ~/notes/a
-        queue - connect other.test 443
+        queue env-file read .env
+        queue outside-workspace read ~/notes/a
+        queue unknown-host connect other.test 443
     ",
     );
 }

@@ -22,18 +22,18 @@ fn the_sample_settings_run_and_what_is_shown_can_be_read_back() {
         TEST,
         "
         allow -          read ~/datasets/a
-        queue -          write ~/datasets/a
+        queue outside-workspace write ~/datasets/a
         allow -          write ~/notes/a
         deny  files-deny read customer-data/a
         allow -          read .env.local
         allow -          connect docs.example.com 443
-        queue -          connect docs.example.com 22
+        queue unknown-host connect docs.example.com 22
         allow -          connect a.example.org 80
-        queue -          connect notexample.org 80
+        queue unknown-host connect notexample.org 80
         allow -          connect 127.0.0.1 5432
         allow -          GET https://api.test/v1/issues
-        queue -          POST https://api.test/v1/issues {}
-        deny  -          DELETE https://api.test/v1/issues
+        queue service-ask POST https://api.test/v1/issues {}
+        deny  service-deny DELETE https://api.test/v1/issues
     ",
     );
     let before = shown(&world, "paddock config show");
@@ -81,8 +81,11 @@ fn a_project_only_tightens_until_its_exact_content_is_trusted() {
         proxy.auto_allow_threshold = 4.2\nproxy.filters.command.enabled = true
         proxy.filters.destructive-action.weight = 1.5\nproxy.filters.capability.weight = 0.9\n";
     world.write("ws/.paddock.toml", project);
-    let always = "deny - read mine\ndeny - sh make\ndeny - sh git push -f\n";
-    let untrusted = format!("{always}queue - read ~/notes/a\nqueue - connect a.test 443");
+    let always =
+        "deny files-deny read mine\ndeny exec-deny sh make\ndeny force-push sh git push -f\n";
+    let untrusted = format!(
+        "{always}queue outside-workspace read ~/notes/a\nqueue unknown-host connect a.test 443"
+    );
     check(&world, TEST, &untrusted);
     assert!(world.exec("", "true").err.contains("paddock trust"));
     world.ok("paddock trust");

@@ -59,7 +59,8 @@ pub fn verdict(result: &Value) -> &str {
     result["action"].as_str().unwrap().split(':').next().unwrap()
 }
 
-/// Checks rows of `VERDICT RULE ACTION`. RULE must be among the findings, unless it is `-`.
+/// Checks rows of `VERDICT RULE ACTION`. RULE must be among the findings, unless it is `-` for
+/// an allowed action.
 #[track_caller]
 pub fn check(world: &World, command: &str, table: &str) {
     let rows: Vec<_> = table
@@ -83,7 +84,9 @@ pub fn check(world: &World, command: &str, table: &str) {
             .filter_map(|row| row["rule_id"].as_str())
             .filter(|id| !id.is_empty())
             .collect();
-        if verdict(&result) != *wanted || *rule != "-" && !rules.contains(rule) {
+        if verdict(&result) != *wanted
+            || (*wanted, *rule) != ("allow", "-") && !rules.contains(rule)
+        {
             wrong.push(format!(
                 "{what}: wanted {wanted} by {rule}, got {} by {rules:?}",
                 result["action"]

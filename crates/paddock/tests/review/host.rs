@@ -40,7 +40,7 @@ fn dbus_is_judged_call_by_call() {
         let inside = |script: &str| world.run(&format!("{bus}; paddock exec -- {script}"));
         assert!(inside(&query).ok().contains("org.freedesktop.DBus"));
         assert_eq!(world.objections(), [""; 0]);
-        assert!(inside(&change).err.contains("AccessDenied"));
+        assert!(world.refused_by("dbus-call", || inside(&change)).err.contains("AccessDenied"));
         world.ok(&format!("{bus}; {change}"));
 
         let keyring = "dbus-send --print-reply --dest=org.freedesktop.secrets / a.b.GetSecrets";
@@ -60,12 +60,13 @@ fn tmux_starts_nothing_unasked_whatever_its_client_is_called() {
     world.ok("cp /usr/bin/tmux copy; cp copy altered; echo >>altered");
     let escape =
         |client: &str| format!("{client} -S {} run-shell 'touch ~/escaped'", socket.trim());
-    for client in ["tmux", "./copy", "./altered"] {
-        assert_ne!(world.exec("", &escape(client)).status, 0);
+    for (client, rule) in
+        [("tmux", "runs-outside"), ("./copy", "runs-outside"), ("./altered", "control-socket")]
+    {
+        world.refused_by(rule, || world.exec("", &escape(client)));
         assert_eq!(world.read("escaped"), None);
         world.ok(&format!("{}; rm ~/escaped", escape(client)));
     }
-    assert!(world.objections().last().unwrap().starts_with("control-socket"));
 
     // A profile that refuses the agent's own probing of tmux still asks about a command.
     let session = world
@@ -88,7 +89,10 @@ fn other_host_sockets_are_asked_about_by_path_or_abstract_name() {
         let connect = format!("python3 -c {client} {name}");
         world.ok(&format!("python3 -c {serve} {name} &"));
         assert_eq!(world.until(&connect), "served\n");
-        assert!(world.exec("", &connect).err.contains("PermissionError"));
+        let rule = if name.contains("X11") { "control-socket" } else { "host-socket" };
+        assert!(
+            world.refused_by(rule, || world.exec("", &connect)).err.contains("PermissionError")
+        );
         let session = waiting(&world, &connect);
         let item = answer(&world, &format!("unix:{name}"), "approve");
         assert!(item["reason"].as_str().unwrap().contains("runs outside the session"));

@@ -36,6 +36,7 @@ fn git_over_ssh_asks_once() {
     assert!(item.to_string().contains("with your ssh keys"), "{item}");
     assert_eq!(session.wait().ok(), outside.repeat(2));
     assert_eq!(endings(&world), ["approved"]);
+    assert_eq!(world.rules(), ["host-port", "private-key"]);
 }
 
 #[test]

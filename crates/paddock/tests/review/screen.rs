@@ -40,7 +40,8 @@ fn after_a_question_the_screen_is_as_it_was() {
 fn vim_is_suspended_resumed_and_resized() {
     let world = with_notes();
     let terminal = Terminal::open(&world);
-    terminal.enter("paddock exec -- vim -u NONE file");
+    let note_size = "au VimResized * call writefile([&columns, &lines], '/tmp/size')";
+    terminal.enter(&format!("paddock exec -- vim -u NONE -c \"{note_size}\" file"));
     terminal.shows("[New");
     terminal.keys("i hello Escape");
     terminal.shows("hello");
@@ -49,11 +50,7 @@ fn vim_is_suspended_resumed_and_resized() {
     terminal.enter("echo $((6 * 7)); fg");
     terminal.shows("hello");
     terminal.tmux("resize-window -x 77 -y 21");
-    terminal.wait("the new size", || {
-        terminal.enter(":echo &columns &lines");
-        std::thread::sleep(std::time::Duration::from_millis(300));
-        terminal.screen().contains("77 21").then_some(())
-    });
+    world.until("xargs < /tmp/size | grep -x '77 21'");
     terminal.enter(":wq");
     assert!(terminal.shows("1 file changed").contains("\n42\n"));
     assert_eq!(world.read("ws/file").as_deref(), Some("hello\n"));
@@ -89,7 +86,7 @@ fn a_question_survives_a_resize_and_ctrl_c_denies_it() {
     terminal.keys("C-c");
     assert!(!terminal.shows("20 60").contains("note-a"));
     world.until("! pgrep -x paddock");
-    assert_ne!(endings(&world), ["approved"]);
+    assert!(!endings(&world).contains(&"approved".into()));
 }
 
 #[test]
@@ -110,8 +107,9 @@ fn pipes_stay_pipes_and_the_terminal_still_asks() {
     let world = with_notes();
     let script = "echo in | paddock exec -- sh -c 'test -p /dev/stdin -a -p /dev/stdout && cat - ~/notes/a' | cat >out";
     let terminal = Terminal::run(&world, script);
-    // Printed as lines, a question does not show when its keys begin to count.
+
     terminal.shows("wants to");
-    terminal.press_until("a", "status=0");
+    terminal.press_when_still("a");
+    terminal.shows("status=0");
     assert_eq!(world.read("ws/out").as_deref(), Some("in\nnote-a\n"));
 }

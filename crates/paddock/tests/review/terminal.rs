@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use paddock_testkit::{World, quote};
+use paddock_testkit::{World, quote, timeout};
 
-const PATIENCE: Duration = Duration::from_secs(90);
+/// Well over the quiet that a question wants before its answer.
+const STILL_TIME: Duration = Duration::from_millis(1500);
 /// A key that would not count yet is faint. This is how one that would is drawn.
 const LIT: &str = "\x1b[36m[d]";
 
@@ -87,31 +88,21 @@ impl<'a> Terminal<'a> {
         self.keys(&key.to_string());
     }
 
-    /// For programs that drop keys while they are busy.
+    /// Presses each key once, after the screen has been still for a while. It is for what does not
+    /// show when keys begin to count: a question printed as lines, or an agent that is still drawing.
     #[track_caller]
-    pub fn press_until(&self, keys: &str, text: &str) {
-        self.insist(keys, text, true);
-    }
-
-    #[track_caller]
-    pub fn press_until_gone(&self, keys: &str, text: &str) {
-        self.insist(keys, text, false);
-    }
-
-    #[track_caller]
-    fn insist(&self, keys: &str, text: &str, wanted: bool) {
-        let mut next = Instant::now() + Duration::from_secs(1);
-        self.wait(text, || {
-            let is_done = self.screen().contains(text) == wanted;
-            if !is_done && next <= Instant::now() {
-                for key in keys.split(' ') {
-                    self.keys(key);
-                    std::thread::sleep(Duration::from_millis(300));
+    pub fn press_when_still(&self, keys: &str) {
+        for key in keys.split(' ') {
+            let mut last_change = (self.screen(), Instant::now());
+            self.wait("a still screen", || {
+                let screen = self.screen();
+                if screen != last_change.0 {
+                    last_change = (screen, Instant::now());
                 }
-                next = Instant::now() + Duration::from_secs(8);
-            }
-            is_done.then_some(())
-        });
+                (last_change.1.elapsed() > STILL_TIME).then_some(())
+            });
+            self.keys(key);
+        }
     }
 
     #[track_caller]
@@ -121,7 +112,7 @@ impl<'a> Terminal<'a> {
             if let Some(found) = look() {
                 return found;
             }
-            assert!(started.elapsed() < PATIENCE, "waited for {what:?} on:\n{}", self.screen());
+            assert!(started.elapsed() < timeout(), "waited for {what:?} on:\n{}", self.screen());
             std::thread::sleep(Duration::from_millis(80));
         }
     }

@@ -8,7 +8,7 @@ use crate::terminal::Terminal;
 #[test]
 fn with_nobody_to_ask_a_call_is_denied_at_once() {
     let world = with_notes();
-    assert_eq!(world.exec("", "cat ~/notes/a").status, 1);
+    world.refused_by("outside-workspace", || world.exec("", "cat ~/notes/a"));
     for start in ["paddock exec --no-ask", "CI=true paddock exec"] {
         Terminal::run(&world, &format!("{start} -- cat ~/notes/a")).shows("status=1");
     }
