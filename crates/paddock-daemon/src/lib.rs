@@ -7,24 +7,19 @@ mod api;
 mod client;
 mod dashboard;
 mod error;
+mod input;
 mod line;
 mod listener;
+mod openapi;
 mod presence;
 mod proxy;
 mod rules;
+mod secret;
 mod server;
+mod state;
+mod tokens;
 mod upkeep;
 
 pub use crate::api::Status;
 pub use crate::client::{Running, start};
 pub use crate::server::serve;
-
-/// 256 random bits as text.
-fn new_secret() -> String {
-    let mut bytes = [0; 32];
-    rustix::io::retry_on_intr(|| {
-        rustix::rand::getrandom(&mut bytes[..], rustix::rand::GetRandomFlags::empty())
-    })
-    .expect("every supported kernel has getrandom");
-    data_encoding::HEXLOWER.encode(&bytes)
-}

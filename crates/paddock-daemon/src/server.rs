@@ -1,7 +1,6 @@
-//! The daemon's life: what it holds, how it starts, and how it stops.
+//! The daemon's life: how it starts, and how it stops.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,31 +15,12 @@ use tokio::sync::watch;
 use crate::listener::Listener;
 use crate::presence::{self, Presence};
 use crate::rules::{Current, Rules};
-use crate::{api, dashboard, proxy, upkeep};
+use crate::secret::new_secret;
+use crate::state::{Daemon, guard::Guard, proxy::Proxy};
+use crate::{api, proxy, upkeep};
 
 /// Enough for both listeners at their limits, with a connection upstream for each client.
 const DESCRIPTORS: u64 = 4096;
-
-/// All that requests share.
-pub struct Daemon {
-    pub dirs: Dirs,
-    /// This binary. Its path is taken at the start, since an upgrade replaces the file.
-    pub program: PathBuf,
-    pub started: i64,
-    pub port: u16,
-    pub proxy_address: String,
-    pub rules: Current,
-    pub memory: Mutex<Memory>,
-    pub guard: api::Guard,
-    pub logins: dashboard::Logins,
-    pub conversations: api::Conversations,
-    pub guests: api::Guests,
-    pub events: api::Events,
-    pub tally: api::Tally,
-    pub proxy: proxy::Proxy,
-    pub problems: upkeep::Problems,
-    pub stopping: watch::Sender<bool>,
-}
 
 /// Runs the daemon until it is told to stop. The process must not have a second thread yet.
 pub fn serve(dirs: Dirs) -> Result<()> {
@@ -70,7 +50,7 @@ pub fn serve(dirs: Dirs) -> Result<()> {
         Some(path) => Listener::on_socket(path, &dirs)?,
         None => Listener::on_port(rules.settings.listen.port, "listen.port")?,
     };
-    let token = crate::new_secret();
+    let token = new_secret();
     presence.publish(presence::token_file(&dirs), &token)?;
     let ports = [api.port(), proxy.port()].into_iter().flatten();
     presence
@@ -83,20 +63,22 @@ pub fn serve(dirs: Dirs) -> Result<()> {
         proxy_address: proxy.to_string(),
         rules: Current::new(rules),
         memory: Mutex::new(Memory::open(&dirs.state)),
-        guard: api::Guard::new(token),
+        guard: Guard::new(token),
         logins: Default::default(),
         conversations: Default::default(),
         guests: Default::default(),
         events: Default::default(),
         tally: Default::default(),
-        proxy: proxy::Proxy::new(&dirs),
+        proxy: Proxy::new(&dirs),
         problems: Default::default(),
         stopping: watch::Sender::new(false),
         dirs,
     });
     upkeep::start(&daemon)?;
     let own = Arc::clone(&daemon);
-    std::thread::Builder::new().name("signals".into()).spawn(move || own.stop_on(&signals))?;
+    std::thread::Builder::new()
+        .name("signals".into())
+        .spawn(move || stop_on_signal(&own, &signals))?;
     let _ = writeln!(io::stderr(), "paddock: the API is at {api}, and the proxy at {proxy}");
 
     let listeners = [
@@ -115,19 +97,10 @@ pub fn serve(dirs: Dirs) -> Result<()> {
     Ok(())
 }
 
-impl Daemon {
-    pub fn stop(&self) {
-        self.stopping.send_replace(true);
-    }
-
-    fn stop_on(&self, signals: &Signals) {
-        while let Ok(received) = signals.next() {
-            if matches!(
-                received.number,
-                libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT
-            ) {
-                self.stop();
-            }
+fn stop_on_signal(daemon: &Daemon, signals: &Signals) {
+    while let Ok(received) = signals.next() {
+        if matches!(received.number, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT) {
+            daemon.stop();
         }
     }
 }

@@ -1,25 +1,18 @@
 //! What the daemon does unasked. Each job has a thread, so that a slow server delays no revocation.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use paddock_base::text::escape;
 use paddock_policy::settings::fleet::Config;
 use paddock_session::{Dirs, Request, Setup, fleet};
-use parking_lot::Mutex;
 
-use crate::server::Daemon;
+use crate::state::Daemon;
 
 const SECOND: Duration = Duration::from_secs(1);
 const EXPORT_PAUSE: Duration = Duration::from_secs(5);
 /// The longest pause after a failure.
 const RETRY_PAUSE: Duration = Duration::from_secs(30);
-
-/// The jobs that failed when they last ran.
-#[derive(Default)]
-pub struct Problems(Mutex<BTreeMap<&'static str, String>>);
 
 pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
     repeat(daemon, "revocation", SECOND / 4, |daemon| daemon.proxy.sweep(&daemon.rules))?;
@@ -92,22 +85,4 @@ fn fleet_config(daemon: &Daemon) -> Option<Config> {
     }
     let request = Request { without_workspace: true, without_bundle: true, ..Request::default() };
     Some(Setup::load(daemon.dirs.clone(), request).ok()?.engine.settings().fleet.clone())
-}
-
-impl Problems {
-    pub fn list(&self) -> Vec<String> {
-        self.0.lock().iter().map(|(what, why)| format!("{what} failed: {why}")).collect()
-    }
-
-    /// Logs a failure once, however often it repeats.
-    fn note(&self, what: &'static str, failure: Option<String>) {
-        let mut all = self.0.lock();
-        let Some(why) = failure else { return drop(all.remove(what)) };
-        if all.get(what) != Some(&why) {
-            let line = format!("paddock: {what} failed: {}\n", escape(&why));
-            // A closed log must not end the daemon.
-            let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
-            all.insert(what, why);
-        }
-    }
 }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Named, Query};
-use super::{Routes, Shared};
 use crate::error::{Error, Result, blocking};
+use crate::input::{Named, Query};
+use crate::state::{Routes, Shared};
 
 const MAX_PAGE: usize = 500;
 const MAX_SEARCH: usize = 1000;

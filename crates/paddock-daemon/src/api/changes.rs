@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::input::{Input, Named, Query};
-use super::{Routes, Shared};
 use crate::error::{Result, blocking};
+use crate::input::{Input, Named, Query};
+use crate::state::{Routes, Shared};
 
 const MAX_PATCH: usize = 1 << 20;
 const MAX_LISTED: usize = 500;

@@ -1,26 +1,18 @@
 //! Verdicts for programs that enforce by themselves.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Instant;
-
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
-use paddock_policy::{Action, State as Memory};
+use paddock_policy::Action;
 use paddock_session::dry::{Evaluation, FilterResult, MAX_ACTION};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::Input;
-use super::{Routes, Shared, openapi};
-use crate::error::{Error, Result};
-use crate::rules::Rules;
-
-const MAX_CONVERSATIONS: usize = 4096;
-const MAX_ID: usize = 512;
+use crate::error::Result;
+use crate::input::Input;
+use crate::openapi;
+use crate::state::conversations::Scope;
+use crate::state::{Routes, Shared};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(evaluate)).routes(routes!(dry_run))
@@ -127,46 +119,5 @@ impl From<Evaluation> for Verdict {
             meta_rules: evaluation.meta_rules.into_iter().map(finding).collect(),
             remedy: evaluation.remedy,
         }
-    }
-}
-
-/// What callers' sessions have done, each with the time of its last call.
-#[derive(Default)]
-pub struct Conversations(Mutex<HashMap<Scope, (Instant, Remembered)>>);
-
-type Remembered = Arc<Mutex<Memory>>;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Scope {
-    Session(String),
-    Conversation(String),
-}
-
-impl Conversations {
-    fn memory_of(&self, scope: Scope, rules: &Rules) -> Result<Remembered> {
-        let (Scope::Session(id) | Scope::Conversation(id)) = &scope;
-        if id.chars().count() > MAX_ID {
-            return Err(Error::invalid(format!("an id may have at most {MAX_ID} characters")));
-        }
-        let mut all = self.0.lock();
-        if let Some((used, memory)) = all.get_mut(&scope) {
-            *used = Instant::now();
-            return Ok(Arc::clone(memory));
-        }
-        if all.len() >= MAX_CONVERSATIONS {
-            // To forget a contained one would be to reset it.
-            let is_free = |memory: &Remembered| {
-                memory.try_lock().is_some_and(|own| own.contained_by().is_none())
-            };
-            let free = all.iter().filter(|(_, (_, memory))| is_free(memory));
-            let oldest = free.min_by_key(|(_, (used, _))| *used).map(|(scope, _)| scope.clone());
-            all.remove(&oldest.ok_or_else(|| {
-                let message = "too many conversations are under containment; restart the daemon";
-                Error::new(StatusCode::TOO_MANY_REQUESTS, "conversation_limit_reached", message)
-            })?);
-        }
-        let memory = Arc::new(Mutex::new(rules.dry.fresh_state()?));
-        all.insert(scope, (Instant::now(), Arc::clone(&memory)));
-        Ok(memory)
     }
 }

@@ -1,6 +1,6 @@
 //! The stream of events.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::State;
@@ -12,35 +12,17 @@ use serde_json::Value;
 use tokio::sync::{broadcast, watch};
 use utoipa_axum::routes;
 
-use super::{Routes, Shared, input};
 use crate::error::{Error, Result};
+use crate::input;
+use crate::state::{Routes, Shared};
 
 const MAX_EVENT: usize = (64 << 10) - 1;
-/// A reader that falls further behind, or takes nothing for that long, is dropped.
-const BACKLOG: usize = 512;
+/// A reader that takes nothing for that long is dropped.
 const SEND_TIME: Duration = Duration::from_secs(5);
 const MAX_READERS: usize = 128;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(post_event)).routes(routes!(stream_events))
-}
-
-pub struct Events(broadcast::Sender<Utf8Bytes>);
-
-impl Default for Events {
-    fn default() -> Self {
-        Self(broadcast::Sender::new(BACKLOG))
-    }
-}
-
-impl Events {
-    /// Gives readers time to be told that the daemon stops.
-    pub fn wait_for_readers(&self, patience: Duration) {
-        let began = Instant::now();
-        while self.0.receiver_count() > 0 && began.elapsed() < patience {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-    }
 }
 
 /// Put an event on the stream

@@ -1,30 +1,20 @@
 //! Seats for sessions that another program runs. They count against the same limit as `exec`.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
-
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use paddock_base::text::shorten;
 use paddock_secrets::redact;
-use paddock_store::audit::{self, Log, Writer};
-use paddock_store::seats::{self, Seat, SeatInfo};
-use parking_lot::Mutex;
+use paddock_store::audit::{self, Log};
+use paddock_store::seats::{self, SeatInfo};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::{Input, Named};
-use super::{Routes, Shared};
 use crate::error::{Error, Result, blocking};
-
-const RESERVED_FOR: Duration = Duration::from_secs(30);
-/// Without a heartbeat.
-const ACTIVE_FOR: Duration = Duration::from_secs(90);
-/// The status on record for a session that did not say goodbye.
-pub const ENDED_FROM_OUTSIDE: i32 = 128 + libc::SIGKILL;
+use crate::input::{Input, Named};
+use crate::state::guests::{ACTIVE_FOR, RESERVED_FOR};
+use crate::state::{Routes, Shared};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -67,8 +57,7 @@ async fn reserve(
         let limit = rules.settings.supervisor.max_concurrent_sessions.into();
         let seat = seats::take(&daemon.dirs.state, limit, &info)?;
         let id = info.id.clone();
-        let guest = Guest { seat, info, record: None, until: Instant::now() + RESERVED_FOR };
-        daemon.guests.0.lock().insert(id.clone(), guest);
+        daemon.guests.reserve(seat, info);
         Ok((
             StatusCode::CREATED,
             Json(Reserved { reservation_id: id, expires_in_seconds: RESERVED_FOR.as_secs() }),
@@ -94,17 +83,9 @@ async fn activate(
     Input(about): Input<About>,
 ) -> Result<Json<Activated>> {
     blocking(move || {
-        let mut guests = daemon.guests.0.lock();
-        let guest = guests.get_mut(&id).ok_or_else(no_reservation)?;
-        // A caller that missed the reply may ask again.
-        if guest.record.is_none() {
-            about.fill(&mut guest.info);
-            guest.seat.update(&guest.info)?;
-            let SeatInfo { id, pid, workspace, command, profile, started } = guest.info.clone();
-            let session = audit::Session { id, workspace, command, profile, started, pid };
-            guest.record = Some(Log::open(&daemon.dirs.state)?.begin(&session)?);
+        if !daemon.guests.activate(&id, &daemon.dirs.state, |info| about.fill(info))? {
+            return Err(no_reservation());
         }
-        guest.until = Instant::now() + ACTIVE_FOR;
         Ok(Json(Activated { session_id: id, expires_in_seconds: ACTIVE_FOR.as_secs() }))
     })
     .await
@@ -137,52 +118,5 @@ impl About {
                 *field = shorten(&redact(&text), 1024).into_owned();
             }
         }
-    }
-}
-
-#[derive(Default)]
-pub struct Guests(Mutex<HashMap<String, Guest>>);
-
-struct Guest {
-    seat: Seat,
-    info: SeatInfo,
-    /// Once it is active.
-    record: Option<Writer>,
-    until: Instant,
-}
-
-impl Guests {
-    pub fn is_reserved(&self, id: &str) -> bool {
-        self.0.lock().get(id).is_some_and(|guest| guest.record.is_none())
-    }
-
-    pub fn heartbeat(&self, id: &str) {
-        if let Some(guest) = self.0.lock().get_mut(id).filter(|guest| guest.record.is_some()) {
-            guest.until = Instant::now() + ACTIVE_FOR;
-        }
-    }
-
-    /// Frees a seat, and says whether it was one of these.
-    pub fn end(&self, id: &str, status: i32) -> bool {
-        let guest = self.0.lock().remove(id);
-        guest.map(|guest| guest.end(status)).is_some()
-    }
-
-    /// Frees the seats whose time is up.
-    pub fn sweep(&self) {
-        let now = Instant::now();
-        let lapsed: Vec<_> = self.0.lock().extract_if(|_, guest| guest.until <= now).collect();
-        lapsed.into_iter().for_each(|(_, guest)| guest.end(ENDED_FROM_OUTSIDE));
-    }
-
-    pub fn end_all(&self) {
-        self.0.lock().drain().for_each(|(_, guest)| guest.end(ENDED_FROM_OUTSIDE));
-    }
-}
-
-impl Guest {
-    fn end(self, status: i32) {
-        // A log that cannot be written must not keep the seat taken.
-        let _ = self.record.map(|mut record| record.end(status, json!({})));
     }
 }

@@ -17,11 +17,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::{Input, Named};
-use super::{Routes, Shared};
 use crate::error::{Error, Result, blocking};
+use crate::input::{Input, Named};
 use crate::presence::open_private;
-use crate::server::Daemon;
+use crate::state::{Daemon, Routes, Shared};
 
 const START_TIME: Duration = Duration::from_secs(30);
 const SHOWN_BYTES: u64 = 64 << 10;

@@ -8,9 +8,7 @@ mod evaluate;
 mod events;
 mod guard;
 mod guests;
-pub mod input;
 mod launch;
-pub mod openapi;
 mod reputation;
 mod reviews;
 mod server;
@@ -19,25 +17,14 @@ mod sessions;
 
 use std::sync::Arc;
 
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Router, middleware};
-use utoipa_axum::router::OpenApiRouter;
 
-pub use self::counts::Tally;
-pub use self::evaluate::Conversations;
-pub use self::events::Events;
-pub use self::guard::{Guard, bearer, is_same};
-pub use self::guests::Guests;
 pub use self::server::Status;
-pub use self::services::{Issued, expiry_after};
-use crate::dashboard;
 use crate::error::Error;
-use crate::server::Daemon;
-
-pub type Shared = State<Arc<Daemon>>;
-pub type Routes = OpenApiRouter<Arc<Daemon>>;
+use crate::state::{Daemon, Routes};
+use crate::{dashboard, openapi};
 
 pub fn router(daemon: &Arc<Daemon>) -> Router {
     let (api, _) = routes().split_for_parts();

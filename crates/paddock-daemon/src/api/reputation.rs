@@ -9,9 +9,9 @@ use serde_json::Value;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::Input;
-use super::{Routes, Shared};
 use crate::error::{Error, Result, blocking};
+use crate::input::Input;
+use crate::state::{Routes, Shared};
 
 const MAX_KEYS: usize = 32;
 const MAX_KEY: usize = 512;

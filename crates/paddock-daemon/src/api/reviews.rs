@@ -8,9 +8,9 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::{Input, Named};
-use super::{Routes, Shared};
 use crate::error::{Error, Result, blocking};
+use crate::input::{Input, Named};
+use crate::state::{Routes, Shared};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_reviews)).routes(routes!(answer_review))

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Routes, Shared};
+use crate::state::{Routes, Shared};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(show_status)).routes(routes!(shut_down))

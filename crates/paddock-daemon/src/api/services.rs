@@ -7,15 +7,15 @@ use paddock_services::Service;
 use paddock_session::budget_limits;
 use paddock_store::memory::{NewToken, Token};
 use paddock_store::now;
-use paddock_store::vault::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::input::{Input, Named};
-use super::{Routes, Shared, sessions};
+use super::sessions;
 use crate::error::{Error, Result, blocking};
-use crate::server::Daemon;
+use crate::input::{Input, Named};
+use crate::state::{Routes, Shared};
+use crate::tokens::{Issued, expiry_after};
 
 const USUAL_TTL: u32 = 8 * 3600;
 
@@ -89,16 +89,6 @@ struct ToIssue {
     ttl_seconds: Option<u32>,
 }
 
-/// A new token. Only its hash is kept.
-#[derive(Serialize, ToSchema)]
-pub struct Issued {
-    token: String,
-    name: String,
-    services: Vec<String>,
-    /// In microseconds since 1970.
-    expires: Option<i64>,
-}
-
 /// Make a token for the proxy
 #[utoipa::path(post, path = "/api/tokens", tag = "services", request_body = ToIssue,
     responses((status = 201, description = "It is shown this once", body = Issued)))]
@@ -115,21 +105,6 @@ async fn create_token(
     let expires = Some(expiry_after(body.ttl_seconds.unwrap_or(USUAL_TTL)));
     let new = NewToken { name: body.name, services, rules: None, expires, parent: None };
     blocking(move || Issued::create(&daemon, &new)).await
-}
-
-impl Issued {
-    pub fn create(daemon: &Daemon, new: &NewToken) -> Result<(StatusCode, Json<Self>)> {
-        let (Token { name, services, expires, .. }, secret) =
-            daemon.memory.lock().create_token(new, now())?;
-        Ok((
-            StatusCode::CREATED,
-            Json(Self { token: secret.expose_secret().into(), name, services, expires }),
-        ))
-    }
-}
-
-pub fn expiry_after(seconds: u32) -> i64 {
-    now() + i64::from(seconds) * 1_000_000
 }
 
 #[derive(Serialize, ToSchema)]

@@ -9,11 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::guests::ENDED_FROM_OUTSIDE;
-use super::input::{Named, Query};
-use super::{Routes, Shared};
 use crate::error::{Error, Result, blocking};
-use crate::server::Daemon;
+use crate::input::{Named, Query};
+use crate::state::guests::ENDED_FROM_OUTSIDE;
+use crate::state::{Daemon, Routes, Shared};
 
 pub fn routes() -> Routes {
     Routes::new()

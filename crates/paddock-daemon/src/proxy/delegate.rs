@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use crate::api::input::Input;
-use crate::api::{Issued, Routes, Shared, expiry_after};
 use crate::error::{Error, Result, blocking};
+use crate::input::Input;
+use crate::state::{Routes, Shared};
+use crate::tokens::{Issued, expiry_after};
 
 /// The rules are stored, and read again for each request.
 const MAX_BODY: usize = 16 << 10;

@@ -6,19 +6,19 @@ use std::sync::{Arc, Weak};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, Uri, header};
-use axum::response::Response;
+use axum::http::{HeaderValue, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
 use paddock_gateway::Rights;
-use paddock_policy::Origin;
+use paddock_policy::{Origin, Refusal};
 use paddock_services::{Kind, Service};
 
 use super::delegate::Narrowing;
 use super::tenant::Tenant;
-use super::{Exchange, Refused, not_live};
-use crate::api::Shared;
 use crate::error::{Error, Result};
 use crate::line::Line;
+use crate::state::Shared;
+use crate::state::proxy::{Exchange, not_live};
 
 pub async fn forward(State(daemon): Shared, mut request: Request) -> Result<Response, Refused> {
     let rules = daemon.rules.get()?;
@@ -84,6 +84,29 @@ pub async fn forward(State(daemon): Shared, mut request: Request) -> Result<Resp
         error
     };
     Ok(response.map(|body| Body::new(body.map_err(hold))))
+}
+
+/// An error in the form of the gateway's refusals.
+pub struct Refused(Error);
+
+impl From<Error> for Refused {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        let Error { status, name, message, .. } = self.0;
+        let refusal = Refusal { rule: name.into(), reason: message, hint: None };
+        let mut response = paddock_gateway::refusal(status, &refusal).map(Body::new);
+        if status == StatusCode::UNAUTHORIZED {
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
 }
 
 /// `rest` goes after the service's URL. Git's own protocol is not served beneath GitHub's API.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::error::{Result, blocking};
 use crate::rules;
-use crate::server::Daemon;
+use crate::state::Daemon;
 
 pub struct Tenant {
     pub name: String,

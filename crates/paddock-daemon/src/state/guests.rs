@@ -1,0 +1,91 @@
+//! The seats that the daemon holds for sessions that another program runs.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use paddock_store::audit::{self, Log, Writer};
+use paddock_store::seats::{Seat, SeatInfo};
+use parking_lot::Mutex;
+use serde_json::json;
+
+use crate::error::Result;
+
+pub const RESERVED_FOR: Duration = Duration::from_secs(30);
+/// Without a heartbeat.
+pub const ACTIVE_FOR: Duration = Duration::from_secs(90);
+/// The status on record for a session that did not say goodbye.
+pub const ENDED_FROM_OUTSIDE: i32 = 128 + libc::SIGKILL;
+
+#[derive(Default)]
+pub struct Guests(Mutex<HashMap<String, Guest>>);
+
+struct Guest {
+    seat: Seat,
+    info: SeatInfo,
+    /// Once it is active.
+    record: Option<Writer>,
+    until: Instant,
+}
+
+impl Guests {
+    pub fn reserve(&self, seat: Seat, info: SeatInfo) {
+        let guest = Guest { seat, info, record: None, until: Instant::now() + RESERVED_FOR };
+        self.0.lock().insert(guest.info.id.clone(), guest);
+    }
+
+    /// Puts a reserved session on record as `fill` describes it, and says whether there is one.
+    pub fn activate(
+        &self,
+        id: &str,
+        state: &Path,
+        fill: impl FnOnce(&mut SeatInfo),
+    ) -> Result<bool> {
+        let mut guests = self.0.lock();
+        let Some(guest) = guests.get_mut(id) else { return Ok(false) };
+        // A caller that missed the reply may ask again.
+        if guest.record.is_none() {
+            fill(&mut guest.info);
+            guest.seat.update(&guest.info)?;
+            let SeatInfo { id, pid, workspace, command, profile, started } = guest.info.clone();
+            let session = audit::Session { id, workspace, command, profile, started, pid };
+            guest.record = Some(Log::open(state)?.begin(&session)?);
+        }
+        guest.until = Instant::now() + ACTIVE_FOR;
+        Ok(true)
+    }
+
+    pub fn is_reserved(&self, id: &str) -> bool {
+        self.0.lock().get(id).is_some_and(|guest| guest.record.is_none())
+    }
+
+    pub fn heartbeat(&self, id: &str) {
+        if let Some(guest) = self.0.lock().get_mut(id).filter(|guest| guest.record.is_some()) {
+            guest.until = Instant::now() + ACTIVE_FOR;
+        }
+    }
+
+    /// Frees a seat, and says whether it was one of these.
+    pub fn end(&self, id: &str, status: i32) -> bool {
+        let guest = self.0.lock().remove(id);
+        guest.map(|guest| guest.end(status)).is_some()
+    }
+
+    /// Frees the seats whose time is up.
+    pub fn sweep(&self) {
+        let now = Instant::now();
+        let lapsed: Vec<_> = self.0.lock().extract_if(|_, guest| guest.until <= now).collect();
+        lapsed.into_iter().for_each(|(_, guest)| guest.end(ENDED_FROM_OUTSIDE));
+    }
+
+    pub fn end_all(&self) {
+        self.0.lock().drain().for_each(|(_, guest)| guest.end(ENDED_FROM_OUTSIDE));
+    }
+}
+
+impl Guest {
+    fn end(self, status: i32) {
+        // A log that cannot be written must not keep the seat taken.
+        let _ = self.record.map(|mut record| record.end(status, json!({})));
+    }
+}

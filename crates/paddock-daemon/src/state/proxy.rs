@@ -1,0 +1,136 @@
+//! The stand-alone proxy's tokens, their sessions, and the requests that are under way.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use axum::http::{HeaderMap, StatusCode};
+use paddock_session::Dirs;
+use paddock_store::memory::{Memory, Token};
+use paddock_store::now;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::error::{Error, Result};
+use crate::line::Line;
+use crate::proxy::tenant::Tenant;
+use crate::rules::{Current, Rules};
+use crate::secret::bearer;
+
+pub struct Proxy {
+    /// Only read, so that no request waits for a write.
+    tokens: Mutex<Memory>,
+    /// By the id of the token that the user made.
+    pub tenants: Mutex<HashMap<i64, Arc<Tenant>>>,
+    /// Held while a tenant is made or the rules change, so that none misses a change.
+    pub changing: Mutex<()>,
+    pub exchanges: Mutex<Vec<Weak<Exchange>>>,
+}
+
+/// A token, followed by those that it was delegated from.
+pub struct Chain(pub Vec<Token>);
+
+/// One request, from its head to the end of its reply.
+pub struct Exchange {
+    pub chain: Chain,
+    pub line: Weak<Line>,
+    /// Whether the reply has begun, so that it is too late for a refusal.
+    pub is_streaming: AtomicBool,
+    pub withdrawn: Notify,
+}
+
+impl Proxy {
+    pub fn new(dirs: &Dirs) -> Self {
+        Self {
+            tokens: Mutex::new(Memory::open(&dirs.state)),
+            tenants: Mutex::default(),
+            changing: Mutex::default(),
+            exchanges: Mutex::default(),
+        }
+    }
+
+    /// Ends whatever still goes on under a token that has expired or was revoked.
+    pub fn sweep(&self, rules: &Current) {
+        let rules = rules.get().ok();
+        let mut open = Vec::new();
+        self.exchanges
+            .lock()
+            .retain(|exchange| exchange.upgrade().map(|own| open.push(own)).is_some());
+        for exchange in open {
+            let is_good = rules.as_ref().is_some_and(|rules| !exchange.chain.is_withdrawn(rules));
+            if is_good && self.is_live(exchange.chain.holder().id) {
+                continue;
+            }
+            exchange.withdrawn.notify_one();
+            if let Some(line) =
+                exchange.line.upgrade().filter(|_| exchange.is_streaming.load(Relaxed))
+            {
+                line.cut();
+            }
+        }
+        let is_withdrawn =
+            |name| rules.as_ref().is_some_and(|rules| rules.revoked_tokens.contains(name));
+        let tenants: Vec<_> =
+            self.tenants.lock().iter().map(|(id, own)| (*id, Arc::clone(own))).collect();
+        for (id, tenant) in &tenants {
+            if !self.is_live(*id) || is_withdrawn(&tenant.name) {
+                self.end(*id);
+            }
+        }
+    }
+
+    /// Has every tenant read the settings again. One that cannot starts afresh at its next request.
+    pub fn refresh(&self) {
+        let _changing = self.changing.lock();
+        let tenants = self.tenants.lock().clone();
+        tenants
+            .iter()
+            .filter(|(_, tenant)| tenant.refresh().is_err())
+            .for_each(|(id, _)| self.end(*id));
+    }
+
+    pub fn end_all(&self) {
+        self.tenants.lock().drain().for_each(|(_, tenant)| tenant.end());
+    }
+
+    fn end(&self, id: i64) {
+        let tenant = self.tenants.lock().remove(&id);
+        tenant.inspect(|tenant| tenant.end());
+    }
+
+    pub fn is_live(&self, id: i64) -> bool {
+        self.tokens.lock().is_live(id, now()).unwrap_or(false)
+    }
+
+    pub fn authenticate(&self, headers: &HeaderMap, rules: &Rules) -> Result<Chain> {
+        let secret = bearer(headers).ok_or_else(|| {
+            let message = "Send `Authorization: Bearer` with a token from `paddock token create`.";
+            Error::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
+        })?;
+        let chain = self.tokens.lock().authenticate(secret, now())?.map(Chain);
+        chain.filter(|chain| !chain.is_withdrawn(rules)).ok_or_else(not_live)
+    }
+}
+
+pub fn not_live() -> Error {
+    let message = "The token is unknown, has expired or was revoked.";
+    Error::new(StatusCode::UNAUTHORIZED, "token_not_live", message)
+}
+
+impl Chain {
+    pub fn holder(&self) -> &Token {
+        &self.0[0]
+    }
+
+    pub fn root(&self) -> &Token {
+        &self.0[self.0.len() - 1]
+    }
+
+    pub fn reaches(&self, service: &str) -> bool {
+        self.0.iter().all(|token| token.services.iter().any(|own| own == service))
+    }
+
+    fn is_withdrawn(&self, rules: &Rules) -> bool {
+        self.0.iter().any(|token| rules.revoked_tokens.contains(&token.name))
+    }
+}
