@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use paddock_base::Trace;
 use paddock_session::Dirs;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
@@ -98,12 +99,13 @@ impl Running {
     /// Asks it to stop, then tells it to, and returns once it has.
     pub fn stop(self) -> Result<()> {
         let has_ended = || poll(&mut [PollFd::new(&self.process, PollFlags::IN)], Some(&STOP_TIME));
-        if self.call("POST", "/api/server/shutdown").is_ok() && has_ended()? > 0 {
+        let asked = self.call("POST", "/api/server/shutdown").or_trace("asking the daemon to stop");
+        if asked.is_some() && has_ended()? > 0 {
             return Ok(());
         }
         for signal in [Signal::TERM, Signal::KILL] {
             // It may have ended just now.
-            let _ = pidfd_send_signal(&self.process, signal);
+            pidfd_send_signal(&self.process, signal).or_trace("signalling the daemon");
             if has_ended()? > 0 {
                 return Ok(());
             }

@@ -7,6 +7,7 @@ use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use paddock_base::Trace;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -75,7 +76,9 @@ async fn create_link(State(daemon): Shared) -> (StatusCode, Json<Link>) {
     let url = format!("http://127.0.0.1:{}/login?code={code}", daemon.port);
 
     // The first chart reads the whole log, which can be done while the browser starts.
-    tokio::task::spawn_blocking(move || daemon.tally.update(&daemon.dirs.state));
+    tokio::task::spawn_blocking(move || {
+        daemon.tally.update(&daemon.dirs.state).or_trace("counting decisions")
+    });
     (StatusCode::CREATED, Json(Link { url, expires_in_seconds: LINK_TIME.as_secs() }))
 }
 

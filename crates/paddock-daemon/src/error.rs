@@ -1,5 +1,7 @@
 //! The one form that the API's errors take.
 
+use std::fmt;
+
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -70,6 +72,12 @@ impl Error {
             _ => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };
         Self { limit, ..Self::new(status, error.code(), error) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use axum::Router;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use paddock_base::Trace;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::OwnedSemaphorePermit;
@@ -45,14 +46,15 @@ where
         .header_read_timeout(HEAD_TIME)
         .max_buf_size(MAX_HEAD)
         .serve_connection(TokioIo::new(OnLine { stream, _line: line }), service);
-    tokio::spawn(connection.with_upgrades());
+    tokio::spawn(async { connection.with_upgrades().await.or_trace("serving a client") });
     Ok(())
 }
 
 impl Line {
     /// Ends the connection, whatever it is waiting for.
     pub fn cut(&self) {
-        let _ = rustix::net::shutdown(&self.socket, rustix::net::Shutdown::Both);
+        rustix::net::shutdown(&self.socket, rustix::net::Shutdown::Both)
+            .or_trace("cutting a connection");
     }
 
     /// Keeps `value` until the connection ends.

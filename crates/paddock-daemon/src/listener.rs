@@ -10,6 +10,7 @@ use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
+use paddock_base::Trace;
 use paddock_session::Dirs;
 use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
@@ -80,7 +81,7 @@ impl Listener {
         let places = Arc::new(Semaphore::new(MAX_CLIENTS));
         let accept = async {
             while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-                if self.accept(place, router.clone()).await.is_err() {
+                if self.accept(place, router.clone()).await.or_trace("taking a client").is_none() {
                     // Most likely descriptors have run out, and trying at once would spin.
                     tokio::time::sleep(Duration::from_millis(50)).await;
                 }
@@ -106,7 +107,7 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         if let Self::Socket { path, .. } = self {
-            let _ = fs::remove_file(path);
+            fs::remove_file(path).or_trace("removing the proxy's socket");
         }
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use paddock_base::Trace;
 use paddock_session::Dirs;
 
 /// The right to be the one daemon of a state folder.
@@ -37,7 +38,9 @@ impl Presence {
     pub fn publish(&mut self, path: PathBuf, content: &str) -> Result<()> {
         let draft = path.with_added_extension("new");
         // An old draft might have another mode.
-        let _ = fs::remove_file(&draft);
+        if draft.symlink_metadata().is_ok() {
+            fs::remove_file(&draft).or_trace("removing an old draft");
+        }
         let mut file = open_private(&draft)?;
         file.lock()
             .and_then(|()| file.write_all(content.as_bytes()))
@@ -50,7 +53,9 @@ impl Presence {
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        self.published.iter().for_each(|(path, _)| drop(fs::remove_file(path)));
+        for (path, _) in &self.published {
+            fs::remove_file(path).or_trace("removing a file of the daemon's");
+        }
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use paddock_session::Dirs;
+use paddock_base::Trace;
+use paddock_session::{Dirs, fleet};
 use paddock_store::memory::Memory;
 use paddock_sys::signal::{Mask, Signals};
 use parking_lot::Mutex;
@@ -33,9 +34,9 @@ pub fn serve(dirs: Dirs) -> Result<()> {
     setrlimit(Resource::Nofile, Rlimit { current, maximum })?;
 
     // A machine that fails closed has no rules until its first pull.
-    let rules = Rules::load(&dirs).or_else(|error| match paddock_session::fleet::pull(&dirs) {
-        Ok(_) => Rules::load(&dirs),
-        Err(_) => Err(error),
+    let rules = Rules::load(&dirs).or_else(|error| {
+        fleet::pull(&dirs).or_trace("pulling the fleet's policy").ok_or(error)?;
+        Rules::load(&dirs)
     })?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4))
@@ -98,7 +99,7 @@ pub fn serve(dirs: Dirs) -> Result<()> {
 }
 
 fn stop_on_signal(daemon: &Daemon, signals: &Signals) {
-    while let Ok(received) = signals.next() {
+    while let Some(received) = signals.next().or_trace("waiting for a signal") {
         if matches!(received.number, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT) {
             daemon.stop();
         }

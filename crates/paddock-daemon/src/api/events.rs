@@ -8,6 +8,7 @@ use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, WebSocketUpgrade, close_code};
 use axum::http::StatusCode;
 use axum::response::Response;
+use paddock_base::Trace;
 use serde_json::Value;
 use tokio::sync::{broadcast, watch};
 use utoipa_axum::routes;
@@ -38,7 +39,7 @@ async fn post_event(State(daemon): Shared, body: Body) -> Result<StatusCode> {
         return Err(refuse("missing_type", "an event needs a `type`, as a string"));
     }
     // It fails only if nobody reads.
-    let _ = daemon.events.0.send(event.to_string().into());
+    daemon.events.0.send(event.to_string().into()).or_trace("passing an event on");
     Ok(StatusCode::ACCEPTED)
 }
 

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use paddock_base::Trace;
 use paddock_secrets::redact;
 use paddock_store::audit::{self, Log};
 use paddock_sys::signal::Mask;
@@ -96,15 +97,15 @@ fn launch(daemon: &Daemon, wanted: ToStart) -> Result<String> {
         .map_err(|error| Error::invalid(format!("cannot start it: {error}")))
         .and_then(|mut child| {
             let found = wait_for_record(&log, &mut child, began);
-            std::thread::spawn(move || child.wait());
+            std::thread::spawn(move || child.wait().or_trace("waiting for a session"));
             found
         });
     if let Ok(Some(id)) = found {
         fs::rename(draft, outputs(daemon).join(&id)).map_err(Error::internal)?;
         return Ok(id);
     }
-    let said = tail(&draft).unwrap_or_default();
-    let _ = fs::remove_file(draft);
+    let said = tail(&draft).or_trace("reading a failed start's output").unwrap_or_default();
+    fs::remove_file(draft).or_trace("removing a failed start's output");
     found?;
     Err(Error::new(
         StatusCode::CONFLICT,
@@ -132,7 +133,7 @@ fn wait_for_record(log: &Log, child: &mut Child, began: i64) -> Result<Option<St
             return Ok(own.map(|session| session.id));
         }
         if waiting.elapsed() > START_TIME {
-            let _ = child.kill();
+            child.kill().or_trace("ending a session that does not start");
         }
         std::thread::sleep(Duration::from_millis(10));
     }
@@ -174,7 +175,9 @@ fn forget_old_outputs(daemon: &Daemon) {
         .filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file.path())))
         .collect();
     files.sort();
-    files.iter().rev().skip(KEPT_OUTPUTS).for_each(|(_, path)| drop(fs::remove_file(path)));
+    for (_, path) in files.iter().rev().skip(KEPT_OUTPUTS) {
+        fs::remove_file(path).or_trace("removing old output");
+    }
 }
 
 fn outputs(daemon: &Daemon) -> PathBuf {

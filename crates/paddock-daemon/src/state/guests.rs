@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use paddock_base::Trace;
 use paddock_store::audit::{self, Log, Writer};
 use paddock_store::seats::{Seat, SeatInfo};
 use parking_lot::Mutex;
@@ -86,6 +87,8 @@ impl Guests {
 impl Guest {
     fn end(self, status: i32) {
         // A log that cannot be written must not keep the seat taken.
-        let _ = self.record.map(|mut record| record.end(status, json!({})));
+        if let Some(mut record) = self.record {
+            record.end(status, json!({})).or_trace("ending a session's record");
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use axum::http::{HeaderMap, StatusCode};
+use paddock_base::Trace;
 use paddock_session::Dirs;
 use paddock_store::memory::{Memory, Token};
 use paddock_store::now;
@@ -83,10 +84,11 @@ impl Proxy {
     pub fn refresh(&self) {
         let _changing = self.changing.lock();
         let tenants = self.tenants.lock().clone();
-        tenants
-            .iter()
-            .filter(|(_, tenant)| tenant.refresh().is_err())
-            .for_each(|(id, _)| self.end(*id));
+        for (id, tenant) in tenants {
+            if tenant.refresh().or_trace("reloading a token's rules").is_none() {
+                self.end(id);
+            }
+        }
     }
 
     pub fn end_all(&self) {
@@ -99,7 +101,7 @@ impl Proxy {
     }
 
     pub fn is_live(&self, id: i64) -> bool {
-        self.tokens.lock().is_live(id, now()).unwrap_or(false)
+        self.tokens.lock().is_live(id, now()).or_trace("looking up a token").unwrap_or(false)
     }
 
     pub fn authenticate(&self, headers: &HeaderMap, rules: &Rules) -> Result<Chain> {

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use paddock_base::Trace;
 use paddock_base::text::escape;
 use paddock_daemon::{Running, Status};
 use paddock_session::Dirs;
@@ -50,7 +51,7 @@ pub fn dashboard(dirs: &Dirs, out: Out) -> Result<i32> {
         let mut opener = Command::new("xdg-open");
         opener.arg(&link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         // Without an opener, the printed link is enough.
-        drop(opener.spawn());
+        opener.spawn().or_trace("starting xdg-open");
     }
     Ok(0)
 }

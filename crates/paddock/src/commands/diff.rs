@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::Result;
+use paddock_base::Trace;
 use paddock_base::text::shorten;
 use paddock_session::Dirs;
 use paddock_undo::{History, Style, printable};
@@ -61,5 +62,10 @@ fn pager() -> Option<Child> {
     let mut pager = Command::new(words.next().filter(|_| io::stdout().is_terminal())?);
     // Whatever else the user has chosen, `less` must pass colours on.
     let options = std::env::var("LESS").unwrap_or_else(|_| "FX".into());
-    pager.args(words).env("LESS", format!("-R {options}")).stdin(Stdio::piped()).spawn().ok()
+    pager
+        .args(words)
+        .env("LESS", format!("-R {options}"))
+        .stdin(Stdio::piped())
+        .spawn()
+        .or_trace("starting the pager")
 }

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
+use paddock_base::Trace;
 use paddock_session::Dirs;
 use paddock_session::review::{self, Answer, Item};
 
@@ -16,7 +17,10 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
             paddock_terminal::review_queue(
                 || Ok(review::list(dirs).iter().map(Item::question).collect()),
                 // It may just have been answered elsewhere, and then leaves the list anyway.
-                |id, answer| review::answer(dirs, id, answer).or(Ok(())),
+                |id, answer| {
+                    review::answer(dirs, id, answer).or_trace("answering a question");
+                    Ok(())
+                },
             )?
         }
         Some(Review::List { json: true }) => {

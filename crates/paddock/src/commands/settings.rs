@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Error, Result};
+use paddock_base::Trace;
 use paddock_base::text::escape;
 use paddock_policy::settings::Layer;
 use paddock_policy::{Action, Grant, Verdict};
@@ -49,7 +50,7 @@ pub fn profile(dirs: &Dirs, command: Profile, out: Out) -> Result<i32> {
 fn learn(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<()> {
     let reader = Log::open(&dirs.state)?.reader()?;
     let session = find_session(dirs, &reader, id)?.session;
-    let _ = std::env::set_current_dir(&session.workspace);
+    std::env::set_current_dir(&session.workspace).or_trace("entering the session's workspace");
     let dry = DryRun::new(Setup::load(
         dirs.clone(),
         Request { profile: Some(session.profile.clone()), ..Request::default() },
