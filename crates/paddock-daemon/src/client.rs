@@ -17,9 +17,9 @@ use serde_json::Value;
 use crate::api::Status;
 use crate::presence;
 
-const START_TIME: Duration = Duration::from_secs(60);
-const REPLY_TIME: Duration = Duration::from_secs(5);
-const STOP_TIME: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
 const MAX_LOG: u64 = 1 << 20;
 
 /// A daemon that holds its lock.
@@ -52,11 +52,15 @@ pub fn start(dirs: &Dirs) -> Result<Running> {
 
     let began = Instant::now();
     while child.try_wait()?.is_none() {
-        let own = Running::find(dirs)?.filter(|running| running.pid as u32 == child.id());
-        if let Some(running) = own.filter(|running| running.status().is_ok()) {
+        let started = Running::find(dirs)?.filter(|running| running.pid as u32 == child.id());
+        if let Some(running) = started.filter(|running| running.status().is_ok()) {
             return Ok(running);
         }
-        ensure!(began.elapsed() < START_TIME, "the daemon does not answer; see {}", path.display());
+        ensure!(
+            began.elapsed() < START_TIMEOUT,
+            "the daemon does not answer; see {}",
+            path.display()
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
     let log = fs::read(&path)?;
@@ -98,7 +102,8 @@ impl Running {
 
     /// Asks it to stop, then tells it to, and returns once it has.
     pub fn stop(self) -> Result<()> {
-        let has_ended = || poll(&mut [PollFd::new(&self.process, PollFlags::IN)], Some(&STOP_TIME));
+        let has_ended =
+            || poll(&mut [PollFd::new(&self.process, PollFlags::IN)], Some(&STOP_TIMEOUT));
         let asked = self.call("POST", "/api/server/shutdown").or_trace("asking the daemon to stop");
         if asked.is_some() && has_ended()? > 0 {
             return Ok(());
@@ -127,8 +132,8 @@ impl Running {
         let token = token.split_whitespace().next().with_context(stale)?;
         let exchange = || -> io::Result<String> {
             let mut stream =
-                TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), REPLY_TIME)?;
-            stream.set_read_timeout(Some(REPLY_TIME))?;
+                TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), REPLY_TIMEOUT)?;
+            stream.set_read_timeout(Some(REPLY_TIMEOUT))?;
             let head = format!(
                 "{method} {path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\nAuthorization: Bearer {token}\r\n\r\n"
             );

@@ -13,10 +13,10 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::input::Query;
-use crate::state::logins::{LINK_TIME, Login};
+use crate::state::logins::{LINK_LIFETIME, Login};
 use crate::state::{Daemon, Routes, Shared};
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
@@ -53,7 +53,7 @@ fn headers(name: &str) -> [(HeaderName, &'static str); 7] {
     };
     [
         (header::CONTENT_TYPE, kind),
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, SECURITY_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-cache"),
@@ -79,7 +79,7 @@ async fn create_link(State(daemon): Shared) -> (StatusCode, Json<Link>) {
     tokio::task::spawn_blocking(move || {
         daemon.tally.update(&daemon.dirs.state).or_trace("counting decisions")
     });
-    (StatusCode::CREATED, Json(Link { url, expires_in_seconds: LINK_TIME.as_secs() }))
+    (StatusCode::CREATED, Json(Link { url, expires_in_seconds: LINK_LIFETIME.as_secs() }))
 }
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 
-const BODY_TIME: Duration = Duration::from_secs(10);
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A JSON body of at most `LIMIT` bytes. None at all reads as `{}`.
 pub struct Input<T, const LIMIT: usize = { 256 << 10 }>(pub T);
@@ -54,7 +54,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Named {
 }
 
 pub async fn read(body: Body, limit: usize) -> Result<Bytes> {
-    match tokio::time::timeout(BODY_TIME, Limited::new(body, limit).collect()).await {
+    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => {
             let message = format!("the body may take at most {limit} bytes");
@@ -62,7 +62,7 @@ pub async fn read(body: Body, limit: usize) -> Result<Bytes> {
         }
         Ok(Err(error)) => Err(Error::invalid(error)),
         Err(_) => {
-            let message = format!("the body must arrive within {} seconds", BODY_TIME.as_secs());
+            let message = format!("the body must arrive within {} seconds", BODY_TIMEOUT.as_secs());
             Err(Error::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", message))
         }
     }

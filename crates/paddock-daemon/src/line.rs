@@ -18,23 +18,23 @@ use tower_service::Service;
 
 const MAX_HEAD: usize = 256 << 10;
 /// For a request's head to arrive, and so also for a connection to stay idle.
-const HEAD_TIME: Duration = Duration::from_secs(15);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// One client's connection, for as long as anything reads or writes it. Each request carries a
 /// weak reference in its extensions.
 pub struct Line {
     socket: OwnedFd,
     kept: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
-/// Serves HTTP on a new connection, which holds its `place` until it ends.
-pub fn converse<S>(stream: S, place: OwnedSemaphorePermit, router: Router) -> io::Result<()>
+/// Serves HTTP on a new connection, which holds its `permit` until it ends.
+pub fn serve_client<S>(stream: S, permit: OwnedSemaphorePermit, router: Router) -> io::Result<()>
 where
     S: AsFd + AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let socket = stream.as_fd().try_clone_to_owned()?;
-    let line = Arc::new(Line { socket, kept: Mutex::default(), _place: place });
+    let line = Arc::new(Line { socket, kept: Mutex::default(), _permit: permit });
     let weak = Arc::downgrade(&line);
     let service =
         hyper::service::service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
@@ -43,7 +43,7 @@ where
         });
     let connection = hyper::server::conn::http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIME)
+        .header_read_timeout(HEAD_TIMEOUT)
         .max_buf_size(MAX_HEAD)
         .serve_connection(TokioIo::new(OnLine { stream, _line: line }), service);
     tokio::spawn(async { connection.with_upgrades().await.or_trace("serving a client") });

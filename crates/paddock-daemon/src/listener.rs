@@ -15,7 +15,7 @@ use paddock_session::Dirs;
 use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-use crate::line::converse;
+use crate::line::serve_client;
 
 /// Further clients wait in the kernel's queue.
 const MAX_CLIENTS: usize = 512;
@@ -78,10 +78,10 @@ impl Listener {
 
     /// Takes clients until the daemon stops.
     pub async fn serve(self, router: Router, mut stopping: watch::Receiver<bool>) {
-        let places = Arc::new(Semaphore::new(MAX_CLIENTS));
+        let permits = Arc::new(Semaphore::new(MAX_CLIENTS));
         let accept = async {
-            while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-                if self.accept(place, router.clone()).await.or_trace("taking a client").is_none() {
+            while let Ok(permit) = Arc::clone(&permits).acquire_owned().await {
+                if self.accept(permit, router.clone()).await.or_trace("taking a client").is_none() {
                     // Most likely descriptors have run out, and trying at once would spin.
                     tokio::time::sleep(Duration::from_millis(50)).await;
                 }
@@ -93,12 +93,16 @@ impl Listener {
         }
     }
 
-    async fn accept(&self, place: OwnedSemaphorePermit, router: Router) -> io::Result<()> {
+    async fn accept(&self, permit: OwnedSemaphorePermit, router: Router) -> io::Result<()> {
         match self {
-            Self::Port(listener) => converse(listener.accept().await?.0, place, router),
+            Self::Port(listener) => serve_client(listener.accept().await?.0, permit, router),
             Self::Socket { listener, state, .. } => {
                 let stream = listener.accept().await?.0;
-                if is_welcome(&stream, state) { converse(stream, place, router) } else { Ok(()) }
+                if is_welcome(&stream, state) {
+                    serve_client(stream, permit, router)
+                } else {
+                    Ok(())
+                }
             }
         }
     }

@@ -5,7 +5,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use paddock_base::Trace;
@@ -22,11 +22,12 @@ impl Presence {
         let path = pid_file(dirs);
         let mut file = open_private(&path)?;
         // Whoever only looks holds the lock for a moment too.
-        let is_locked = (0..20).any(|_| {
-            file.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(10))).is_ok()
-        });
-        if !is_locked {
-            bail!(already_running(holder(dirs).unwrap_or_default()));
+        let deadline = Instant::now() + Duration::from_millis(200);
+        while file.try_lock().is_err() {
+            if Instant::now() > deadline {
+                bail!(already_running(holder(dirs).unwrap_or_default()));
+            }
+            std::thread::sleep(Duration::from_millis(10));
         }
         file.set_len(0)
             .and_then(|()| writeln!(file, "{}", std::process::id()))

@@ -43,12 +43,14 @@ impl Rules {
     }
 
     fn new(setup: Setup, source: String) -> anyhow::Result<Self> {
-        let (settings, profile) = (setup.engine.settings().clone(), setup.profile.clone());
+        let settings = setup.engine.settings().clone();
+        let profile = setup.profile.clone();
         let site = setup.engine.places().site();
         let socket = settings.listen.socket.as_ref().map(|path| site.expand(path.as_str()).0);
         let revoked = setup.bundle.as_ref().map(|bundle| bundle.revoked.tokens.clone());
         let dry = DryRun::new(setup)?;
-        let (fresh, revoked_tokens) = (dry.fresh_state()?, revoked.unwrap_or_default());
+        let fresh = dry.fresh_state()?;
+        let revoked_tokens = revoked.unwrap_or_default();
         Ok(Self { settings, profile, socket, revoked_tokens, dry, fresh, source })
     }
 }

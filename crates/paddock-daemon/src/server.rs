@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::thread::Builder;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -21,7 +22,7 @@ use crate::state::{Daemon, guard::Guard, proxy::Proxy};
 use crate::{api, proxy, upkeep};
 
 /// Enough for both listeners at their limits, with a connection upstream for each client.
-const DESCRIPTORS: u64 = 4096;
+const MIN_DESCRIPTORS: u64 = 4096;
 
 /// Runs the daemon until it is told to stop. The process must not have a second thread yet.
 pub fn serve(dirs: Dirs) -> Result<()> {
@@ -29,22 +30,14 @@ pub fn serve(dirs: Dirs) -> Result<()> {
     let signals = Signals::open()?;
     let mut presence = Presence::claim(&dirs)?;
     std::env::set_current_dir(&dirs.home)?;
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let current = current.map(|now| now.max(DESCRIPTORS).min(maximum.unwrap_or(u64::MAX)));
-    setrlimit(Resource::Nofile, Rlimit { current, maximum })?;
+    raise_descriptor_limit()?;
 
     // A machine that fails closed has no rules until its first pull.
     let rules = Rules::load(&dirs).or_else(|error| {
         fleet::pull(&dirs).or_trace("pulling the fleet's policy").ok_or(error)?;
         Rules::load(&dirs)
     })?;
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4))
-        .max_blocking_threads(64)
-        .thread_name("daemon")
-        .enable_all()
-        .build()
-        .context("cannot start the daemon's threads")?;
+    let runtime = new_runtime().context("cannot start the daemon's threads")?;
     let _inside = runtime.enter();
     let api = Listener::on_port(rules.settings.server.port, "server.port")?;
     let proxy = match &rules.socket {
@@ -76,10 +69,8 @@ pub fn serve(dirs: Dirs) -> Result<()> {
         dirs,
     });
     upkeep::start(&daemon)?;
-    let own = Arc::clone(&daemon);
-    std::thread::Builder::new()
-        .name("signals".into())
-        .spawn(move || stop_on_signal(&own, &signals))?;
+    let signalled = Arc::clone(&daemon);
+    Builder::new().name("signals".into()).spawn(move || stop_on_signal(&signalled, &signals))?;
     let _ = writeln!(io::stderr(), "paddock: the API is at {api}, and the proxy at {proxy}");
 
     let listeners = [
@@ -96,6 +87,21 @@ pub fn serve(dirs: Dirs) -> Result<()> {
     daemon.proxy.end_all();
     daemon.guests.end_all();
     Ok(())
+}
+
+fn raise_descriptor_limit() -> io::Result<()> {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|now| now.max(MIN_DESCRIPTORS).min(maximum.unwrap_or(u64::MAX)));
+    Ok(setrlimit(Resource::Nofile, Rlimit { current, maximum })?)
+}
+
+fn new_runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4))
+        .max_blocking_threads(64)
+        .thread_name("daemon")
+        .enable_all()
+        .build()
 }
 
 fn stop_on_signal(daemon: &Daemon, signals: &Signals) {

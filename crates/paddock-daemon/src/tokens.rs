@@ -25,10 +25,8 @@ impl Issued {
     pub fn create(daemon: &Daemon, new: &NewToken) -> Result<(StatusCode, Json<Self>)> {
         let (Token { name, services, expires, .. }, secret) =
             daemon.memory.lock().create_token(new, now())?;
-        Ok((
-            StatusCode::CREATED,
-            Json(Self { token: secret.expose_secret().into(), name, services, expires }),
-        ))
+        let token = secret.expose_secret().into();
+        Ok((StatusCode::CREATED, Json(Self { token, name, services, expires })))
     }
 }
 

@@ -18,26 +18,17 @@ pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
     repeat(daemon, "revocation", SECOND / 4, |daemon| daemon.proxy.sweep(&daemon.rules))?;
     repeat(daemon, "settings", SECOND / 2, |daemon| {
         daemon.rules.refresh(&daemon.dirs, || daemon.proxy.refresh());
-        daemon
-            .problems
-            .note("loading the rules", daemon.rules.get().err().map(|error| error.message));
+        let failure = daemon.rules.get().err().map(|error| error.message);
+        daemon.problems.note("loading the rules", failure);
     })?;
     repeat(daemon, "seats", SECOND / 2, |daemon| daemon.guests.sweep())?;
     let pause =
         |config: &Config| config.url.as_ref().map(|_| Duration::from_secs(config.refresh_seconds));
-    repeat(
-        daemon,
-        "pull",
-        SECOND,
-        for_fleet("pulling the fleet's policy", pause, |dirs| fleet::pull(dirs).map(drop)),
-    )?;
+    let pull = for_fleet("pulling the fleet's policy", pause, |dirs| fleet::pull(dirs).map(drop));
+    repeat(daemon, "pull", SECOND, pull)?;
     let pause = |config: &Config| config.otlp_endpoint.as_ref().map(|_| EXPORT_PAUSE);
-    repeat(
-        daemon,
-        "export",
-        SECOND,
-        for_fleet("exporting the audit log", pause, |dirs| fleet::export(dirs).map(drop)),
-    )
+    let export = for_fleet("exporting the audit log", pause, |dirs| fleet::export(dirs).map(drop));
+    repeat(daemon, "export", SECOND, export)
 }
 
 fn repeat(

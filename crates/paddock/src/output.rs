@@ -29,8 +29,8 @@ impl Write for Stdout {
 }
 
 /// Prints a long or endless listing, which ends quietly when its reader does.
-pub fn stream(reader: impl Write, list: impl FnOnce(Out) -> Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(reader);
+pub fn stream(sink: impl Write, list: impl FnOnce(Out) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(sink);
     match list(&mut out).and_then(|()| Ok(out.flush()?)) {
         Err(error) if is_closed_pipe(&error) => Ok(()),
         listed => listed,

@@ -41,6 +41,14 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
     rows.iter().map(line).collect()
 }
 
+/// The same, under a heading.
+pub fn headed<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    table([heading.map(String::from)].into_iter().chain(rows))
+}
+
 /// One line of JSON that is also safe to print in a terminal.
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
     let text = serde_json::to_string(value)?;

@@ -95,7 +95,10 @@ async fn show_changes(
             number: step.number,
             label: printable(&*shorten(&step.label, 200)),
             undone: step.is_undone,
-            files: Files::of(&step.lines, step.changes.iter().filter(|own| own.in_git).count()),
+            files: Files::of(
+                &step.lines,
+                step.changes.iter().filter(|change| change.in_git).count(),
+            ),
         });
         Ok(Json(Changes { steps: steps.collect(), patch, truncated }))
     })
@@ -139,7 +142,8 @@ async fn undo_changes(
         let history = History::open(&daemon.dirs.state, &id)?;
         let only: Vec<_> = body.paths.iter().map(|path| history.workspace().join(path)).collect();
         let plan = history.plan(body.to.unwrap_or(1), &only, has_writer)?;
-        let files = Files::of(&plan.lines(), plan.items().iter().filter(|own| own.in_git).count());
+        let files =
+            Files::of(&plan.lines(), plan.items().iter().filter(|item| item.in_git).count());
         let keeps_anything = plan.keeps_anything();
         let changes_anything = !plan.is_empty() || plan.resumes();
         let mut undo_id = None;

@@ -11,7 +11,7 @@ use crate::input::Query;
 use crate::state::tally::{MAX_MINUTES, Stretch};
 use crate::state::{Routes, Shared};
 
-const MAX_BARS: i64 = 500;
+const MAX_STRETCHES: i64 = 500;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(count_decisions))
@@ -35,10 +35,12 @@ async fn count_decisions(
     State(daemon): Shared,
     Query(span): Query<Span>,
 ) -> Result<Json<Vec<Stretch>>> {
-    let (minutes, count) =
-        (i64::from(span.minutes.unwrap_or(60)), i64::from(span.stretches.unwrap_or(24)));
-    if count > MAX_BARS || !(1..=MAX_MINUTES).contains(&(minutes * count)) {
-        return Err(Error::invalid(format!("ask for 1 to {MAX_BARS} stretches, within 32 days")));
+    let minutes = i64::from(span.minutes.unwrap_or(60));
+    let count = i64::from(span.stretches.unwrap_or(24));
+    if count > MAX_STRETCHES || !(1..=MAX_MINUTES).contains(&(minutes * count)) {
+        return Err(Error::invalid(format!(
+            "ask for 1 to {MAX_STRETCHES} stretches, within 32 days"
+        )));
     }
     blocking(move || {
         daemon.tally.update(&daemon.dirs.state)?;

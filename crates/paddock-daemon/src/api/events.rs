@@ -19,7 +19,7 @@ use crate::state::{Routes, Shared};
 
 const MAX_EVENT: usize = (64 << 10) - 1;
 /// A reader that takes nothing for that long is dropped.
-const SEND_TIME: Duration = Duration::from_secs(5);
+const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_READERS: usize = 128;
 
 pub fn routes() -> Routes {
@@ -55,7 +55,8 @@ async fn stream_events(
         let message = format!("the stream has {MAX_READERS} readers already");
         return Err(Error::new(StatusCode::TOO_MANY_REQUESTS, "reader_limit_reached", message));
     }
-    let (events, stopping) = (daemon.events.0.subscribe(), daemon.stopping.subscribe());
+    let events = daemon.events.0.subscribe();
+    let stopping = daemon.stopping.subscribe();
     let upgrade =
         upgrade.read_buffer_size(4096).max_message_size(MAX_EVENT).max_frame_size(MAX_EVENT);
     Ok(upgrade
@@ -92,5 +93,5 @@ async fn relay(
 }
 
 async fn send(socket: &mut WebSocket, message: Message) -> bool {
-    matches!(tokio::time::timeout(SEND_TIME, socket.send(message)).await, Ok(Ok(())))
+    matches!(tokio::time::timeout(SEND_TIMEOUT, socket.send(message)).await, Ok(Ok(())))
 }

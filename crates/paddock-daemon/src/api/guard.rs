@@ -15,7 +15,7 @@ pub async fn refuse_foreign(
     request: Request,
     next: Next,
 ) -> Result<Response> {
-    let is_own = |authority: &str| {
+    let is_this_api = |authority: &str| {
         let (host, port) = authority.split_once(':').unwrap_or((authority, "80"));
         (host == "127.0.0.1" || host.eq_ignore_ascii_case("localhost"))
             && port.parse() == Ok(daemon.port)
@@ -24,11 +24,14 @@ pub async fn refuse_foreign(
     let values =
         |name| headers.get_all(name).iter().map(|value| value.to_str().unwrap_or_default());
     let in_target = request.uri().authority().map(|authority| authority.as_str());
-    if !headers.contains_key(header::HOST) || !values(header::HOST).chain(in_target).all(is_own) {
+    if !headers.contains_key(header::HOST)
+        || !values(header::HOST).chain(in_target).all(is_this_api)
+    {
         let message = format!("the Host must be 127.0.0.1:{0} or localhost:{0}", daemon.port);
         return Err(Error::new(StatusCode::FORBIDDEN, "foreign_host", message));
     }
-    if !values(header::ORIGIN).all(|origin| origin.strip_prefix("http://").is_some_and(is_own)) {
+    if !values(header::ORIGIN).all(|origin| origin.strip_prefix("http://").is_some_and(is_this_api))
+    {
         let message = "pages on other origins may not call this API";
         return Err(Error::new(StatusCode::FORBIDDEN, "foreign_origin", message));
     }

@@ -58,10 +58,8 @@ async fn reserve(
         let seat = seats::take(&daemon.dirs.state, limit, &info)?;
         let id = info.id.clone();
         daemon.guests.reserve(seat, info);
-        Ok((
-            StatusCode::CREATED,
-            Json(Reserved { reservation_id: id, expires_in_seconds: RESERVED_FOR.as_secs() }),
-        ))
+        let reserved = Reserved { reservation_id: id, expires_in_seconds: RESERVED_FOR.as_secs() };
+        Ok((StatusCode::CREATED, Json(reserved)))
     })
     .await
 }

@@ -23,7 +23,7 @@ use crate::input::{Input, Named};
 use crate::presence::open_private;
 use crate::state::{Daemon, Routes, Shared};
 
-const START_TIME: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 const SHOWN_BYTES: u64 = 64 << 10;
 const KEPT_OUTPUTS: usize = 100;
 
@@ -64,42 +64,23 @@ async fn start_session(
 }
 
 fn launch(daemon: &Daemon, wanted: ToStart) -> Result<String> {
-    let named = Path::new(&wanted.folder);
-    let folder = named.strip_prefix("~").map_or(named.into(), |rest| daemon.dirs.home.join(rest));
-    if !folder.is_absolute() || !folder.is_dir() {
-        return Err(Error::invalid(format!(
-            "`{}` is not the full path of a folder",
-            wanted.folder
-        )));
-    }
-    if wanted.command.first().is_none_or(String::is_empty) {
-        return Err(Error::invalid("the command is empty"));
-    }
+    let mut command = exec_command(daemon, wanted)?;
     let log = Log::open(&daemon.dirs.state)?;
     log.check_writable()?;
     forget_old_outputs(daemon);
     let draft = outputs(daemon).join(format!("starting-{}", audit::new_session_id()));
     let output = open_private(&draft)?;
 
-    let mut command = Command::new(&daemon.program);
-    command.args(["exec", "--wait-for-review"]);
-    command.args(wanted.profile.map(|profile| format!("--profile={profile}")));
-    command
-        .args(wanted.workspace_only.then_some("--workspace-only"))
-        .arg("--")
-        .args(&wanted.command);
-    // In a group of its own, no signal that is meant for the daemon reaches it.
-    command.env("PWD", &folder).current_dir(folder).process_group(0).stdin(Stdio::null());
     command.stdout(output.try_clone().map_err(Error::internal)?).stderr(output);
     let began = paddock_store::now();
-    let spawned = spawn_unmasked(&mut command);
-    let found = spawned
-        .map_err(|error| Error::invalid(format!("cannot start it: {error}")))
-        .and_then(|mut child| {
+    let found = match spawn_unmasked(&mut command) {
+        Ok(mut child) => {
             let found = wait_for_record(&log, &mut child, began);
             std::thread::spawn(move || child.wait().or_trace("waiting for a session"));
             found
-        });
+        }
+        Err(error) => Err(Error::invalid(format!("cannot start it: {error}"))),
+    };
     if let Ok(Some(id)) = found {
         fs::rename(draft, outputs(daemon).join(&id)).map_err(Error::internal)?;
         return Ok(id);
@@ -107,11 +88,28 @@ fn launch(daemon: &Daemon, wanted: ToStart) -> Result<String> {
     let said = tail(&draft).or_trace("reading a failed start's output").unwrap_or_default();
     fs::remove_file(draft).or_trace("removing a failed start's output");
     found?;
-    Err(Error::new(
-        StatusCode::CONFLICT,
-        "session_not_started",
-        said.trim().trim_start_matches("paddock: "),
-    ))
+    let cause = said.trim().trim_start_matches("paddock: ");
+    Err(Error::new(StatusCode::CONFLICT, "session_not_started", cause))
+}
+
+fn exec_command(daemon: &Daemon, wanted: ToStart) -> Result<Command> {
+    let named = Path::new(&wanted.folder);
+    let folder = named.strip_prefix("~").map_or(named.into(), |rest| daemon.dirs.home.join(rest));
+    if !folder.is_absolute() || !folder.is_dir() {
+        let message = format!("`{}` is not the full path of a folder", wanted.folder);
+        return Err(Error::invalid(message));
+    }
+    if wanted.command.first().is_none_or(String::is_empty) {
+        return Err(Error::invalid("the command is empty"));
+    }
+    let mut command = Command::new(&daemon.program);
+    command.args(["exec", "--wait-for-review"]);
+    command.args(wanted.profile.map(|profile| format!("--profile={profile}")));
+    command.args(wanted.workspace_only.then_some("--workspace-only"));
+    command.arg("--").args(&wanted.command);
+    // In a group of its own, no signal that is meant for the daemon reaches it.
+    command.env("PWD", &folder).current_dir(folder).process_group(0).stdin(Stdio::null());
+    Ok(command)
 }
 
 /// The daemon blocks signals to take them from a descriptor, and the agent must not inherit that.
@@ -124,15 +122,16 @@ fn spawn_unmasked(command: &mut Command) -> io::Result<Child> {
 
 /// The id of the child's session, or `None` if it ends without one.
 fn wait_for_record(log: &Log, child: &mut Child, began: i64) -> Result<Option<String>> {
-    let (reader, waiting) = (log.reader()?, Instant::now());
+    let reader = log.reader()?;
+    let waiting = Instant::now();
     loop {
         let has_ended = !matches!(child.try_wait(), Ok(None));
         let mut latest = reader.sessions(None, None, 32)?.into_iter().map(|entry| entry.session);
-        let own = latest.find(|session| session.pid == child.id() && session.started >= began);
-        if own.is_some() || has_ended {
-            return Ok(own.map(|session| session.id));
+        let found = latest.find(|session| session.pid == child.id() && session.started >= began);
+        if found.is_some() || has_ended {
+            return Ok(found.map(|session| session.id));
         }
-        if waiting.elapsed() > START_TIME {
+        if waiting.elapsed() > START_TIMEOUT {
             child.kill().or_trace("ending a session that does not start");
         }
         std::thread::sleep(Duration::from_millis(10));
@@ -163,7 +162,8 @@ async fn list_profiles(State(daemon): Shared) -> Json<Vec<String>> {
 }
 
 fn tail(path: &Path) -> io::Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(SHOWN_BYTES)))?;
     file.take(SHOWN_BYTES).read_to_end(&mut bytes)?;
     Ok(redact(&String::from_utf8_lossy(&bytes)).into_owned())

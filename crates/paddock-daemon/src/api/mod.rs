@@ -30,11 +30,8 @@ pub fn router(daemon: &Arc<Daemon>) -> Router {
     let (api, _) = routes().split_for_parts();
     let describe = || async { openapi::describe("Paddock", routes().into_openapi()) };
     let wrong_method = || async {
-        Error::new(
-            StatusCode::METHOD_NOT_ALLOWED,
-            "method_not_allowed",
-            "the route has no such method",
-        )
+        let message = "the route has no such method";
+        Error::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", message)
     };
     api.route("/api/openapi.json", get(describe))
         .method_not_allowed_fallback(wrong_method)

@@ -17,7 +17,7 @@ use crate::input::{Input, Named};
 use crate::state::{Routes, Shared};
 use crate::tokens::{Issued, expiry_after};
 
-const USUAL_TTL: u32 = 8 * 3600;
+const DEFAULT_TTL: u32 = 8 * 3600;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -53,10 +53,10 @@ async fn list_services(State(daemon): Shared) -> Result<Json<Vec<ServiceInUse>>>
         let describe = |(name, service): (&String, &Service)| {
             let limits = service.budget.as_ref().map(budget_limits).unwrap_or_default();
             let usage = daemon.memory.lock().usage(name, &limits, now())?.into_iter();
-            let budgets = usage.map(|own| Window {
-                seconds: own.window.as_secs(),
-                limit: own.limit,
-                used: own.used,
+            let budgets = usage.map(|usage| Window {
+                seconds: usage.window.as_secs(),
+                limit: usage.limit,
+                used: usage.used,
             });
             let open = service.is_open(jiff::Timestamp::now());
             Ok(ServiceInUse {
@@ -102,7 +102,7 @@ async fn create_token(
     if services.is_empty() || !services.iter().all(|name| known.contains_key(name)) {
         return Err(Error::invalid("name one or more of the services in config.toml"));
     }
-    let expires = Some(expiry_after(body.ttl_seconds.unwrap_or(USUAL_TTL)));
+    let expires = Some(expiry_after(body.ttl_seconds.unwrap_or(DEFAULT_TTL)));
     let new = NewToken { name: body.name, services, rules: None, expires, parent: None };
     blocking(move || Issued::create(&daemon, &new)).await
 }

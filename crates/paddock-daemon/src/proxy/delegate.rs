@@ -86,7 +86,7 @@ impl Narrowing {
     /// The same as a service, so that calls meet them by the code that they meet all rules by.
     pub fn rules_for(&self, service: &Service) -> Service {
         let all = || vec![Rule { action: "*".into(), ..Rule::default() }];
-        let (allow, deny) = (self.allow.clone().unwrap_or_else(all), self.deny.clone());
-        Service { allow, deny, ..Service::new(service.kind, &service.url) }
+        let allow = self.allow.clone().unwrap_or_else(all);
+        Service { allow, deny: self.deny.clone(), ..Service::new(service.kind, &service.url) }
     }
 }

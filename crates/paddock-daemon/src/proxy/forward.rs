@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
+use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
@@ -17,40 +18,14 @@ use super::delegate::Narrowing;
 use super::tenant::Tenant;
 use crate::error::{Error, Result};
 use crate::line::Line;
+use crate::rules::Rules;
 use crate::state::Shared;
-use crate::state::proxy::{Exchange, not_live};
+use crate::state::proxy::{Chain, Exchange, not_live};
 
 pub async fn forward(State(daemon): Shared, mut request: Request) -> Result<Response, Refused> {
     let rules = daemon.rules.get()?;
     let chain = daemon.proxy.authenticate(request.headers(), &rules)?;
-    let target = request.uri().path_and_query().map_or("", |target| target.as_str());
-    let named = target
-        .strip_prefix("/u/")
-        .map(|rest| rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len())));
-    let known =
-        named.and_then(|(name, rest)| Some((name, rules.settings.services.get(name)?, rest)));
-    let (name, service, rest) = known.ok_or_else(|| {
-        Error::not_found(
-            "unknown-service",
-            "No such service is set up. Paths look like /u/<service>/….",
-        )
-    })?;
-    if !chain.reaches(name) {
-        let message = format!("This token is not for {name}.");
-        return Err(Error::new(StatusCode::FORBIDDEN, "token-rights", message).into());
-    }
-    let (origin, uri) =
-        destination(service, rest).ok_or_else(|| Error::invalid("The path is malformed."))?;
-    let narrowings = chain.0.iter().filter_map(|token| token.rules.as_ref());
-    let narrowings = narrowings.map(|rules| Ok(Narrowing::read(rules)?.rules_for(service)));
-    let rights = Rights { service: name.into(), rules: narrowings.collect::<Result<_>>()? };
-
-    *request.uri_mut() = uri;
-    request.headers_mut().remove(header::AUTHORIZATION);
-    request
-        .headers_mut()
-        .insert(header::HOST, authority(&origin).try_into().map_err(Error::internal)?);
-    request.extensions_mut().insert(rights);
+    let origin = readdress(&mut request, &chain, &rules)?;
     let line: Weak<Line> = request.extensions_mut().remove().unwrap_or_default();
     let link = Tenant::of(&daemon, chain.root()).await?.link(origin);
     let exchange = Arc::new(Exchange {
@@ -84,6 +59,34 @@ pub async fn forward(State(daemon): Shared, mut request: Request) -> Result<Resp
         error
     };
     Ok(response.map(|body| Body::new(body.map_err(hold))))
+}
+
+/// Turns the request into one for its service, with the token's rights, and gives that origin.
+fn readdress(request: &mut Request, chain: &Chain, rules: &Rules) -> Result<Origin> {
+    let unknown = || {
+        let message = "No such service is set up. Paths look like /u/<service>/….";
+        Error::not_found("unknown-service", message)
+    };
+    let target = request.uri().path_and_query().map_or("", |target| target.as_str());
+    let target = target.strip_prefix("/u/").ok_or_else(unknown)?;
+    let (name, rest) = target.split_at(target.find(['/', '?']).unwrap_or(target.len()));
+    let service = rules.settings.services.get(name).ok_or_else(unknown)?;
+    if !chain.reaches(name) {
+        let message = format!("This token is not for {name}.");
+        return Err(Error::new(StatusCode::FORBIDDEN, "token-rights", message));
+    }
+    let (origin, uri) =
+        destination(service, rest).ok_or_else(|| Error::invalid("The path is malformed."))?;
+    let narrowings = chain.0.iter().filter_map(|token| token.rules.as_ref());
+    let narrowings = narrowings.map(|rules| Ok(Narrowing::read(rules)?.rules_for(service)));
+    let rights = Rights { service: name.into(), rules: narrowings.collect::<Result<_>>()? };
+
+    let host = authority(&origin).try_into().map_err(Error::internal)?;
+    *request.uri_mut() = uri;
+    request.headers_mut().remove(header::AUTHORIZATION);
+    request.headers_mut().insert(header::HOST, host);
+    request.extensions_mut().insert(rights);
+    Ok(origin)
 }
 
 /// An error in the form of the gateway's refusals.
@@ -122,10 +125,8 @@ fn destination(service: &Service, rest: &str) -> Option<(Origin, Uri)> {
         "" => rest.to_owned(),
         base => format!("/{base}{rest}"),
     };
-    Some((
-        Origin::parse(&service.url)?,
-        target.parse::<axum::http::uri::PathAndQuery>().ok()?.into(),
-    ))
+    let target: PathAndQuery = target.parse().ok()?;
+    Some((Origin::parse(&service.url)?, target.into()))
 }
 
 fn authority(Origin { scheme, host, port }: &Origin) -> String {

@@ -40,7 +40,7 @@ impl Conversations {
         if all.len() >= MAX_CONVERSATIONS {
             // To forget a contained one would be to reset it.
             let is_free = |memory: &Remembered| {
-                memory.try_lock().is_some_and(|own| own.contained_by().is_none())
+                memory.try_lock().is_some_and(|memory| memory.contained_by().is_none())
             };
             let free = all.iter().filter(|(_, (_, memory))| is_free(memory));
             let oldest = free.min_by_key(|(_, (used, _))| *used).map(|(scope, _)| scope.clone());

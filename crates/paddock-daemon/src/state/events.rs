@@ -18,9 +18,9 @@ impl Default for Events {
 
 impl Events {
     /// Gives readers time to be told that the daemon stops.
-    pub fn wait_for_readers(&self, patience: Duration) {
+    pub fn wait_for_readers(&self, timeout: Duration) {
         let began = Instant::now();
-        while self.0.receiver_count() > 0 && began.elapsed() < patience {
+        while self.0.receiver_count() > 0 && began.elapsed() < timeout {
             std::thread::sleep(Duration::from_millis(10));
         }
     }

@@ -70,7 +70,8 @@ mod tests {
 
     #[test]
     fn a_bucket_gives_its_rate_and_saves_up_one_second() {
-        let (bucket, start) = (Bucket::new(BUSY_RATE), Instant::now());
+        let bucket = Bucket::new(BUSY_RATE);
+        let start = Instant::now();
         let granted = |after| (0..30_000).filter(|_| bucket.take(start + after)).count();
         assert_eq!(granted(Duration::ZERO), 10_000);
         assert_eq!(granted(Duration::from_millis(500)), 5_000);

@@ -68,8 +68,9 @@ impl Guests {
 
     /// Frees a seat, and says whether it was one of these.
     pub fn end(&self, id: &str, status: i32) -> bool {
-        let guest = self.0.lock().remove(id);
-        guest.map(|guest| guest.end(status)).is_some()
+        let Some(guest) = self.0.lock().remove(id) else { return false };
+        guest.end(status);
+        true
     }
 
     /// Frees the seats whose time is up.

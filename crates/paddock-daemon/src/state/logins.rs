@@ -1,7 +1,7 @@
 //! Who is signed in to the dashboard.
 //!
 //! A login has two halves: a cookie that no script can read, and a CSRF token that the page keeps.
-//! Browsers send cookies to every port of a host, an agent's own server included, so reads need
+//! Browsers send cookies to every port of a host, an agent's known server included, so reads need
 //! both halves too.
 
 use std::collections::VecDeque;
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use crate::error::{Error, Result};
 use crate::secret::{is_same, new_secret};
 
-pub const LINK_TIME: Duration = Duration::from_secs(120);
+pub const LINK_LIFETIME: Duration = Duration::from_secs(120);
 /// Of links and of logins. The oldest makes room.
 const MAX_KEPT: usize = 32;
 
@@ -42,7 +42,7 @@ impl Logins {
     pub fn redeem(&self, code: &str, port: u16) -> Option<Login> {
         let mut links = self.links.lock();
         let at = links.iter().position(|(known, _)| is_same(known, code))?;
-        links.remove(at).filter(|(_, made)| made.elapsed() <= LINK_TIME)?;
+        links.remove(at).filter(|(_, made)| made.elapsed() <= LINK_LIFETIME)?;
         let cookie = new_secret();
         let login = Login { cookie: cookie_prefix(port) + &cookie, csrf: new_secret() };
         keep(&self.logins, (cookie, login.csrf.clone()));
@@ -55,9 +55,11 @@ impl Logins {
             let lines = headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
             lines.flat_map(move |line| line.split(separator)).map(str::trim)
         };
-        let (prefix, logins) = (cookie_prefix(port), self.logins.lock());
+        let prefix = cookie_prefix(port);
+        let logins = self.logins.lock();
         let mut cookies = items("cookie", ';').filter_map(|cookie| cookie.strip_prefix(&prefix));
-        let login = cookies.find_map(|cookie| logins.iter().find(|(own, _)| is_same(own, cookie)));
+        let login =
+            cookies.find_map(|cookie| logins.iter().find(|(known, _)| is_same(known, cookie)));
         let Some((_, csrf)) = login else { return Ok(false) };
         // A page can add no header to a WebSocket, but it can offer protocols.
         let mut offered = items("x-csrf-token", ',').chain(items("sec-websocket-protocol", ','));

@@ -1,6 +1,7 @@
 //! What is failing in the background.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 use paddock_base::text::escape;
 use parking_lot::Mutex;
@@ -17,11 +18,13 @@ impl Problems {
     /// Logs a failure once, however often it repeats.
     pub fn note(&self, what: &'static str, failure: Option<String>) {
         let mut all = self.0.lock();
-        let Some(why) = failure else { return drop(all.remove(what)) };
+        let Some(why) = failure else {
+            all.remove(what);
+            return;
+        };
         if all.get(what) != Some(&why) {
-            let line = format!("paddock: {what} failed: {}\n", escape(&why));
             // A closed log must not end the daemon.
-            let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+            let _ = writeln!(io::stderr(), "paddock: {what} failed: {}", escape(&why));
             all.insert(what, why);
         }
     }

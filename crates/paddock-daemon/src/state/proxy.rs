@@ -53,11 +53,7 @@ impl Proxy {
     /// Ends whatever still goes on under a token that has expired or was revoked.
     pub fn sweep(&self, rules: &Current) {
         let rules = rules.get().ok();
-        let mut open = Vec::new();
-        self.exchanges
-            .lock()
-            .retain(|exchange| exchange.upgrade().map(|own| open.push(own)).is_some());
-        for exchange in open {
+        for exchange in self.open_exchanges() {
             let is_good = rules.as_ref().is_some_and(|rules| !exchange.chain.is_withdrawn(rules));
             if is_good && self.is_live(exchange.chain.holder().id) {
                 continue;
@@ -70,14 +66,19 @@ impl Proxy {
             }
         }
         let is_withdrawn =
-            |name| rules.as_ref().is_some_and(|rules| rules.revoked_tokens.contains(name));
-        let tenants: Vec<_> =
-            self.tenants.lock().iter().map(|(id, own)| (*id, Arc::clone(own))).collect();
-        for (id, tenant) in &tenants {
-            if !self.is_live(*id) || is_withdrawn(&tenant.name) {
-                self.end(*id);
+            |name: &str| rules.as_ref().is_some_and(|rules| rules.revoked_tokens.contains(name));
+        let tenants = self.tenants.lock().clone();
+        for (id, tenant) in tenants {
+            if !self.is_live(id) || is_withdrawn(&tenant.name) {
+                self.end(id);
             }
         }
+    }
+
+    fn open_exchanges(&self) -> Vec<Arc<Exchange>> {
+        let mut exchanges = self.exchanges.lock();
+        exchanges.retain(|exchange| exchange.strong_count() > 0);
+        exchanges.iter().filter_map(Weak::upgrade).collect()
     }
 
     /// Has every tenant read the settings again. One that cannot starts afresh at its next request.
@@ -97,7 +98,9 @@ impl Proxy {
 
     fn end(&self, id: i64) {
         let tenant = self.tenants.lock().remove(&id);
-        tenant.inspect(|tenant| tenant.end());
+        if let Some(tenant) = tenant {
+            tenant.end();
+        }
     }
 
     pub fn is_live(&self, id: i64) -> bool {
@@ -129,7 +132,7 @@ impl Chain {
     }
 
     pub fn reaches(&self, service: &str) -> bool {
-        self.0.iter().all(|token| token.services.iter().any(|own| own == service))
+        self.0.iter().all(|token| token.services.iter().any(|name| name == service))
     }
 
     fn is_withdrawn(&self, rules: &Rules) -> bool {

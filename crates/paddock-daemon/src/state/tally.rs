@@ -40,7 +40,8 @@ struct Counted {
 impl Tally {
     /// The last `count` stretches of `minutes` each, oldest first.
     pub fn stretches(&self, minutes: i64, count: i64) -> Vec<Stretch> {
-        let (width, counted) = (minutes * MINUTE, self.0.lock());
+        let width = minutes * MINUTE;
+        let counted = self.0.lock();
         let last = paddock_store::now().div_euclid(width);
         let stretch = |number: i64| {
             let start = number * width;
@@ -57,7 +58,8 @@ impl Tally {
     }
 
     pub fn update(&self, state: &Path) -> Result<()> {
-        let (reader, mut counted) = (Log::open(state)?.reader()?, self.0.lock());
+        let reader = Log::open(state)?.reader()?;
+        let mut counted = self.0.lock();
         let (mut buckets, mut last) = reader.counts_after(counted.position, MINUTE)?;
         // The log was set aside, and this is a new one.
         if last < counted.position {
@@ -66,12 +68,13 @@ impl Tally {
         }
         for Bucket { start, policy, enforcement, calls } in buckets {
             let minute = counted.minutes.entry(start).or_default();
-            *match (enforcement, policy) {
+            let counter = match (enforcement, policy) {
                 (Enforcement::Blocked, _) => &mut minute.blocked,
                 (Enforcement::NotEnforced, _) => &mut minute.observed,
                 (_, Policy::Queue) => &mut minute.approved,
                 _ => &mut minute.allowed,
-            } += calls;
+            };
+            *counter += calls;
         }
         let oldest = paddock_store::now() - MAX_MINUTES * MINUTE;
         counted.minutes = counted.minutes.split_off(&oldest);

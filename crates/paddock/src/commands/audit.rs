@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use paddock_base::text::{escape, shorten};
 use paddock_session::{Dirs, Request, Setup};
 use paddock_store::audit::{Cursor, Enforcement, Entry, ExportFormat, Filter, Log, Policy, Reader};
+use paddock_store::now;
 
 use super::find_session;
 use crate::cli::{Audit, AuditCommand, Format};
@@ -15,35 +16,20 @@ use crate::show::{count, time};
 
 pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
     let log = Log::open(&dirs.state)?;
-    let filter = |reader: &Reader| {
-        let session = arguments
-            .session
-            .as_deref()
-            .map(|id| find_session(&dirs, reader, Some(id)))
-            .transpose()?;
-        anyhow::Ok(Filter {
-            session: session.map(|entry| entry.session.id),
-            enforcement: arguments.blocked.then_some(Enforcement::Blocked),
-            action_type: arguments.action_type.clone(),
-            text: arguments.grep.clone(),
-            since: arguments
-                .since
-                .map(|ago| paddock_store::now().saturating_sub(ago.as_micros() as i64)),
-            ..Filter::default()
-        })
-    };
     let narrows = arguments.blocked
         || arguments.since.is_some()
-        || [&arguments.session, &arguments.action_type, &arguments.grep]
-            .iter()
-            .any(|own| own.is_some());
+        || arguments.session.is_some()
+        || arguments.action_type.is_some()
+        || arguments.grep.is_some();
     match arguments.command {
         Some(AuditCommand::Verify | AuditCommand::Compact | AuditCommand::SetAside) if narrows => {
             bail!("this works on the whole log; filters apply only to `audit` and `audit export`")
         }
         None => {
             let reader = log.reader()?;
-            stream(io::stdout(), |out| show(&reader, &filter(&reader)?, &arguments, out))?;
+            stream(io::stdout(), |out| {
+                show(&reader, &filter(&dirs, &reader, &arguments)?, &arguments, out)
+            })?;
         }
         Some(AuditCommand::Export { format }) => {
             let reader = log.reader()?;
@@ -51,35 +37,11 @@ pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
                 Format::Csv => ExportFormat::Csv,
                 Format::Jsonl => ExportFormat::Jsonl,
             };
-            stream(io::stdout(), |out| Ok(reader.export(&filter(&reader)?, format, out)?))?;
+            let filter = filter(&dirs, &reader, &arguments)?;
+            stream(io::stdout(), |out| Ok(reader.export(&filter, format, out)?))?;
         }
-        Some(AuditCommand::Verify) => match log.verify() {
-            Ok(intact) => writeln!(
-                out,
-                "The log is intact: {} in {}.",
-                count(intact.records, "record"),
-                count(intact.sessions, "session")
-            )?,
-            Err(broken @ paddock_store::Error::Quarantined { .. }) => {
-                notice(format_args!("{}: {broken}", broken.code()));
-                return Ok(1);
-            }
-            Err(error) => return Err(error.into()),
-        },
-        Some(AuditCommand::Compact) => {
-            let setup = Setup::load(
-                dirs.clone(),
-                Request { without_workspace: true, ..Request::default() },
-            )?;
-            let done = log.retain_days(setup.engine.settings().audit.retain_days).compact()?;
-            writeln!(
-                out,
-                "Removed {}; the log went from {} to {} kB.",
-                count(done.removed, "row"),
-                done.bytes_before / 1000,
-                done.bytes_after / 1000
-            )?;
-        }
+        Some(AuditCommand::Verify) => return verify(&log, out),
+        Some(AuditCommand::Compact) => compact(dirs, log, out)?,
         Some(AuditCommand::SetAside) => match log.set_aside()? {
             Some(folder) => writeln!(
                 out,
@@ -92,8 +54,42 @@ pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
     Ok(0)
 }
 
+fn filter(dirs: &Dirs, reader: &Reader, arguments: &Audit) -> Result<Filter> {
+    let session = arguments.session.as_deref().map(|id| find_session(dirs, reader, Some(id)));
+    Ok(Filter {
+        session: session.transpose()?.map(|entry| entry.session.id),
+        enforcement: arguments.blocked.then_some(Enforcement::Blocked),
+        action_type: arguments.action_type.clone(),
+        text: arguments.grep.clone(),
+        since: arguments.since.map(|ago| now().saturating_sub(ago.as_micros() as i64)),
+        ..Filter::default()
+    })
+}
+
+fn verify(log: &Log, out: Out) -> Result<i32> {
+    let intact = match log.verify() {
+        Err(broken @ paddock_store::Error::Quarantined { .. }) => {
+            notice(format_args!("{}: {broken}", broken.code()));
+            return Ok(1);
+        }
+        verified => verified?,
+    };
+    let records = count(intact.records, "record");
+    writeln!(out, "The log is intact: {records} in {}.", count(intact.sessions, "session"))?;
+    Ok(0)
+}
+
+fn compact(dirs: Dirs, log: Log, out: Out) -> Result<()> {
+    let setup = Setup::load(dirs, Request { without_workspace: true, ..Request::default() })?;
+    let done = log.retain_days(setup.engine.settings().audit.retain_days).compact()?;
+    let rows = count(done.removed, "row");
+    let [before, after] = [done.bytes_before, done.bytes_after].map(|bytes| bytes / 1000);
+    Ok(writeln!(out, "Removed {rows}; the log went from {before} to {after} kB.")?)
+}
+
 fn show(reader: &Reader, filter: &Filter, arguments: &Audit, out: Out) -> Result<()> {
-    let (mut latest, mut cursor) = (Vec::new(), Cursor::NEWEST);
+    let mut latest = Vec::new();
+    let mut cursor = Cursor::NEWEST;
     // Even when none is shown, the newest record marks where following starts.
     let wanted = arguments.limit.max(1);
     while latest.len() < wanted {

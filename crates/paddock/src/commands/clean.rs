@@ -10,7 +10,7 @@ use paddock_store::private::Area;
 use super::workspace;
 use crate::cli::Clean;
 use crate::output::Out;
-use crate::show::{count, size, table};
+use crate::show::{count, headed, size};
 
 pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {
     let root = workspace(dirs)?;
@@ -39,8 +39,7 @@ pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {
     if rows.is_empty() {
         writeln!(out, "The private folders take no room.")?;
     } else {
-        let heading = ["SIZE", "PRIVATE FOLDERS OF", ""].map(String::from);
-        write!(out, "{}", table([heading].into_iter().chain(rows)))?;
+        write!(out, "{}", headed(["SIZE", "PRIVATE FOLDERS OF", ""], rows))?;
     }
     writeln!(out, "{journals}")?;
     Ok(if is_complete { 0 } else { 1 })
@@ -50,13 +49,13 @@ pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {
 fn journals(dirs: &Dirs, here: &Path, arguments: &Clean) -> Result<String> {
     paddock_undo::follow_workspace(&dirs.state, here);
     let all = paddock_undo::sessions(&dirs.state, None)?;
-    let of_work = all.iter().filter(|own| own.workspace == here);
-    let of_agents: HashSet<_> = of_work.map(|own| agents_journal(&own.id)).collect();
-    let chosen = all
-        .iter()
-        .filter(|own| arguments.all || own.workspace == here || of_agents.contains(&own.id));
-    let ended: Vec<_> = chosen.filter(|own| !own.running).cloned().collect();
-    let bytes = ended.iter().map(|own| paddock_undo::size_of(&dirs.state, own)).sum();
+    let of_work = all.iter().filter(|journal| journal.workspace == here);
+    let of_agents: HashSet<_> = of_work.map(|journal| agents_journal(&journal.id)).collect();
+    let chosen = all.iter().filter(|journal| {
+        arguments.all || journal.workspace == here || of_agents.contains(&journal.id)
+    });
+    let ended: Vec<_> = chosen.filter(|journal| !journal.running).cloned().collect();
+    let bytes = ended.iter().map(|journal| paddock_undo::size_of(&dirs.state, journal)).sum();
     let what = format!("{}, {}", count(ended.len(), "journal"), size(bytes));
     if ended.is_empty() {
         return Ok("No journal of an ended session takes room.".into());

@@ -9,9 +9,9 @@ use crate::output::Out;
 use crate::show::table;
 
 pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
-    let kernel = paddock_sandbox::probe::protections()
-        .into_iter()
-        .map(|own| (own.name, own.state.map_err(|missing| missing.to_string())));
+    let kernel = paddock_sandbox::probe::protections().into_iter().map(|protection| {
+        (protection.name, protection.state.map_err(|missing| missing.to_string()))
+    });
     let mut checks: Vec<_> = kernel.collect();
     let overlays = paddock_session::probe_overlays(&dirs);
     let log = Log::open(&dirs.state).and_then(|log| log.verify());

@@ -30,7 +30,11 @@ pub fn find(dirs: &Dirs, id: Option<&str>, is_agents: bool, out: Out) -> Result<
         // Undo must still work when the log is damaged or has been set aside.
         None => logged(None).or_else(|error| {
             let journals = paddock_undo::sessions(&dirs.state, Some(&here))?;
-            journals.into_iter().rfind(|own| own.undoes.is_none()).map(|own| own.id).ok_or(error)
+            journals
+                .into_iter()
+                .rfind(|journal| journal.undoes.is_none())
+                .map(|journal| journal.id)
+                .ok_or(error)
         })?,
     };
     let chosen = if is_agents { paddock_session::agents_journal(&chosen) } else { chosen };

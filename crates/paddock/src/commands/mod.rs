@@ -90,8 +90,9 @@ fn sessions_here(dirs: &Dirs, reader: &Reader, limit: usize) -> Result<Vec<Sessi
     for former in paddock_undo::follow_workspace(&dirs.state, &here) {
         // Another project may have taken the old name since.
         let is_ours = |entry: &SessionEntry| {
-            let journal = || paddock_undo::session(&dirs.state, &entry.session.id);
-            !former.exists() || journal().is_some_and(|own| own.workspace == here)
+            !former.exists()
+                || paddock_undo::session(&dirs.state, &entry.session.id)
+                    .is_some_and(|journal| journal.workspace == here)
         };
         let earlier = reader.sessions(Some(&from_path(&former)), None, limit.max(200))?;
         sessions.extend(earlier.into_iter().filter(is_ours));

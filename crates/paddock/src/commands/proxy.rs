@@ -45,20 +45,16 @@ pub fn test(
 
 /// One line out for each line in. A line that cannot be read is denied, and the rest go on.
 fn each_line(judge: impl Fn(&[u8]) -> Result<Evaluation>, out: Out) -> Result<()> {
-    let (mut input, mut line) = (io::BufReader::with_capacity(64 << 10, io::stdin()), Vec::new());
+    let mut input = io::BufReader::with_capacity(64 << 10, io::stdin());
+    let mut line = Vec::new();
     while input.by_ref().take(MAX_ACTION as u64 + 1).read_until(b'\n', &mut line)? > 0 {
         if line.len() > MAX_ACTION && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
         }
         if line.len() > MAX_ACTION || !line.trim_ascii().is_empty() {
-            writeln!(
-                out,
-                "{}",
-                json(
-                    &judge(&line)
-                        .unwrap_or_else(|error| Evaluation::refused(&format!("{error:#}")))
-                )?
-            )?;
+            let evaluation =
+                judge(&line).unwrap_or_else(|error| Evaluation::refused(&format!("{error:#}")));
+            writeln!(out, "{}", json(&evaluation)?)?;
         }
         // Another program may be waiting for this answer before it sends more.
         if input.buffer().is_empty() {

@@ -31,19 +31,14 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
             items => write!(out, "{}", rows(items))?,
         },
         Some(Review::Approve { id, remember, widen, masked, any_public_host }) => {
-            let hows = [
+            let flags = [
                 (remember, Answer::Remember),
                 (widen, Answer::Widen),
                 (masked, Answer::Mask),
                 (any_public_host, Answer::AnyPublicHost),
             ];
-            review::answer(
-                dirs,
-                &id,
-                hows.iter()
-                    .find(|(chosen, _)| *chosen)
-                    .map_or(Answer::Allow, |(_, answer)| *answer),
-            )?;
+            let chosen = flags.into_iter().find_map(|(is_set, answer)| is_set.then_some(answer));
+            review::answer(dirs, &id, chosen.unwrap_or(Answer::Allow))?;
         }
         Some(Review::Deny { id, terminate }) => {
             review::answer(dirs, &id, if terminate { Answer::Terminate } else { Answer::Deny })?

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use paddock_base::text::{escape, shorten};
+use paddock_daemon::Running;
 use paddock_session::{Dirs, Summary, review, supervisor};
 use paddock_store::audit::{Log, SessionEntry};
 use paddock_store::seats::{self, SeatInfo};
@@ -9,7 +10,7 @@ use paddock_store::seats::{self, SeatInfo};
 use super::sessions_here;
 use crate::cli::Supervisor;
 use crate::output::Out;
-use crate::show::{count, json, table, time};
+use crate::show::{count, headed, json, time};
 
 pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
     let reader = Log::open(&dirs.state)?.reader()?;
@@ -30,76 +31,79 @@ pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
             None => "killed".into(),
         };
         let summary = end.and_then(|end| serde_json::from_value::<Summary>(end.summary).ok());
-        let changed = summary.map(|own| {
-            let files = count(own.created + own.modified + own.deleted, "file");
-            let git = (!own.git.is_empty()).then(|| "git".into());
-            let parts = [files].into_iter().chain(git).chain(own.folders.into_iter().take(2));
-            parts.collect::<Vec<_>>().join(", ")
-        });
+        let changed = summary.map(changes);
         let command = shorten(&session.command, 60);
         let command =
             if all { format!("{command}  in {}", session.workspace) } else { command.into() };
         [session.id, time(session.started), state, changed.unwrap_or_default(), command]
     };
-    let heading = ["ID", "STARTED", "STATE", "CHANGED", "COMMAND"].map(String::from);
-    write!(out, "{}", table([heading].into_iter().chain(sessions.into_iter().rev().map(row))))?;
+    let heading = ["ID", "STARTED", "STATE", "CHANGED", "COMMAND"];
+    write!(out, "{}", headed(heading, sessions.into_iter().rev().map(row)))?;
     Ok(0)
+}
+
+fn changes(summary: Summary) -> String {
+    let files = count(summary.created + summary.modified + summary.deleted, "file");
+    let git = (!summary.git.is_empty()).then(|| "git".into());
+    let parts = [files].into_iter().chain(git).chain(summary.folders.into_iter().take(2));
+    parts.collect::<Vec<_>>().join(", ")
 }
 
 pub fn supervisor(dirs: &Dirs, command: Supervisor, out: Out) -> Result<i32> {
     let seats = seats::list(&dirs.state)?;
-    let find = |id: &str| match seats
-        .iter()
-        .filter(|seat| !id.is_empty() && seat.id.starts_with(id))
-        .collect::<Vec<_>>()[..]
-    {
-        [seat] => Ok(seat),
-        [] => bail!("no session `{id}` is running; see `paddock supervisor list`"),
-        _ => bail!("more than one session starts with `{id}`; type more of the id"),
-    };
+
     match command {
         Supervisor::List { json: true } => writeln!(out, "{}", json(&seats)?)?,
         Supervisor::List { .. } if seats.is_empty() => writeln!(out, "No session is running.")?,
         Supervisor::List { .. } => write!(out, "{}", rows(&seats))?,
-        Supervisor::Status { id } => {
-            let seat = find(&id)?;
-            writeln!(out, "{}", rows(std::slice::from_ref(seat)))?;
-            for process in supervisor::processes(seat) {
-                writeln!(
-                    out,
-                    "{:>8}  {}{}",
-                    process.pid,
-                    "  ".repeat(process.depth.min(20)),
-                    escape(&process.command)
-                )?;
-            }
-            let questions: Vec<_> =
-                review::list(dirs).into_iter().filter(|item| item.session_id == seat.id).collect();
-            if !questions.is_empty() {
-                write!(out, "\n{}", super::review::rows(&questions))?;
-            }
+        Supervisor::Status { id } => status(dirs, find(&seats, &id)?, out)?,
+        Supervisor::Kill { id: Some(id), .. } => {
+            kill_all(dirs, &[find(&seats, &id)?.clone()], out)?
         }
-        Supervisor::Kill { id, .. } => {
-            let chosen =
-                id.map_or(Ok(seats.iter().collect()), |id| find(&id).map(|seat| vec![seat]))?;
-            let ended: Vec<_> = std::thread::scope(|scope| {
-                let threads: Vec<_> =
-                    chosen.iter().map(|seat| scope.spawn(|| kill(dirs, seat))).collect();
-                threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
-            });
-            for (seat, outcome) in chosen.iter().zip(ended) {
-                outcome?;
-                writeln!(out, "Ended {}.", seat.id)?;
-            }
-        }
+        Supervisor::Kill { id: None, .. } => kill_all(dirs, &seats, out)?,
     }
     Ok(0)
+}
+
+fn find<'a>(seats: &'a [SeatInfo], id: &str) -> Result<&'a SeatInfo> {
+    let mut matches = seats.iter().filter(|seat| !id.is_empty() && seat.id.starts_with(id));
+    match (matches.next(), matches.next()) {
+        (Some(seat), None) => Ok(seat),
+        (None, _) => bail!("no session `{id}` is running; see `paddock supervisor list`"),
+        _ => bail!("more than one session starts with `{id}`; type more of the id"),
+    }
+}
+
+fn status(dirs: &Dirs, seat: &SeatInfo, out: Out) -> Result<()> {
+    writeln!(out, "{}", rows(std::slice::from_ref(seat)))?;
+    for process in supervisor::processes(seat) {
+        let indent = "  ".repeat(process.depth.min(20));
+        writeln!(out, "{:>8}  {indent}{}", process.pid, escape(&process.command))?;
+    }
+    let mut questions = review::list(dirs);
+    questions.retain(|item| item.session_id == seat.id);
+    if !questions.is_empty() {
+        write!(out, "\n{}", super::review::rows(&questions))?;
+    }
+    Ok(())
+}
+
+fn kill_all(dirs: &Dirs, seats: &[SeatInfo], out: Out) -> Result<()> {
+    let ended: Vec<_> = std::thread::scope(|scope| {
+        let threads: Vec<_> = seats.iter().map(|seat| scope.spawn(|| kill(dirs, seat))).collect();
+        threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
+    });
+    for (seat, outcome) in seats.iter().zip(ended) {
+        outcome?;
+        writeln!(out, "Ended {}.", seat.id)?;
+    }
+    Ok(())
 }
 
 /// A seat without a process is held by the daemon, for a session that another program runs.
 fn kill(dirs: &Dirs, seat: &SeatInfo) -> Result<()> {
     match seat.pid {
-        0 => paddock_daemon::Running::find(dirs)?.map_or(Ok(()), |own| own.end_session(&seat.id)),
+        0 => Running::find(dirs)?.map_or(Ok(()), |daemon| daemon.end_session(&seat.id)),
         _ => supervisor::kill(dirs, seat),
     }
 }
@@ -115,9 +119,5 @@ fn rows(seats: &[SeatInfo]) -> String {
             shorten(&seat.command, 80).into_owned(),
         ]
     };
-    table(
-        [["ID", "PID", "STARTED", "PROFILE", "WORKSPACE", "COMMAND"].map(String::from)]
-            .into_iter()
-            .chain(seats.iter().map(row)),
-    )
+    headed(["ID", "PID", "STARTED", "PROFILE", "WORKSPACE", "COMMAND"], seats.iter().map(row))
 }

@@ -6,10 +6,10 @@ use anyhow::{Context, Error, Result};
 use paddock_base::Trace;
 use paddock_base::text::escape;
 use paddock_policy::settings::Layer;
-use paddock_policy::{Action, Grant, Verdict};
+use paddock_policy::{Action, Decision, Grant, Verdict};
 use paddock_session::dry::DryRun;
 use paddock_session::{Dirs, PROJECT_FILE, Request, Setup, profiles, read_settings};
-use paddock_store::audit::{Filter, Log, Policy};
+use paddock_store::audit::{Filter, Log, Policy, Record};
 
 use super::{find_session, workspace};
 use crate::cli::{Config, Profile};
@@ -21,24 +21,21 @@ pub fn profile(dirs: &Dirs, command: Profile, out: Out) -> Result<i32> {
         Profile::List => {
             let row = |name: String| {
                 let layers = profiles::layers(dirs, &name)?;
-                let own = layers.iter().skip(usize::from(name != profiles::GENERIC));
+                let specific = layers.iter().skip(usize::from(name != profiles::GENERIC));
                 let description =
-                    own.rev().find_map(|layer| layer.get("agent.description")?.as_str());
+                    specific.rev().find_map(|layer| layer.get("agent.description")?.as_str());
                 anyhow::Ok([name.clone(), description.unwrap_or_default().into()])
             };
-            write!(
-                out,
-                "{}",
-                table(profiles::names(dirs).into_iter().map(row).collect::<Result<Vec<_>>>()?)
-            )?;
+            let rows: Result<Vec<_>> = profiles::names(dirs).into_iter().map(row).collect();
+            write!(out, "{}", table(rows?))?;
         }
         Profile::Show { name } => {
             profiles::layers(dirs, &name)?;
             write!(out, "{}", profiles::built_in(&name).unwrap_or_default())?;
             for path in [profiles::own_file(dirs, &name), dirs.rules_file(&name)] {
-                read_settings(&path)?
-                    .map(|text| write!(out, "\n# From {}\n{text}", path.display()))
-                    .transpose()?;
+                if let Some(text) = read_settings(&path)? {
+                    write!(out, "\n# From {}\n{text}", path.display())?;
+                }
             }
         }
         Profile::Learn { session } => learn(dirs, session.as_deref(), out)?,
@@ -51,47 +48,52 @@ fn learn(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<()> {
     let reader = Log::open(&dirs.state)?.reader()?;
     let session = find_session(dirs, &reader, id)?.session;
     std::env::set_current_dir(&session.workspace).or_trace("entering the session's workspace");
-    let dry = DryRun::new(Setup::load(
-        dirs.clone(),
-        Request { profile: Some(session.profile.clone()), ..Request::default() },
-    )?)?;
-    let (state, mut tables, mut left_out) =
-        (dry.fresh_state()?, BTreeMap::<_, BTreeMap<_, BTreeSet<_>>>::new(), BTreeSet::new());
+    let request = Request { profile: Some(session.profile.clone()), ..Request::default() };
+    let dry = DryRun::new(Setup::load(dirs.clone(), request)?)?;
+    let state = dry.fresh_state()?;
+    let mut draft = Draft::default();
     reader.each(&Filter { session: Some(session.id.clone()), ..Filter::default() }, |entry| {
-        let (record, refused) = (
-            &entry.record,
-            entry.record.review.as_deref() == Some("denied") || entry.record.policy == Policy::Deny,
-        );
-        let Ok(mut action) = serde_json::from_value::<Action>(record.action.clone()) else {
-            return anyhow::Ok(());
-        };
-        let (decision, _) = dry.evaluate(&mut action, &state, false);
+        if let Ok(mut action) = serde_json::from_value::<Action>(entry.record.action.clone()) {
+            draft.add(entry.record, &dry.evaluate(&mut action, &state, false).0);
+        }
+        anyhow::Ok(())
+    })?;
+    let folder = dirs.config.display();
+    writeln!(
+        out,
+        "# Drafted from session {}. Read it, then save it in {folder}/profiles.",
+        session.id
+    )?;
+    for action in draft.left_out.iter().take(100) {
+        writeln!(out, "# Left out, as sensitive or denied: {}", escape(action))?;
+    }
+    writeln!(out, "\n[agent]\nextends = {}\n", toml::Value::from(session.profile))?;
+    Ok(write!(out, "{}", toml::to_string_pretty(&draft.tables)?)?)
+}
+
+#[derive(Default)]
+struct Draft {
+    /// The values to list, by table and key.
+    tables: BTreeMap<&'static str, BTreeMap<&'static str, BTreeSet<String>>>,
+    left_out: BTreeSet<String>,
+}
+
+impl Draft {
+    fn add(&mut self, record: Record, decision: &Decision) {
+        let refused = record.review.as_deref() == Some("denied") || record.policy == Policy::Deny;
         // A profile cannot make these routine, so listing them would change nothing.
         let hands_off = decision.grants().iter().any(|grant| matches!(grant, Grant::Command(_)));
         if refused || hands_off || decision.is_sensitive() {
-            left_out.extend(
-                (record.policy != Policy::Allow && record.rule != "noise")
-                    .then(|| record.summary.clone()),
-            );
+            if record.policy != Policy::Allow && record.rule != "noise" {
+                self.left_out.insert(record.summary);
+            }
         } else if decision.verdict != Verdict::Allow && !record.summary.contains("[redacted") {
             for (key, value) in decision.grants().iter().filter_map(|grant| grant.setting()) {
                 let (table, name) = key.split_once('.').unwrap_or_default();
-                tables.entry(table).or_default().entry(name).or_default().insert(value);
+                self.tables.entry(table).or_default().entry(name).or_default().insert(value);
             }
         }
-        Ok(())
-    })?;
-    writeln!(
-        out,
-        "# Drafted from session {}. Read it, then save it in {}/profiles.",
-        session.id,
-        dirs.config.display()
-    )?;
-    left_out.iter().take(100).try_for_each(|action| {
-        writeln!(out, "# Left out, as sensitive or denied: {}", escape(action))
-    })?;
-    writeln!(out, "\n[agent]\nextends = {}\n", toml::Value::from(session.profile))?;
-    Ok(write!(out, "{}", toml::to_string_pretty(&tables)?)?)
+    }
 }
 
 pub fn config(dirs: Dirs, command: Config, out: Out) -> Result<i32> {
@@ -103,10 +105,8 @@ pub fn config(dirs: Dirs, command: Config, out: Out) -> Result<i32> {
         }
         Config::Check => {
             for profile in profiles::names(&dirs) {
-                Setup::load(
-                    dirs.clone(),
-                    Request { profile: Some(profile), ..Request::default() },
-                )?;
+                let request = Request { profile: Some(profile), ..Request::default() };
+                Setup::load(dirs.clone(), request)?;
             }
             let setup = Setup::load(dirs, Request::default())?;
             paddock_session::check_roots(&setup.engine)?;

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use paddock_session::{Dirs, Request, Setup};
 use paddock_store::memory::{Memory, NewToken};
 use paddock_store::{audit, canaries, now, vault};
@@ -10,7 +10,7 @@ use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use crate::cli::{Canary, Reputation, Token, Vault};
 use crate::output::{Out, prompt};
-use crate::show::{count, table, time};
+use crate::show::{count, headed, table, time};
 
 const MAX_CREDENTIAL: u64 = 64 << 10;
 /// A shorter value would turn up by chance, and refuse honest requests.
@@ -29,9 +29,11 @@ pub fn vault(dirs: &Dirs, command: Vault, out: Out) -> Result<i32> {
 }
 
 fn read_credential(name: &str) -> Result<String> {
-    let (input, mut value) = (io::stdin(), String::new());
+    let input = io::stdin();
+    let mut value = String::new();
     let read = if input.is_terminal() {
-        let (before, mut hidden) = (tcgetattr(&input)?, tcgetattr(&input)?);
+        let before = tcgetattr(&input)?;
+        let mut hidden = before.clone();
         hidden.local_modes =
             hidden.local_modes.difference(LocalModes::ECHO).union(LocalModes::ECHONL);
         tcsetattr(&input, OptionalActions::Now, &hidden)?;
@@ -62,26 +64,10 @@ pub fn token(dirs: Dirs, command: Token, out: Out) -> Result<i32> {
     let memory = Memory::open(&dirs.state);
     match command {
         Token::Create { name, service, ttl } => {
-            let setup =
-                Setup::load(dirs, Request { without_workspace: true, ..Request::default() })?;
-            let known = &setup.engine.settings().services;
-            ensure!(
-                !known.is_empty(),
-                "no service is set up; add a `[services.NAME]` table to config.toml"
-            );
-            if let Some(unknown) = service.iter().find(|name| !known.contains_key(*name)) {
-                anyhow::bail!(
-                    "no service is called `{unknown}`; choose from {}",
-                    known.keys().cloned().collect::<Vec<_>>().join(", ")
-                );
-            }
-            let services =
-                if service.is_empty() { known.keys().cloned().collect() } else { service };
+            let services = services_for_token(dirs, service)?;
             let expires = Some(now().saturating_add(ttl.as_micros().try_into()?));
-            let (_, secret) = memory.create_token(
-                &NewToken { name, services, rules: None, expires, parent: None },
-                now(),
-            )?;
+            let new = NewToken { name, services, rules: None, expires, parent: None };
+            let (_, secret) = memory.create_token(&new, now())?;
             writeln!(out, "{}", vault::ExposeSecret::expose_secret(&secret))?;
         }
         Token::List => {
@@ -108,6 +94,20 @@ pub fn token(dirs: Dirs, command: Token, out: Out) -> Result<i32> {
     Ok(0)
 }
 
+/// The services that were named, or else all.
+fn services_for_token(dirs: Dirs, named: Vec<String>) -> Result<Vec<String>> {
+    let setup = Setup::load(dirs, Request { without_workspace: true, ..Request::default() })?;
+    let known: Vec<_> = setup.engine.settings().services.keys().cloned().collect();
+    ensure!(
+        !known.is_empty(),
+        "no service is set up; add a `[services.NAME]` table to config.toml"
+    );
+    if let Some(unknown) = named.iter().find(|name| !known.contains(name)) {
+        bail!("no service is called `{unknown}`; choose from {}", known.join(", "));
+    }
+    Ok(if named.is_empty() { known } else { named })
+}
+
 pub fn canary(dirs: &Dirs, command: Canary, out: Out) -> Result<i32> {
     match command {
         Canary::Add { label, value } => {
@@ -117,13 +117,10 @@ pub fn canary(dirs: &Dirs, command: Canary, out: Out) -> Result<i32> {
             writeln!(out, "{value}")?;
             paddock_session::supervisor::reload_canaries(dirs)?;
         }
-        Canary::List => write!(
-            out,
-            "{}",
-            table(
-                canaries::list(&dirs.state)?.into_iter().map(|canary| [canary.label, canary.value])
-            )
-        )?,
+        Canary::List => {
+            let all = canaries::list(&dirs.state)?;
+            write!(out, "{}", table(all.into_iter().map(|canary| [canary.label, canary.value])))?;
+        }
         Canary::Remove { label } => {
             ensure!(
                 canaries::remove(&dirs.state, &label)?,
@@ -150,15 +147,8 @@ pub fn reputation(dirs: &Dirs, command: Reputation, out: Out) -> Result<i32> {
                         row.key.clone(),
                     ]
                 });
-                write!(
-                    out,
-                    "{}",
-                    table(
-                        [["PROFILE", "SCORE", "APPROVED", "DENIED", "WHAT"].map(String::from)]
-                            .into_iter()
-                            .chain(rows)
-                    )
-                )?;
+                let heading = ["PROFILE", "SCORE", "APPROVED", "DENIED", "WHAT"];
+                write!(out, "{}", headed(heading, rows))?;
             }
         },
         Reputation::Reset { profile } => {

@@ -1,11 +1,11 @@
 //! `why`: what a session was refused, and what would allow it.
 
-use std::collections::HashMap;
+use std::io;
 
 use anyhow::Result;
 use paddock_base::text::{escape, shorten};
 use paddock_session::{Dirs, Summary};
-use paddock_store::audit::{Enforcement, Filter, Log, Policy, Record};
+use paddock_store::audit::{Enforcement, Filter, Log, Policy, Reader, Record};
 
 use super::find_session;
 use crate::output::Out;
@@ -17,90 +17,70 @@ const MAX_SHOWN: usize = 100;
 pub fn why(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<i32> {
     let reader = Log::open(&dirs.state)?.reader()?;
     let entry = find_session(dirs, &reader, id)?;
-    let session = &entry.session;
-    writeln!(
-        out,
-        "Session {}, {}: {}",
-        session.id,
-        time(session.started),
-        escape(&shorten(&session.command, 120))
-    )?;
+    let id = &entry.session.id;
+    let command = shorten(&entry.session.command, 120);
+    writeln!(out, "Session {id}, {}: {}", time(entry.session.started), escape(&command))?;
 
-    let (mut refusals, mut rows, mut unlisted) = (Vec::<Record>::new(), HashMap::new(), 0);
-    reader.each(&Filter { session: Some(session.id.clone()), ..Filter::default() }, |entry| {
-        let record = entry.record;
-        let is_refusal =
-            record.enforcement != Enforcement::Allowed && record.policy != Policy::NotGoverned;
-        match rows.get(&(record.summary.clone(), record.rule.clone())) {
-            _ if !is_refusal && record.kind != "secret_masked" => {}
-            Some(&row) => refusals
-                .get_mut(row)
-                .into_iter()
-                .for_each(|known: &mut Record| known.count += record.count),
-            None if refusals.len() >= MAX_SHOWN => unlisted += record.count,
-            None => {
-                rows.insert((record.summary.clone(), record.rule.clone()), refusals.len());
-                refusals.push(record);
-            }
-        }
-        anyhow::Ok(())
-    })?;
-
+    let (refusals, unlisted) = distinct_refusals(&reader, id)?;
     let (noise, refusals): (Vec<_>, Vec<_>) =
         refusals.iter().partition(|record| matches!(&*record.rule, "noise" | "keyring"));
     if refusals.is_empty() {
-        writeln!(
-            out,
-            "\nNothing was refused{}.",
-            if noise.is_empty() { "" } else { " that it needs" }
-        )?;
+        let needed = if noise.is_empty() { "" } else { " that it needs" };
+        writeln!(out, "\nNothing was refused{needed}.")?;
     }
     refusals.into_iter().try_for_each(|record| explain(record, out))?;
     if unlisted > 0 {
-        writeln!(
-            out,
-            "\nAnd {unlisted} more; see `paddock audit --blocked --session {}`.",
-            session.id
-        )?;
+        writeln!(out, "\nAnd {unlisted} more; see `paddock audit --blocked --session {id}`.")?;
     }
     if !noise.is_empty() {
         writeln!(out, "\nRefused unasked, because it works without them:")?;
-        for record in noise {
-            writeln!(
-                out,
-                "  {}{}",
-                escape(&record.summary),
-                record
-                    .remedy
-                    .as_ref()
-                    .map(|remedy| format!("  ({})", escape(remedy)))
-                    .unwrap_or_default()
-            )?;
-        }
     }
-    let summary: Summary =
-        entry.end.and_then(|end| serde_json::from_value(end.summary).ok()).unwrap_or_default();
-    if let Some(first) = summary.withheld.first() {
-        writeln!(
-            out,
-            "\nWithheld, because they look secret: {}\n  To pass one: --env {}",
-            escape(&summary.withheld.join(", ")),
-            escape(first)
-        )?;
+    for record in noise {
+        let remedy = record.remedy.as_ref().map(|remedy| format!("  ({})", escape(remedy)));
+        writeln!(out, "  {}{}", escape(&record.summary), remedy.unwrap_or_default())?;
     }
-    if let Some(first) = summary.placeholders.first() {
-        let names = summary.placeholders.join(", ");
-        writeln!(
-            out,
-            "\nReplaced by placeholders, which work through the gateway: {}\n  To pass one from your own environment instead: --env {}",
-            escape(&names),
-            escape(first)
-        )?;
-    }
+    let summary = entry.end.and_then(|end| serde_json::from_value(end.summary).ok());
+    explain_variables(&summary.unwrap_or_default(), out)?;
     Ok(0)
 }
 
-fn explain(record: &Record, out: Out) -> std::io::Result<()> {
+/// What was refused or masked, with repeats added up, and how many calls found no room.
+fn distinct_refusals(reader: &Reader, id: &str) -> Result<(Vec<Record>, u32)> {
+    let mut refusals = Vec::<Record>::new();
+    let mut unlisted = 0;
+    reader.each(&Filter { session: Some(id.into()), ..Filter::default() }, |entry| {
+        let record = entry.record;
+        let is_refusal =
+            record.enforcement != Enforcement::Allowed && record.policy != Policy::NotGoverned;
+        if !is_refusal && record.kind != "secret_masked" {
+            return anyhow::Ok(());
+        }
+        let is_same = |known: &Record| known.summary == record.summary && known.rule == record.rule;
+        match refusals.iter().position(is_same) {
+            Some(at) => refusals[at].count += record.count,
+            None if refusals.len() >= MAX_SHOWN => unlisted += record.count,
+            None => refusals.push(record),
+        }
+        Ok(())
+    })?;
+    Ok((refusals, unlisted))
+}
+
+fn explain_variables(summary: &Summary, out: Out) -> io::Result<()> {
+    if let Some(first) = summary.withheld.first() {
+        let names = summary.withheld.join(", ");
+        writeln!(out, "\nWithheld, because they look secret: {}", escape(&names))?;
+        writeln!(out, "  To pass one: --env {}", escape(first))?;
+    }
+    if let Some(first) = summary.placeholders.first() {
+        let names = escape(&summary.placeholders.join(", ")).into_owned();
+        writeln!(out, "\nReplaced by placeholders, which work through the gateway: {names}")?;
+        writeln!(out, "  To pass one from your own environment instead: --env {}", escape(first))?;
+    }
+    Ok(())
+}
+
+fn explain(record: &Record, out: Out) -> io::Result<()> {
     let times = if record.count > 1 { format!(" ({} times)", record.count) } else { String::new() };
     let heading = match record.enforcement {
         Enforcement::Allowed => {

@@ -1,10 +1,16 @@
 //! The commands and their options. Help, completions and man pages all come from here.
 
+mod stored;
+mod values;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use paddock_policy::HostRule;
+
+pub use self::stored::{Canary, Reputation, Token, Vault};
+use self::values::{duration, variable};
 
 /// Runs AI coding agents contained: routine work goes unasked, risky actions wait for you, real
 /// credentials stay outside, and changes can be undone.
@@ -340,48 +346,6 @@ pub enum Supervisor {
 }
 
 #[derive(Subcommand)]
-pub enum Vault {
-    /// Store a credential, read from standard input
-    Set {
-        /// What services call it
-        name: String,
-    },
-    /// List the names
-    List,
-    /// Remove a credential
-    Remove {
-        /// Its name
-        name: String,
-    },
-}
-
-#[derive(Subcommand)]
-pub enum Token {
-    /// Make a token, and print only that
-    Create {
-        /// What to call it
-        name: String,
-        /// A service that it may use [default: all that are set up now]
-        #[arg(long, value_name = "S")]
-        service: Vec<String>,
-        /// How long it lasts
-        #[arg(long, default_value = "8h", value_parser = duration)]
-        ttl: std::time::Duration,
-    },
-    /// List the live tokens
-    List,
-    /// Revoke a token and all that were delegated from it
-    Revoke {
-        /// Its name
-        #[arg(required_unless_present = "all")]
-        name: Option<String>,
-        /// Revoke every token
-        #[arg(long, conflicts_with = "name")]
-        all: bool,
-    },
-}
-
-#[derive(Subcommand)]
 pub enum Daemon {
     /// Start it, and return once it answers
     Start {
@@ -396,38 +360,6 @@ pub enum Daemon {
     Stop,
     /// Say whether it runs, and where. Exits with 1 if it does not
     Status,
-}
-
-#[derive(Subcommand)]
-pub enum Canary {
-    /// Add a canary, and print its value for you to plant
-    Add {
-        /// What to call it
-        #[arg(default_value = "canary")]
-        label: String,
-        /// The value to watch for [default: a random one]
-        #[arg(long)]
-        value: Option<String>,
-    },
-    /// List the canaries
-    List,
-    /// Remove a canary
-    Remove {
-        /// Its label
-        label: String,
-    },
-}
-
-#[derive(Subcommand)]
-pub enum Reputation {
-    /// Show the score of each thing that you were asked about
-    Show,
-    /// Forget it all
-    Reset {
-        /// Only for this profile
-        #[arg(long, value_name = "NAME")]
-        profile: Option<String>,
-    },
 }
 
 #[derive(Subcommand)]
@@ -495,18 +427,4 @@ pub enum Generate {
     },
     /// Print the JSON schema of config.toml, .paddock.toml and profiles
     Schema,
-}
-
-fn variable(text: &str) -> Result<String, &'static str> {
-    let advice = "give only the name, and set the value before `paddock`";
-    if text.contains('=') { Err(advice) } else { Ok(text.into()) }
-}
-
-fn duration(text: &str) -> Result<std::time::Duration, String> {
-    let span: Option<jiff::Span> = text.parse().ok();
-    let exact =
-        span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok());
-    exact
-        .and_then(|exact| exact.try_into().ok())
-        .ok_or_else(|| "write it like 90s, 30m, 8h or 7d".into())
 }
