@@ -5,9 +5,10 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use paddock_base::Trace;
 use paddock_session::Dirs;
 
 /// The right to be the one daemon of a state folder.
@@ -21,11 +22,12 @@ impl Presence {
         let path = pid_file(dirs);
         let mut file = open_private(&path)?;
         // Whoever only looks holds the lock for a moment too.
-        let is_locked = (0..20).any(|_| {
-            file.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(10))).is_ok()
-        });
-        if !is_locked {
-            bail!(already_running(holder(dirs).unwrap_or_default()));
+        let deadline = Instant::now() + Duration::from_millis(200);
+        while file.try_lock().is_err() {
+            if Instant::now() > deadline {
+                bail!(already_running(holder(dirs).unwrap_or_default()));
+            }
+            std::thread::sleep(Duration::from_millis(10));
         }
         file.set_len(0)
             .and_then(|()| writeln!(file, "{}", std::process::id()))
@@ -37,7 +39,9 @@ impl Presence {
     pub fn publish(&mut self, path: PathBuf, content: &str) -> Result<()> {
         let draft = path.with_added_extension("new");
         // An old draft might have another mode.
-        let _ = fs::remove_file(&draft);
+        if draft.symlink_metadata().is_ok() {
+            fs::remove_file(&draft).or_trace("removing an old draft");
+        }
         let mut file = open_private(&draft)?;
         file.lock()
             .and_then(|()| file.write_all(content.as_bytes()))
@@ -50,7 +54,9 @@ impl Presence {
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        self.published.iter().for_each(|(path, _)| drop(fs::remove_file(path)));
+        for (path, _) in &self.published {
+            fs::remove_file(path).or_trace("removing a file of the daemon's");
+        }
     }
 }
 

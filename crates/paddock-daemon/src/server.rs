@@ -1,11 +1,13 @@
-//! The daemon's life: what it holds, how it starts, and how it stops.
+//! The daemon's life: how it starts, and how it stops.
 
-use std::path::PathBuf;
+use std::io::{self, Write};
 use std::sync::Arc;
+use std::thread::Builder;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use paddock_session::Dirs;
+use paddock_base::Trace;
+use paddock_session::{Dirs, fleet, supervisor};
 use paddock_store::memory::Memory;
 use paddock_sys::signal::{Mask, Signals};
 use parking_lot::Mutex;
@@ -15,31 +17,12 @@ use tokio::sync::watch;
 use crate::listener::Listener;
 use crate::presence::{self, Presence};
 use crate::rules::{Current, Rules};
-use crate::{api, dashboard, proxy, upkeep};
+use crate::secret::new_secret;
+use crate::state::{Daemon, guard::Guard, proxy::Proxy};
+use crate::{api, proxy, upkeep};
 
 /// Enough for both listeners at their limits, with a connection upstream for each client.
-const DESCRIPTORS: u64 = 4096;
-
-/// All that requests share.
-pub struct Daemon {
-    pub dirs: Dirs,
-    /// This binary. Its path is taken at the start, since an upgrade replaces the file.
-    pub program: PathBuf,
-    pub started: i64,
-    pub port: u16,
-    pub proxy_address: String,
-    pub rules: Current,
-    pub memory: Mutex<Memory>,
-    pub guard: api::Guard,
-    pub logins: dashboard::Logins,
-    pub conversations: api::Conversations,
-    pub guests: api::Guests,
-    pub events: api::Events,
-    pub tally: api::Tally,
-    pub proxy: proxy::Proxy,
-    pub problems: upkeep::Problems,
-    pub stopping: watch::Sender<bool>,
-}
+const MIN_DESCRIPTORS: u64 = 4096;
 
 /// Runs the daemon until it is told to stop. The process must not have a second thread yet.
 pub fn serve(dirs: Dirs) -> Result<()> {
@@ -47,29 +30,22 @@ pub fn serve(dirs: Dirs) -> Result<()> {
     let signals = Signals::open()?;
     let mut presence = Presence::claim(&dirs)?;
     std::env::set_current_dir(&dirs.home)?;
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let current = current.map(|now| now.max(DESCRIPTORS).min(maximum.unwrap_or(u64::MAX)));
-    setrlimit(Resource::Nofile, Rlimit { current, maximum })?;
+    raise_descriptor_limit()?;
 
     // A machine that fails closed has no rules until its first pull.
-    let rules = Rules::load(&dirs).or_else(|error| match paddock_session::fleet::pull(&dirs) {
-        Ok(_) => Rules::load(&dirs),
-        Err(_) => Err(error),
+    let rules = Rules::load(&dirs).or_else(|error| {
+        fleet::pull(&dirs).or_trace("pulling the fleet's policy").ok_or(error)?;
+        Rules::load(&dirs)
     })?;
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4))
-        .max_blocking_threads(64)
-        .thread_name("daemon")
-        .enable_all()
-        .build()
-        .context("cannot start the daemon's threads")?;
+    supervisor::start_diagnostics(&rules.settings, &dirs, "daemon");
+    let runtime = new_runtime().context("cannot start the daemon's threads")?;
     let _inside = runtime.enter();
     let api = Listener::on_port(rules.settings.server.port, "server.port")?;
     let proxy = match &rules.socket {
         Some(path) => Listener::on_socket(path, &dirs)?,
         None => Listener::on_port(rules.settings.listen.port, "listen.port")?,
     };
-    let token = crate::new_secret();
+    let token = new_secret();
     presence.publish(presence::token_file(&dirs), &token)?;
     let ports = [api.port(), proxy.port()].into_iter().flatten();
     presence
@@ -82,21 +58,21 @@ pub fn serve(dirs: Dirs) -> Result<()> {
         proxy_address: proxy.to_string(),
         rules: Current::new(rules),
         memory: Mutex::new(Memory::open(&dirs.state)),
-        guard: api::Guard::new(token),
+        guard: Guard::new(token),
         logins: Default::default(),
         conversations: Default::default(),
         guests: Default::default(),
         events: Default::default(),
         tally: Default::default(),
-        proxy: proxy::Proxy::new(&dirs),
+        proxy: Proxy::new(&dirs),
         problems: Default::default(),
         stopping: watch::Sender::new(false),
         dirs,
     });
     upkeep::start(&daemon)?;
-    let own = Arc::clone(&daemon);
-    std::thread::Builder::new().name("signals".into()).spawn(move || own.stop_on(&signals))?;
-    eprintln!("paddock: the API is at {api}, and the proxy at {proxy}");
+    let signalled = Arc::clone(&daemon);
+    Builder::new().name("signals".into()).spawn(move || stop_on_signal(&signalled, &signals))?;
+    let _ = writeln!(io::stderr(), "paddock: the API is at {api}, and the proxy at {proxy}");
 
     let listeners = [
         runtime.spawn(api.serve(api::router(&daemon), daemon.stopping.subscribe())),
@@ -114,19 +90,25 @@ pub fn serve(dirs: Dirs) -> Result<()> {
     Ok(())
 }
 
-impl Daemon {
-    pub fn stop(&self) {
-        self.stopping.send_replace(true);
-    }
+fn raise_descriptor_limit() -> io::Result<()> {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|now| now.max(MIN_DESCRIPTORS).min(maximum.unwrap_or(u64::MAX)));
+    Ok(setrlimit(Resource::Nofile, Rlimit { current, maximum })?)
+}
 
-    fn stop_on(&self, signals: &Signals) {
-        while let Ok(received) = signals.next() {
-            if matches!(
-                received.number,
-                libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT
-            ) {
-                self.stop();
-            }
+fn new_runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4))
+        .max_blocking_threads(64)
+        .thread_name("daemon")
+        .enable_all()
+        .build()
+}
+
+fn stop_on_signal(daemon: &Daemon, signals: &Signals) {
+    while let Some(received) = signals.next().or_trace("waiting for a signal") {
+        if matches!(received.number, libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGQUIT) {
+            daemon.stop();
         }
     }
 }

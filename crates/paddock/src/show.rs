@@ -41,15 +41,15 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
     rows.iter().map(line).collect()
 }
 
+/// The same, under a heading.
+pub fn headed<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    table([heading.map(String::from)].into_iter().chain(rows))
+}
+
 /// One line of JSON that is also safe to print in a terminal.
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
-    let text = serde_json::to_string(value)?;
-    if text.bytes().all(|byte| byte < 0x7f) {
-        return Ok(text);
-    }
-    let spell = |c: char| match paddock_base::text::is_deceptive(c) {
-        true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
-        false => c.to_string(),
-    };
-    Ok(text.chars().map(spell).collect())
+    Ok(paddock_base::text::escape_json(&serde_json::to_string(value)?))
 }

@@ -1,6 +1,6 @@
 //! The stream of events.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::State;
@@ -8,39 +8,22 @@ use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, WebSocketUpgrade, close_code};
 use axum::http::StatusCode;
 use axum::response::Response;
+use paddock_base::Trace;
 use serde_json::Value;
 use tokio::sync::{broadcast, watch};
 use utoipa_axum::routes;
 
-use super::{Routes, Shared, input};
 use crate::error::{Error, Result};
+use crate::input;
+use crate::state::{Routes, Shared};
 
 const MAX_EVENT: usize = (64 << 10) - 1;
-/// A reader that falls further behind, or takes nothing for that long, is dropped.
-const BACKLOG: usize = 512;
-const SEND_TIME: Duration = Duration::from_secs(5);
+/// A reader that takes nothing for that long is dropped.
+const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_READERS: usize = 128;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(post_event)).routes(routes!(stream_events))
-}
-
-pub struct Events(broadcast::Sender<Utf8Bytes>);
-
-impl Default for Events {
-    fn default() -> Self {
-        Self(broadcast::Sender::new(BACKLOG))
-    }
-}
-
-impl Events {
-    /// Gives readers time to be told that the daemon stops.
-    pub fn wait_for_readers(&self, patience: Duration) {
-        let began = Instant::now();
-        while self.0.receiver_count() > 0 && began.elapsed() < patience {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-    }
 }
 
 /// Put an event on the stream
@@ -56,7 +39,7 @@ async fn post_event(State(daemon): Shared, body: Body) -> Result<StatusCode> {
         return Err(refuse("missing_type", "an event needs a `type`, as a string"));
     }
     // It fails only if nobody reads.
-    let _ = daemon.events.0.send(event.to_string().into());
+    daemon.events.0.send(event.to_string().into()).or_trace("passing an event on");
     Ok(StatusCode::ACCEPTED)
 }
 
@@ -72,7 +55,8 @@ async fn stream_events(
         let message = format!("the stream has {MAX_READERS} readers already");
         return Err(Error::new(StatusCode::TOO_MANY_REQUESTS, "reader_limit_reached", message));
     }
-    let (events, stopping) = (daemon.events.0.subscribe(), daemon.stopping.subscribe());
+    let events = daemon.events.0.subscribe();
+    let stopping = daemon.stopping.subscribe();
     let upgrade =
         upgrade.read_buffer_size(4096).max_message_size(MAX_EVENT).max_frame_size(MAX_EVENT);
     Ok(upgrade
@@ -109,5 +93,5 @@ async fn relay(
 }
 
 async fn send(socket: &mut WebSocket, message: Message) -> bool {
-    matches!(tokio::time::timeout(SEND_TIME, socket.send(message)).await, Ok(Ok(())))
+    matches!(tokio::time::timeout(SEND_TIMEOUT, socket.send(message)).await, Ok(Ok(())))
 }

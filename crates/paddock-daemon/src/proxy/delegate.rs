@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use crate::api::input::Input;
-use crate::api::{Issued, Routes, Shared, expiry_after};
 use crate::error::{Error, Result, blocking};
+use crate::input::Input;
+use crate::state::{Routes, Shared};
+use crate::tokens::{Issued, expiry_after};
 
 /// The rules are stored, and read again for each request.
 const MAX_BODY: usize = 16 << 10;
@@ -85,7 +86,7 @@ impl Narrowing {
     /// The same as a service, so that calls meet them by the code that they meet all rules by.
     pub fn rules_for(&self, service: &Service) -> Service {
         let all = || vec![Rule { action: "*".into(), ..Rule::default() }];
-        let (allow, deny) = (self.allow.clone().unwrap_or_else(all), self.deny.clone());
-        Service { allow, deny, ..Service::new(service.kind, &service.url) }
+        let allow = self.allow.clone().unwrap_or_else(all);
+        Service { allow, deny: self.deny.clone(), ..Service::new(service.kind, &service.url) }
     }
 }

@@ -5,20 +5,20 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Mutex;
 
 use paddock_base::text::escape;
+use paddock_policy::Settings;
 use paddock_policy::settings::LogLevel;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::dirs::make_private;
-use crate::setup::Setup;
+use crate::dirs::{Dirs, make_private};
 
 /// From now on this process logs to `traces/NAME.log` in the state folder, if the settings say so.
-pub fn start(setup: &Setup, name: &str) {
-    if setup.engine.settings().general.log_level < LogLevel::Trace {
+pub fn start(settings: &Settings, dirs: &Dirs, name: &str) {
+    if settings.general.log_level < LogLevel::Trace {
         return;
     }
-    let folder = setup.dirs.state.join("traces");
+    let folder = dirs.state.join("traces");
     let path = folder.join(format!("{name}.log"));
     let opened = make_private(&folder)
         .and_then(|()| File::options().create(true).append(true).mode(0o600).open(&path));

@@ -51,7 +51,7 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
     }
     let command = environment::command(&mut setup);
     let about = session::describe(&setup);
-    diagnostics::start(&setup, &about.id);
+    diagnostics::start(setup.engine.settings(), &setup.dirs, &about.id);
     print_notices(&setup);
     // Whoever sees the seat may send a signal at once.
     let mask = signal::Mask::EXTERNAL.install()?;

@@ -47,7 +47,7 @@ pub fn agent(config: &str, task: &str) -> Result<i32> {
         &mut io::stdout(),
         &mut io::stderr(),
     )?;
-    eprintln!("paddock: {outcome}");
+    crate::output::notice(&outcome);
     Ok((outcome.ending != paddock_agent::Ending::Finished).into())
 }
 

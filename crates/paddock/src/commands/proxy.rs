@@ -8,8 +8,8 @@ use paddock_policy::{Action, Verdict};
 use paddock_session::dry::{DryRun, Evaluation, MAX_ACTION};
 use paddock_session::{Dirs, Setup};
 
-use super::Out;
 use crate::cli::Proxy;
+use crate::output::{Out, stream};
 use crate::show::{json, table};
 
 pub fn test(
@@ -28,7 +28,7 @@ pub fn test(
         Ok(dry.evaluate(&mut action, &state, true).1)
     };
     if action == "-" {
-        return each_line(judge, out).map(|()| 0);
+        return stream(io::stdout(), |out| each_line(judge, out)).map(|()| 0);
     }
     let evaluation = judge(action.as_bytes())?;
     if as_json {
@@ -45,20 +45,16 @@ pub fn test(
 
 /// One line out for each line in. A line that cannot be read is denied, and the rest go on.
 fn each_line(judge: impl Fn(&[u8]) -> Result<Evaluation>, out: Out) -> Result<()> {
-    let (mut input, mut line) = (io::BufReader::with_capacity(64 << 10, io::stdin()), Vec::new());
+    let mut input = io::BufReader::with_capacity(64 << 10, io::stdin());
+    let mut line = Vec::new();
     while input.by_ref().take(MAX_ACTION as u64 + 1).read_until(b'\n', &mut line)? > 0 {
         if line.len() > MAX_ACTION && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
         }
         if line.len() > MAX_ACTION || !line.trim_ascii().is_empty() {
-            writeln!(
-                out,
-                "{}",
-                json(
-                    &judge(&line)
-                        .unwrap_or_else(|error| Evaluation::refused(&format!("{error:#}")))
-                )?
-            )?;
+            let evaluation =
+                judge(&line).unwrap_or_else(|error| Evaluation::refused(&format!("{error:#}")));
+            writeln!(out, "{}", json(&evaluation)?)?;
         }
         // Another program may be waiting for this answer before it sends more.
         if input.buffer().is_empty() {

@@ -3,11 +3,12 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
+use paddock_base::Trace;
 use paddock_session::Dirs;
 use paddock_session::review::{self, Answer, Item};
 
-use super::Out;
 use crate::cli::Review;
+use crate::output::Out;
 use crate::show::table;
 
 pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
@@ -21,7 +22,10 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
                         .collect())
                 },
                 // It may just have been answered elsewhere, and then leaves the list anyway.
-                |id, answer| review::answer(dirs, id, answer).or(Ok(())),
+                |id, answer| {
+                    review::answer(dirs, id, answer).or_trace("answering a question");
+                    Ok(())
+                },
             )?
         }
         Some(Review::List { json: true }) => {
@@ -32,19 +36,14 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
             items => write!(out, "{}", rows(items))?,
         },
         Some(Review::Approve { id, remember, widen, masked, any_public_host }) => {
-            let hows = [
+            let flags = [
                 (remember, Answer::Remember),
                 (widen, Answer::Widen),
                 (masked, Answer::Mask),
                 (any_public_host, Answer::AnyPublicHost),
             ];
-            review::answer(
-                dirs,
-                &id,
-                hows.iter()
-                    .find(|(chosen, _)| *chosen)
-                    .map_or(Answer::Allow, |(_, answer)| *answer),
-            )?;
+            let chosen = flags.into_iter().find_map(|(is_set, answer)| is_set.then_some(answer));
+            review::answer(dirs, &id, chosen.unwrap_or(Answer::Allow))?;
         }
         Some(Review::Deny { id, terminate }) => {
             review::answer(dirs, &id, if terminate { Answer::Terminate } else { Answer::Deny })?
