@@ -7,11 +7,11 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use http::{HeaderMap, Method};
-use paddock_gateway::{Credential, Gateway, Overspent, Warden};
-use paddock_policy::places::Site;
+use paddock_gateway::{Credential, Credentials, Gateway, Hooks, Hosts, Uplink};
+use paddock_policy::places::SessionPaths;
 use paddock_policy::{
-    Action, Circumstances, Decision, Engine, Facts, Host, Judge, Origin, Refusal, Ruling, Settings,
-    State,
+    Action, Attempt, Decider, Decision, Engine, Facts, Halt, Host, Origin, Permit, Refusal,
+    Settings, State,
 };
 use paddock_services::{Call, Request, Service};
 
@@ -40,18 +40,13 @@ pub fn knows_token(data: &[u8]) -> bool {
 /// Rules for `/home/ada/shop`, on a machine without links.
 pub fn engine(settings: Settings) -> Engine {
     let workspace = Some("/home/ada/shop".into());
-    let site = Site { home: "/home/ada".into(), workspace, ..Site::default() };
+    let site = SessionPaths { home: "/home/ada".into(), workspace, ..SessionPaths::default() };
     Engine::new(settings, site, &mut |path| (path.into(), true))
 }
 
 /// The verdict on a session's first action.
-pub fn judge(
-    engine: &Engine,
-    action: &Action,
-    circumstances: &Circumstances,
-    facts: &dyn Facts,
-) -> Decision {
-    engine.evaluate(action, circumstances, facts, &State::default(), Duration::ZERO)
+pub fn judge(engine: &Engine, attempt: Attempt, facts: &dyn Facts) -> Decision {
+    engine.evaluate(attempt, facts, &State::default(), Duration::ZERO)
 }
 
 /// Reads `METHOD TARGET`, lines of `name: value`, an empty line and a body.
@@ -94,27 +89,28 @@ pub fn socket_with(bytes: &[u8]) -> (UnixStream, UnixStream) {
 
 /// A gateway that answers names and refuses all else, so that it never opens a connection.
 pub fn gateway() -> Arc<Gateway> {
-    Gateway::new(Arc::new(Closed), Vec::new())
+    let closed = Arc::new(Closed);
+    let hooks = Hooks { decider: closed.clone(), credentials: closed.clone(), hosts: closed };
+    Gateway::new(hooks, Uplink::new(Vec::new()))
 }
 
 struct Closed;
 
-impl Judge for Closed {
-    fn judge(&self, action: &Action, circumstances: &Circumstances) -> Ruling {
-        judge(&ENGINE, action, circumstances, &());
-        match action {
-            Action::DnsQuery { .. } => Ruling::Allow,
-            _ => Ruling::Refuse(Refusal::default()),
+impl Decider for Closed {
+    fn decide(&self, attempts: &[Attempt]) -> Result<Permit, Halt> {
+        for attempt in attempts {
+            judge(&ENGINE, *attempt, &());
+        }
+        if attempts.iter().all(|attempt| matches!(attempt.action, Action::DnsQuery { .. })) {
+            Ok(Permit { substitute: None })
+        } else {
+            Err(Halt::Refused(Refusal::not_approved()))
         }
     }
 }
 
-impl Warden for Closed {
-    fn engine(&self) -> Arc<Engine> {
-        Arc::clone(&ENGINE)
-    }
-
-    fn credentials(&self, _: &Origin) -> Result<Vec<Arc<Credential>>, String> {
+impl Credentials for Closed {
+    fn at(&self, _: &Origin) -> Result<Vec<Arc<Credential>>, String> {
         static CREDENTIAL: LazyLock<Arc<Credential>> = LazyLock::new(|| {
             Credential::new("key".into(), "placeholder".into(), TOKEN.into(), Default::default())
                 .into()
@@ -133,9 +129,11 @@ impl Warden for Closed {
     fn mask(&self, _: &mut [u8], _: &Action) -> bool {
         false
     }
+}
 
-    fn spend(&self, _: &str, _: u64, _: &Action) -> Result<(), Overspent> {
-        Ok(())
+impl Hosts for Closed {
+    fn engine(&self) -> Arc<Engine> {
+        Arc::clone(&ENGINE)
     }
 
     fn is_registry(&self, _: &Origin) -> bool {
@@ -149,6 +147,4 @@ impl Warden for Closed {
     }
 
     fn reached(&self, _: &Host, _: u16) {}
-
-    fn model_called(&self) {}
 }

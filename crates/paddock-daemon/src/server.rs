@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use paddock_base::Trace;
 use paddock_session::{Dirs, fleet, supervisor};
-use paddock_store::memory::Memory;
+use paddock_store::memory::StateDb;
 use paddock_sys::signal::{Mask, Signals};
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -57,7 +57,7 @@ pub fn serve(dirs: Dirs) -> Result<()> {
         port: api.port().unwrap_or_default(),
         proxy_address: proxy.to_string(),
         rules: Current::new(rules),
-        memory: Mutex::new(Memory::open(&dirs.state)),
+        memory: Mutex::new(StateDb::open(&dirs.state)),
         guard: Guard::new(token),
         logins: Default::default(),
         conversations: Default::default(),

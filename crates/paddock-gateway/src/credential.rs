@@ -165,7 +165,7 @@ impl Credential {
 
     fn is_carried_by(&self, usual: &[&str], name: &str) -> bool {
         usual.contains(&name)
-            || self.usage.carrier.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name))
+            || self.usage.carrier.as_ref().is_some_and(|carrier| carrier.eq_ignore_ascii_case(name))
     }
 
     /// Whether a value is the placeholder alone, after a scheme, or as one half of a login.
@@ -194,10 +194,10 @@ pub(crate) fn presented<'a>(
     target: &str,
 ) -> Presented<'a> {
     let is_custom = |name: &str| {
-        let of_service = |own: &&Arc<Credential>| {
-            own.header().is_some_and(|(own, _)| own.eq_ignore_ascii_case(name))
+        let of_service = |credential: &&Arc<Credential>| {
+            credential.header().is_some_and(|(header, _)| header.eq_ignore_ascii_case(name))
         };
-        ours.iter().any(|own| of_service(own) || own.is_carried_by(&[], name))
+        ours.iter().any(|credential| of_service(credential) || credential.is_carried_by(&[], name))
     };
     let in_headers = headers
         .iter()
@@ -211,27 +211,31 @@ pub(crate) fn presented<'a>(
     let in_query = pairs.filter(|(key, value)| {
         let key = percent_encoding::percent_decode_str(key).decode_utf8_lossy();
         let is_token = || {
-            ours.iter().any(|own| own.placeholder == *value)
+            ours.iter().any(|credential| credential.placeholder == *value)
                 || paddock_secrets::scan(value.as_bytes()).next().is_some()
         };
         QUERY_KEYS.contains(&&*key) && (key.contains('_') || is_token())
-            || ours.iter().any(|own| own.is_carried_by(&[], &key) && own.placeholder == *value)
+            || ours.iter().any(|credential| {
+                credential.is_carried_by(&[], &key) && credential.placeholder == *value
+            })
     });
     let mut found = Presented {
-        used: ours.iter().find(|own| own.usage.service.is_some()).copied(),
+        used: ours.iter().find(|credential| credential.usage.service.is_some()).copied(),
         other: Vec::new(),
     };
     for value in in_headers
         .map(|(_, value)| decoded(value).0)
         .chain(in_query.map(|(_, value)| value.to_owned()))
     {
-        match ours.iter().find(|own| own.is_in(&value)) {
-            Some(own) => found.used = found.used.or(Some(own)),
+        match ours.iter().find(|credential| credential.is_in(&value)) {
+            Some(credential) => found.used = found.used.or(Some(credential)),
             None if matches!(value.trim(), "" | "Bearer") => {}
             None => found.other.push(value),
         }
     }
-    found.used = found.used.or_else(|| ours.iter().find(|own| own.is_in_path(target)).copied());
+    found.used = found
+        .used
+        .or_else(|| ours.iter().find(|credential| credential.is_in_path(target)).copied());
     found
 }
 

@@ -77,7 +77,8 @@ impl Tls {
         let mut config = config.map_err(io::Error::other)?;
         config.alpn_protocols = vec![H2.into(), H1.into(), b"http/1.0".into()];
 
-        let (config, mut servers) = (Arc::new(config), self.servers.lock());
+        let config = Arc::new(config);
+        let mut servers = self.servers.lock();
         if servers.len() >= MAX_CACHED {
             servers.clear();
         }
@@ -124,8 +125,9 @@ impl Tls {
         let text = |text: &str| [&(text.len() as u16).to_be_bytes()[..], text.as_bytes()].concat();
         let mut store = [MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat();
         for (number, certificate) in certificates.iter().enumerate() {
-            let (alias, created, length) =
-                (text(&format!("root-{number}")), [0; 8], certificate.len() as u32);
+            let alias = text(&format!("root-{number}"));
+            let created = [0; 8];
+            let length = certificate.len() as u32;
             store.extend(
                 [
                     &TRUSTED_CERTIFICATE.to_be_bytes()[..],

@@ -7,7 +7,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use http::{HeaderMap, HeaderValue, Method};
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use paddock_policy::settings::{Layer, Stack};
 use paddock_policy::{Action, Attempt, Details, Engine, Sending, State, Verdict};
 use paddock_services::Request;
@@ -26,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut stack = Stack::default();
     stack.push(Layer::parse("example", SETTINGS)?);
     let workspace = Some("/home/user/project".into());
-    let site = Site { home: "/home/user".into(), workspace, ..Site::default() };
+    let site = SessionPaths { home: "/home/user".into(), workspace, ..SessionPaths::default() };
     let engine = Engine::new(stack.settings()?, site, &mut |path| (path.into(), true));
     let mut state = State::default();
     let value = |seed: u128| {

@@ -11,7 +11,7 @@ use crate::facts::Facts;
 use crate::filters::Case;
 use crate::grant::Grant;
 use crate::host::{Host, HostRule, Origin};
-use crate::places::{Canonical, Places, Site};
+use crate::places::{Canonical, Places, SessionPaths};
 use crate::rule::Rule;
 use crate::settings::Settings;
 use crate::state::State;
@@ -59,16 +59,16 @@ pub struct Engine {
 
 impl Engine {
     /// Builds the rules. `canonical` resolves links in the paths that they name.
-    pub fn new(settings: Settings, site: Site, canonical: &mut Canonical) -> Self {
+    pub fn new(settings: Settings, site: SessionPaths, canonical: &mut Canonical) -> Self {
         let urls = settings
             .agent
             .base_urls
             .iter()
             .filter_map(|name| site.variables.get(name))
             .chain(&site.providers);
-        let own =
+        let named =
             urls.filter_map(|url| Origin::parse(url)).map(|o| HostRule::exactly(&o.host, o.port));
-        let vendor = own.chain(settings.agent.hosts.iter().cloned()).collect();
+        let vendor = named.chain(settings.agent.hosts.iter().cloned()).collect();
         let origins = settings.services.iter().flat_map(|(name, service)| {
             service
                 .origins()
@@ -128,7 +128,7 @@ impl Engine {
         let here = self
             .services
             .iter()
-            .filter(|(own, _)| own.host == origin.host && own.port == origin.port);
+            .filter(|(known, _)| known.host == origin.host && known.port == origin.port);
         here.filter_map(|(_, name)| Some((name.as_str(), self.settings.services.get(name)?)))
     }
 
@@ -215,7 +215,8 @@ impl Engine {
             let mut grants = finding.grant.iter().chain(&finding.related);
             finding.lifted = grants.any(|grant| state.covers(grant));
         }
-        let (mut firm, mut context) = ([0.0f64; 6], [0.0f64; 6]);
+        let mut firm = [0.0f64; 6];
+        let mut context = [0.0f64; 6];
         for finding in decision.findings.iter().filter(|finding| finding.counts()) {
             let sums =
                 if finding.filter.phase() == Phase::Context { &mut context } else { &mut firm };
@@ -250,10 +251,10 @@ impl Engine {
         }
         let built_in = META_RULES.iter().filter(|rule| rule.1.iter().all(|name| scored(name)));
         let built_in = built_in.map(|&(id, _, by, message)| (id.into(), by, message.into()));
-        let own =
+        let users =
             self.settings.proxy.meta_rules.iter().filter(|r| r.when.iter().all(|n| scored(n)));
         built_in
-            .chain(own.map(|rule| (rule.id.clone(), rule.adjust, rule.message.clone())))
+            .chain(users.map(|rule| (rule.id.clone(), rule.adjust, rule.message.clone())))
             .collect()
     }
 }

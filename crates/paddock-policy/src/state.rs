@@ -75,7 +75,8 @@ impl State {
 
     /// Counts a routine read. Takes no lock, since reads are most of all calls.
     pub fn note_read(&self, now: Duration) {
-        let (minute, last) = (now.as_secs() / 60, self.earlier_reads.load(Relaxed) >> 32);
+        let minute = now.as_secs() / 60;
+        let last = self.earlier_reads.load(Relaxed) >> 32;
         if minute != last {
             let before = self.reads.swap(0, Relaxed).min(u32::MAX.into());
             let before = if minute == last + 1 { before } else { 0 };
@@ -86,7 +87,8 @@ impl State {
 
     /// The reads of this minute or of the one before, whichever were more.
     pub(crate) fn recent_reads(&self, now: Duration) -> u64 {
-        let (earlier, reads) = (self.earlier_reads.load(Relaxed), self.reads.load(Relaxed));
+        let earlier = self.earlier_reads.load(Relaxed);
+        let reads = self.reads.load(Relaxed);
         match (now.as_secs() / 60).saturating_sub(earlier >> 32) {
             0 => reads.max(earlier & u64::from(u32::MAX)),
             1 => reads,

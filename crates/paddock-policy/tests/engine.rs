@@ -3,13 +3,11 @@
 
 use std::time::Duration;
 
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use paddock_policy::settings::{Layer, Stack};
 use paddock_policy::{
     Action, Attempt, Decision, Details, Engine, Filter, Refusal, Rule, Sending, State, Verdict,
 };
-use paddock_services::Request;
-use paddock_services::Request;
 use paddock_services::Request;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -28,11 +26,11 @@ impl Session {
         let mut stack = Stack::default();
         stack.push(Layer::with("network.allow", vec!["*.site.test"]));
         stack.push(Layer::parse("test", settings).unwrap());
-        let site = Site {
+        let site = SessionPaths {
             home: "/home/user".into(),
             workspace: Some("/home/user/ws".into()),
-            own: vec!["/home/user/.config/paddock".into()],
-            ..Site::default()
+            paddocks: vec!["/home/user/.config/paddock".into()],
+            ..SessionPaths::default()
         };
         let engine = Engine::new(stack.settings().unwrap(), site, &mut |path| (path.into(), true));
         Self { engine, state: State::default(), now: Duration::from_secs(1_800_000_000) }
@@ -266,5 +264,27 @@ proptest! {
         let failed = Attempt { details: Details::Refused(&refusal), ..Attempt::bare(&action) };
         let decision = session.engine.evaluate(failed, &(), &session.state, session.now);
         prop_assert_eq!(decision.verdict, Verdict::Deny);
+    }
+}
+
+#[test]
+fn an_answer_is_widened_only_to_a_domain_with_one_owner() {
+    let site = SessionPaths { home: "/home/ada".into(), ..SessionPaths::default() };
+    let engine = Engine::new(Default::default(), site, &mut |path| (path.into(), true));
+    for (host, wanted) in [
+        ("docs.example.com", Some("*.example.com")),
+        ("docs.example.co.uk", Some("*.example.co.uk")),
+        ("cdn.bbc.de", Some("*.bbc.de")),
+        ("example.co.uk", None),
+        ("example.gouv.fr", None),
+        ("ada.github.io", None),
+        ("ada.ngrok-free.app", None),
+        ("sts.amazonaws.com", None),
+    ] {
+        let action = Action::NetConnect { address: host.into(), port: 443 };
+        let state = State::default();
+        let decision = engine.evaluate(Attempt::bare(&action), &(), &state, Duration::ZERO);
+        let wider = decision.findings.iter().find_map(|finding| finding.wider.as_ref()?.setting());
+        assert_eq!(wider.as_ref().map(|(_, rule)| rule.as_str()), wanted, "{host}");
     }
 }

@@ -6,7 +6,7 @@ use paddock_terminal::{self as terminal, Answer};
 use serde::{Deserialize, Serialize};
 
 /// An open question. Its text is redacted, and must still be escaped for display.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Item {
     /// What `paddock review approve` takes.
     pub id: String,

@@ -70,7 +70,8 @@ fn search(ranges: &[(u32, Rule)]) -> Vec<Instruction> {
         return cases.chain([finish(rule.otherwise)]).collect();
     }
     let (lower, upper) = ranges.split_at(ranges.len() / 2);
-    let (low, pivot) = (search(lower), upper[0].0);
+    let low = search(lower);
+    let pivot = upper[0].0;
     let mut code = match u8::try_from(low.len()) {
         Ok(skip) => vec![jump(BPF_JGE, pivot, skip, 0)],
         Err(_) => vec![jump(BPF_JGE, pivot, 0, 1), jump(BPF_JA, low.len() as u32, 0, 0)],

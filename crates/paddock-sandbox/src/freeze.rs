@@ -17,13 +17,13 @@ pub struct Frozen(Vec<i32>);
 
 /// Stops all descendants of this process, which must be a subreaper and must not reap meanwhile.
 pub fn descendants() -> Frozen {
-    let own = rustix::process::getpid().as_raw_pid();
+    let keeper = rustix::process::getpid().as_raw_pid();
     let mut seen = std::collections::HashSet::new();
     let mut stopped = Vec::new();
     // A process can fork, or be orphaned, just before it stops.
     loop {
         let known = seen.len();
-        let mut parents = vec![own];
+        let mut parents = vec![keeper];
         while let Some(parent) = parents.pop() {
             for child in procfs::children(parent) {
                 if seen.insert(child) && stop(child) {

@@ -10,6 +10,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use landlock::{RulesetCreated, RulesetStatus};
+use paddock_base::Trace;
 use paddock_base::text::{escape, from_bytes};
 use paddock_sys::seccomp::Listener;
 use paddock_sys::signal::{self, Mask, Signals};
@@ -108,7 +109,8 @@ impl Launch<'_> {
         process::set_child_subreaper(Some(process::getpid()))?;
         signal::keep_exit_statuses();
         let mask = self.mask;
-        let (signals, locks) = (Signals::open()?, Arc::new(Locks::new()?));
+        let signals = Signals::open()?;
+        let locks = Arc::new(Locks::new()?);
 
         let (channel, far_end) = UnixStream::pair()?;
         let (freezer, freezers_end) = UnixStream::pair()?;
@@ -202,7 +204,7 @@ impl Tree {
         let Ok(Message::Ready { pid, listener }) = Message::receive(&self.channel) else {
             let mut cause = String::new();
             self.end();
-            let _ = self.channel.read_to_string(&mut cause);
+            self.channel.read_to_string(&mut cause).or_trace("reading why the start failed");
             let cause = cause.split('\0').next().filter(|cause| !cause.is_empty());
             return Err(
                 io::Error::other(cause.unwrap_or("the keeper ended early").to_owned()).into()
@@ -247,26 +249,29 @@ impl Tree {
     /// Sends a signal to the agent, or to its whole process group.
     pub fn signal(&self, number: i32, group: bool) {
         // Only the keeper knows that it has not yet reaped that process id.
-        let _ = Message::Signal { number, group }.send(&self.channel);
+        Message::Signal { number, group }.send(&self.channel).or_trace("passing a signal on");
     }
 
     /// Stops every process in the tree.
     pub fn freeze(&self) -> Freeze<'_> {
         let mut freezer = &self.freezer;
         // It fails only once the keeper is gone, and the tree with it.
-        let _ = freezer.write_all(&[0]).and_then(|()| freezer.read_exact(&mut [0]));
+        freezer
+            .write_all(&[0])
+            .and_then(|()| freezer.read_exact(&mut [0]))
+            .or_trace("holding the session still");
         Freeze(freezer)
     }
 
     /// Has the keeper kill every process in the tree.
     pub fn end(&self) {
-        let _ = self.channel.shutdown(std::net::Shutdown::Write);
+        self.channel.shutdown(std::net::Shutdown::Write).or_trace("telling the keeper to end");
     }
 }
 
 impl Drop for Freeze<'_> {
     fn drop(&mut self) {
-        let _ = self.0.write_all(&[0]);
+        self.0.write_all(&[0]).or_trace("letting the session go on");
     }
 }
 
@@ -279,6 +284,7 @@ impl AsFd for Tree {
 impl Drop for Tree {
     fn drop(&mut self) {
         self.end();
-        let _ = process::waitpid(Some(self.keeper), WaitOptions::empty());
+        process::waitpid(Some(self.keeper), WaitOptions::empty())
+            .or_trace("waiting for the keeper");
     }
 }

@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use paddock_base::Trace;
 use paddock_sys::Result;
 use rustix::fs::{AtFlags, MemfdFlags, StatxFlags};
 
@@ -32,12 +33,14 @@ impl Locks {
     pub fn note(&self, path: &Path, file: impl AsFd) {
         let name = path.as_os_str().as_bytes();
         let known = identity(file, OsStr::new(""));
-        let Some(identity) = known.filter(|own| own.len() + name.len() < SLOT) else { return };
+        let Some(identity) = known.filter(|identity| identity.len() + name.len() < SLOT) else {
+            return;
+        };
         let mut slot = [&identity[..], name].concat();
         let mut hasher = DefaultHasher::new();
         slot.resize(SLOT, 0);
         name.hash(&mut hasher);
-        let _ = self.0.write_all_at(&slot, hasher.finish() % SLOTS * SLOT as u64);
+        self.0.write_all_at(&slot, hasher.finish() % SLOTS * SLOT as u64).or_trace("noting a lock");
     }
 
     /// Removes those that are still there. No process of the session may be left.

@@ -113,7 +113,8 @@ pub fn children(pid: i32) -> Vec<i32> {
 
 /// All descendants of a process, parents before their children.
 pub fn descendants(pid: i32) -> Vec<i32> {
-    let (mut found, mut next) = (children(pid), 0);
+    let mut found = children(pid);
+    let mut next = 0;
     while let Some(&pid) = found.get(next) {
         found.extend(children(pid));
         next += 1;

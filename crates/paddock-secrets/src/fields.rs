@@ -198,7 +198,8 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
         joint == "=" || line[at + 1..].chars().next().is_none_or(char::is_whitespace)
     };
     let (at, joint) = line.match_indices(['=', ':']).find(is_joint)?;
-    let (key, value) = (line[..at].trim(), line[at + 1..].trim_start());
+    let key = line[..at].trim();
+    let value = line[at + 1..].trim_start();
     let unquoted = |quote| key.strip_prefix(quote)?.strip_suffix(quote);
     let key = unquoted('"').or_else(|| unquoted('\'')).unwrap_or(key);
 

@@ -34,7 +34,8 @@ fn merge(
     first: impl Iterator<Item = Found>,
     second: impl Iterator<Item = Found>,
 ) -> impl Iterator<Item = Found> {
-    let (mut first, mut second) = (first.peekable(), second.peekable());
+    let mut first = first.peekable();
+    let mut second = second.peekable();
     from_fn(move || match (first.peek(), second.peek()) {
         (Some(a), Some(b)) if b.range.start < a.range.start => second.next(),
         (Some(_), _) => first.next(),

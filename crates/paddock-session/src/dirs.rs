@@ -35,8 +35,8 @@ impl Dirs {
             let set = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
             set.unwrap_or_else(|| home.join(default)).join("paddock")
         };
-        let (config, state) =
-            (base("XDG_CONFIG_HOME", ".config"), base("XDG_STATE_HOME", ".local/state"));
+        let config = base("XDG_CONFIG_HOME", ".config");
+        let state = base("XDG_STATE_HOME", ".local/state");
         Ok(Self { support: base("XDG_DATA_HOME", ".local/share"), config, state, home })
     }
 

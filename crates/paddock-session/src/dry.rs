@@ -78,7 +78,9 @@ pub struct FilterResult {
 impl DryRun {
     /// Uses the rules of `setup`.
     pub fn new(mut setup: Setup) -> Result<Self> {
-        Ok(Self { facts: HostFacts::new(&mut setup)?, setup })
+        let mut facts = HostFacts::new(&mut setup)?;
+        facts.secrets.bindings.is_dry = true;
+        Ok(Self { setup, facts })
     }
 
     /// The state of a session that has just started.
@@ -286,8 +288,8 @@ impl Evaluation {
     fn of(decision: &Decision, time: Duration, state: &State) -> Self {
         let clean = |text: &str| state.redact(text);
         let row = |filter: Filter| {
-            let own = decision.findings.iter().filter(|finding| finding.filter == filter);
-            let top = own.max_by(|a, b| {
+            let findings = decision.findings.iter().filter(|finding| finding.filter == filter);
+            let top = findings.max_by(|a, b| {
                 (a.counts(), a.score)
                     .partial_cmp(&(b.counts(), b.score))
                     .unwrap_or(std::cmp::Ordering::Equal)

@@ -45,8 +45,8 @@ impl Links {
         else {
             return (normalize(Path::new("/"), path), true);
         };
-        let (parent, name) =
-            (OsStr::from_bytes(&bytes[..cut.max(1)]), OsStr::from_bytes(&bytes[cut + 1..]));
+        let parent = OsStr::from_bytes(&bytes[..cut.max(1)]);
+        let name = OsStr::from_bytes(&bytes[cut + 1..]);
         if let Some(folder) = self.folders.get_mut(parent) {
             if self.untrusted.iter().any(|untrusted| folder.real.starts_with(untrusted)) {
                 return (normalize(&folder.real, name.as_ref()), false);
@@ -67,16 +67,18 @@ impl Folder {
         if matches!(name.as_bytes(), b"" | b"." | b"..") {
             return (normalize(&self.real, name.as_ref()), self.fd.is_some());
         }
-        let mut own = PathBuf::with_capacity(self.real.as_os_str().len() + 1 + name.len());
-        own.extend([self.real.as_os_str(), name]);
+        let mut path = PathBuf::with_capacity(self.real.as_os_str().len() + 1 + name.len());
+        path.extend([self.real.as_os_str(), name]);
         match self.is_link(name) {
-            Some(false) => (own, true),
+            Some(false) => (path, true),
             // A link that leads nowhere yet still says where the file would be made.
-            Some(true) => match own.canonicalize() {
+            Some(true) => match path.canonicalize() {
                 Ok(real) => (real, true),
-                Err(_) => (fs::read_link(&own).map_or(own, |to| normalize(&self.real, &to)), false),
+                Err(_) => {
+                    (fs::read_link(&path).map_or(path, |to| normalize(&self.real, &to)), false)
+                }
             },
-            None => (own, false),
+            None => (path, false),
         }
     }
 
@@ -89,9 +91,9 @@ impl Folder {
         }
         if let Some(listing) = &self.listing {
             // Some file systems ignore case, so a near match is left to the kernel.
-            let (own, kind) =
-                listing.iter().find(|(own, _)| own.eq_ignore_ascii_case(name.as_bytes()))?;
-            if **own == *name.as_bytes() && *kind != FileType::Unknown {
+            let (listed, kind) =
+                listing.iter().find(|(listed, _)| listed.eq_ignore_ascii_case(name.as_bytes()))?;
+            if **listed == *name.as_bytes() && *kind != FileType::Unknown {
                 return Some(*kind == FileType::Symlink);
             }
         }
@@ -106,7 +108,8 @@ fn list(folder: &OwnedFd) -> Option<Vec<(Box<[u8]>, FileType)>> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let mut buffer = [MaybeUninit::uninit(); 4096];
     let readable = rustix::fs::openat(folder, ".", flags, Mode::empty()).ok()?;
-    let (mut entries, mut listing) = (RawDir::new(readable, &mut buffer), Vec::new());
+    let mut entries = RawDir::new(readable, &mut buffer);
+    let mut listing = Vec::new();
     while let Some(entry) = entries.next() {
         let entry = entry.ok().filter(|_| listing.len() < MAX_LISTED)?;
         listing.push((entry.file_name().to_bytes().into(), entry.file_type()));

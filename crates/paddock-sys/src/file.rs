@@ -13,7 +13,8 @@ use crate::{Result, check};
 pub fn open_regular(path: &CStr, flags: OFlags) -> Result<OwnedFd> {
     const OPENAT2_REGULAR: u64 = 1 << 32;
     let how = [u64::from(flags.bits()) | OPENAT2_REGULAR, 0, libc::RESOLVE_NO_SYMLINKS];
-    let (from, size) = (libc::AT_FDCWD, size_of_val(&how));
+    let from = libc::AT_FDCWD;
+    let size = size_of_val(&how);
     // SAFETY: `struct open_how` is these three integers, and the kernel only reads them and `path`.
     let fd = check(unsafe { libc::syscall(libc::SYS_openat2, from, path.as_ptr(), &how, size) })?;
     // SAFETY: the kernel has just made this descriptor, so nothing else owns it.

@@ -55,7 +55,8 @@ impl Listener {
         let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
         let mut raw = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
         self.request(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut raw)?;
-        let (tid, number) = (raw.pid as i32, raw.data.nr.into());
+        let tid = raw.pid as i32;
+        let number = raw.data.nr.into();
         Ok(Notification { id: raw.id, tid, number, args: raw.data.args })
     }
 

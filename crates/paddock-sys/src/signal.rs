@@ -26,7 +26,8 @@ impl Mask {
     /// Makes this the calling thread's mask, and returns the one it replaces.
     pub fn install(self) -> Result<Self> {
         let mut old = 0u64;
-        let (new, how) = (&raw const self.0, libc::SIG_SETMASK);
+        let new = &raw const self.0;
+        let how = libc::SIG_SETMASK;
         // SAFETY: both pointers are to live sets of the size that is passed.
         check(unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, new, &raw mut old, 8usize) })?;
         Ok(Self(old))
@@ -53,7 +54,8 @@ pub struct Signals(OwnedFd);
 impl Signals {
     /// Opens the descriptor. After a fork it yields the signals of whichever process reads it.
     pub fn open() -> Result<Self> {
-        let (mask, flags) = (Mask::EXTERNAL.0, libc::SFD_CLOEXEC);
+        let mask = Mask::EXTERNAL.0;
+        let flags = libc::SFD_CLOEXEC;
         // SAFETY: the pointer is to a live set of the size that is passed.
         let fd = unsafe { libc::syscall(libc::SYS_signalfd4, -1, &raw const mask, 8usize, flags) };
         let fd = check(fd)? as RawFd;
@@ -66,7 +68,8 @@ impl Signals {
         let mut info = [0u8; size_of::<libc::signalfd_siginfo>()];
         rustix::io::read(&self.0, &mut info)?;
         let (fields, _) = info.as_chunks::<4>();
-        let (number, code) = (i32::from_ne_bytes(fields[0]), i32::from_ne_bytes(fields[2]));
+        let number = i32::from_ne_bytes(fields[0]);
+        let code = i32::from_ne_bytes(fields[2]);
         Ok(Received { number, from_terminal: code == libc::SI_KERNEL })
     }
 }
@@ -104,8 +107,8 @@ pub fn send_by_pidfd(pidfd: BorrowedFd, number: i32) -> Result<()> {
 
 /// Stops this process until it is continued.
 pub fn stop_self() -> Result<()> {
-    let own: Pid = rustix::process::getpid();
-    rustix::process::kill_process(own, Signal::STOP)
+    let this_process: Pid = rustix::process::getpid();
+    rustix::process::kill_process(this_process, Signal::STOP)
 }
 
 /// Lets [`interrupt`] end the calling thread's blocking syscalls with `EINTR`.

@@ -6,14 +6,16 @@ use crate::{Result, check};
 
 /// `connect`, to a `struct sockaddr` of any family.
 pub fn connect(socket: BorrowedFd, address: &[u8]) -> Result<()> {
-    let (pointer, length) = (address.as_ptr().cast(), address.len() as u32);
+    let pointer = address.as_ptr().cast();
+    let length = address.len() as u32;
     // SAFETY: the kernel reads no more than `length` bytes of the live slice.
     check(unsafe { libc::connect(socket.as_raw_fd(), pointer, length) }).map(drop)
 }
 
 /// `bind`, to a `struct sockaddr` of any family.
 pub fn bind(socket: BorrowedFd, address: &[u8]) -> Result<()> {
-    let (pointer, length) = (address.as_ptr().cast(), address.len() as u32);
+    let pointer = address.as_ptr().cast();
+    let length = address.len() as u32;
     // SAFETY: the kernel reads no more than `length` bytes of the live slice.
     check(unsafe { libc::bind(socket.as_raw_fd(), pointer, length) }).map(drop)
 }
@@ -45,8 +47,11 @@ pub fn send(
 /// Ties a socket to the loopback interface. Without `CAP_NET_RAW` this cannot be undone.
 pub fn tie_to_loopback(socket: BorrowedFd) -> Result<()> {
     const LOOPBACK: i32 = 1;
-    let (fd, level, name) = (socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX);
-    let (mut index, mut length) = (0i32, 4);
+    let fd = socket.as_raw_fd();
+    let level = libc::SOL_SOCKET;
+    let name = libc::SO_BINDTOIFINDEX;
+    let mut index = 0i32;
+    let mut length = 4;
     // SAFETY: the kernel writes at most `length` bytes to the live integer.
     check(unsafe { libc::getsockopt(fd, level, name, (&raw mut index).cast(), &mut length) })?;
     if index == LOOPBACK {

@@ -135,7 +135,9 @@ impl History {
             reverted.push(undo.undoes.as_ref());
             if undo.undoes.as_ref() == Some(&self.timeline.id) {
                 steps.extend(
-                    Timeline::open(&self.state_dir, &undo.id).ok().and_then(|own| own.undid),
+                    Timeline::open(&self.state_dir, &undo.id)
+                        .ok()
+                        .and_then(|timeline| timeline.undid),
                 );
             }
         }

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use paddock_base::Trace;
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, StatxFlags, StatxTimestamp, Uid};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -157,8 +158,10 @@ impl Node {
             };
             if now.owner != self.owner {
                 // Only root can give a file away. For anyone else the content matters more.
-                let (user, group) = (Uid::from_raw(self.owner.0), Gid::from_raw(self.owner.1));
-                let _ = fs::chownat(&pinned, "", Some(user), Some(group), AtFlags::EMPTY_PATH);
+                let user = Uid::from_raw(self.owner.0);
+                let group = Gid::from_raw(self.owner.1);
+                fs::chownat(&pinned, "", Some(user), Some(group), AtFlags::EMPTY_PATH)
+                    .or_trace("restoring an owner");
             }
             if now.xattrs != self.xattrs {
                 let _unlocked = Unlocked::new(pinned.as_fd(), Mode::WUSR);
@@ -203,7 +206,8 @@ fn read_xattrs(file: &File) -> io::Result<Xattrs> {
     if matches!(fs::flistxattr(file, &mut [0u8; 1][..]), Ok(0) | Err(Errno::NOTSUP)) {
         return Ok(Vec::new());
     }
-    let (mut keys, mut value) = (vec![0u8; XATTR_MAX], vec![0u8; XATTR_MAX]);
+    let mut keys = vec![0u8; XATTR_MAX];
+    let mut value = vec![0u8; XATTR_MAX];
     let length = fs::flistxattr(file, &mut keys[..])?;
     let mut xattrs = Vec::new();
     for key in keys[..length].split(|byte| *byte == 0) {

@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use paddock_base::Trace;
 use rustix::fs::{self, CWD, Dir, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
@@ -174,6 +175,6 @@ impl Unlocked {
 impl Drop for Unlocked {
     fn drop(&mut self) {
         // The same call has just succeeded, and a drop has nobody to tell.
-        let _ = fs::chmod(pinned_path(self.pinned.as_fd()), self.mode);
+        fs::chmod(pinned_path(self.pinned.as_fd()), self.mode).or_trace("restoring a mode");
     }
 }

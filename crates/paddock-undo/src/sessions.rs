@@ -11,6 +11,7 @@ use crate::place::if_present;
 use crate::record::{Reader, Record};
 use crate::store::{self, LOG};
 use crate::workspaces;
+use paddock_base::Trace;
 
 /// Stands between a session's id and the number of an undo of it.
 const UNDO: &str = "-undo";
@@ -131,7 +132,7 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         // Closing is not enough while a forked child still shares the descriptor.
-        let _ = self.0.unlock();
+        self.0.unlock().or_trace("unlocking a journal");
     }
 }
 

@@ -374,7 +374,7 @@ pub(crate) fn runs(touches: &[Touch]) -> Vec<&[Touch]> {
         // journal skips has no recorded state.
         let is_unsure = left.iter().chain(found).any(|node| node.is_shared() || node.is_folder());
         let is_undone =
-            || touches[start..index].iter().any(|own| alike(own.before.as_ref(), found));
+            || touches[start..index].iter().any(|touch| alike(touch.before.as_ref(), found));
         if !is_unsure && !alike(left.as_ref(), found) && !is_undone() {
             runs.push(&touches[start..index]);
             start = index;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use crate::node::{FileId, Node};
 use crate::store::private;
+use paddock_base::Trace;
 
 /// Notes that a workspace with journals is now at `here`, and gives the other paths that it has had.
 pub fn follow_workspace(state_dir: &Path, here: &Path) -> Vec<PathBuf> {
@@ -16,7 +17,7 @@ pub fn follow_workspace(state_dir: &Path, here: &Path) -> Vec<PathBuf> {
     let mut paths = paths(state_dir, id);
     if paths.last().is_some_and(|last| last != here) {
         // Without room for the note, its journals only keep their old paths.
-        let _ = add(state_dir, id, here);
+        add(state_dir, id, here).or_trace("noting a workspace");
     }
     paths.retain(|path| path != here);
     paths.sort();

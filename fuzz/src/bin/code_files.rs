@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use paddock_fuzz::{ENGINE, fields, judge};
-use paddock_policy::{Action, Circumstances, Facts, Verdict};
+use paddock_policy::{Action, Attempt, Details, Facts, FileUse, Verdict};
 
 const NAMES: [&str; 11] = [
     ".git/rebase-merge/git-rebase-todo",
@@ -30,10 +30,11 @@ impl Facts for Holding<'_> {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [new, old] = fields(data);
-    let writing = Circumstances { content: Some(new), ..Circumstances::default() };
+    let details = Details::File(FileUse { content: Some(new), ..FileUse::default() });
     for name in NAMES {
         let action = Action::FileWrite { path: Path::new("/home/ada/shop").join(name) };
-        judge(&ENGINE, &action, &writing, &Holding(old));
-        assert_eq!(judge(&ENGINE, &action, &writing, &Holding(new)).verdict, Verdict::Allow);
+        let writing = Attempt { details, ..Attempt::bare(&action) };
+        judge(&ENGINE, writing, &Holding(old));
+        assert_eq!(judge(&ENGINE, writing, &Holding(new)).verdict, Verdict::Allow);
     }
 });

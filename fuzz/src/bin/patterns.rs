@@ -5,8 +5,8 @@ use std::path::Path;
 
 use paddock_fuzz::{engine, judge, texts};
 use paddock_policy::pattern::{PathPattern, normalize};
+use paddock_policy::{Action, Attempt, Settings, Verdict};
 use paddock_services::glob as wildcard;
-use paddock_policy::{Action, Circumstances, Settings, Verdict};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [pattern, name] = texts(data);
@@ -20,6 +20,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         .files
         .deny
         .push(PathPattern::try_from(PathPattern::literal(&path).as_str().to_owned()).unwrap());
-    let (rules, reading) = (engine(settings), Action::FileRead { path });
-    assert_eq!(judge(&rules, &reading, &Circumstances::default(), &()).verdict, Verdict::Deny);
+    let rules = engine(settings);
+    let reading = Action::FileRead { path };
+    assert_eq!(judge(&rules, Attempt::bare(&reading), &()).verdict, Verdict::Deny);
 });

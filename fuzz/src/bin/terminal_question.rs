@@ -8,7 +8,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [rows, columns, text @ ..] = data else { return };
     let [wants, who, why, grant, priority] = texts(text);
     let choices = Answer::ALL.iter().map(|answer| (*answer, grant.clone())).collect();
-    let (details, why) = (vec![(who.clone(), why.clone())], vec![why]);
+    let details = vec![(who.clone(), why.clone())];
+    let why = vec![why];
     let question = Question { wants, who, why, details, choices, priority, ..Question::default() };
     fuzzing::question(&question, [*rows, *columns]);
 });

@@ -92,7 +92,8 @@ fn absorb<'e>(reply: &mut Reply, event: &'e Value) -> &'e str {
                 return string(&block["text"]);
             }
             "tool_use" => {
-                let (id, name) = (string(&block["id"]).into(), string(&block["name"]).into());
+                let id = string(&block["id"]).into();
+                let name = string(&block["name"]).into();
                 reply.open(slot, Part::Call(Call { id, name, arguments: String::new() }));
             }
             "thinking" | "redacted_thinking" => reply.open(slot, Part::Thought(block.clone())),

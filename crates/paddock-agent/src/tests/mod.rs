@@ -47,7 +47,8 @@ impl Run {
         let mut model = Model::new(&config, Some("placeholder".into())).unwrap();
         model.backoff = Duration::ZERO;
         let tools = Tools { directory: directory.path().into(), key_variable: None };
-        let (mut out, mut log) = (Vec::new(), Vec::new());
+        let mut out = Vec::new();
+        let mut log = Vec::new();
         let agent = Agent { model, tools, max_rounds: config.max_rounds };
         let result = agent.run("the task", &mut Screen::new(&mut out, &mut log));
         let [out, log] = [out, log].map(|bytes| String::from_utf8(bytes).unwrap());

@@ -29,7 +29,8 @@ fn every_providers_overflow_shrinks_the_prompt_and_goes_on() {
         let long = reply(p, "", &[MARK, LONG]);
         let run = Run::play(p, vec![long.clone(), long, overflow, reply(p, "ok", &[])]);
         assert_eq!((run.marks(), run.outcome().rounds), (2, 3));
-        let (before, after) = (run.requests[2].results(), run.requests[3].results());
+        let before = run.requests[2].results();
+        let after = run.requests[3].results();
         assert_eq!(after.len(), 4);
         has(after[1], "bytes left out");
         assert!(after[1].len() <= 300, "the old result goes first");

@@ -47,7 +47,8 @@ impl Server {
 
 impl Request {
     fn read(stream: &TcpStream) -> Self {
-        let (mut reader, mut head) = (BufReader::new(stream), String::new());
+        let mut reader = BufReader::new(stream);
+        let mut head = String::new();
         while reader.read_line(&mut head).unwrap() > 2 {}
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
         let body = serde_json::from_reader(reader.take(length.parse().unwrap())).unwrap();
@@ -56,7 +57,9 @@ impl Request {
 
     /// The text of every tool result, after checking that each answers its call.
     pub fn results(&self) -> Vec<&str> {
-        let (mut calls, mut answered, mut results) = (Vec::new(), Vec::new(), Vec::new());
+        let mut calls = Vec::new();
+        let mut answered = Vec::new();
+        let mut results = Vec::new();
         for message in self.body["messages"].as_array().unwrap() {
             let nested =
                 ["content", "tool_calls"].into_iter().filter_map(|f| message[f].as_array());
@@ -124,7 +127,8 @@ pub fn events(provider: Provider, text: &str, calls: &[(&str, &str)], stop: &str
             );
             events.push(json!({ "type": "content_block_stop", "index": i }));
         }
-        let (delta, usage) = (json!({ "stop_reason": stop }), json!({ "output_tokens": 5 }));
+        let delta = json!({ "stop_reason": stop });
+        let usage = json!({ "output_tokens": 5 });
         events.push(json!({ "type": "message_delta", "delta": delta, "usage": usage }));
         events.push(json!({ "type": "message_stop" }));
     } else {

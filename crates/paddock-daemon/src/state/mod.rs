@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use paddock_session::Dirs;
-use paddock_store::memory::Memory;
+use paddock_store::memory::StateDb;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use utoipa_axum::router::OpenApiRouter;
@@ -36,7 +36,7 @@ pub struct Daemon {
     pub port: u16,
     pub proxy_address: String,
     pub rules: Current,
-    pub memory: Mutex<Memory>,
+    pub memory: Mutex<StateDb>,
     pub guard: Guard,
     pub logins: Logins,
     pub conversations: Conversations,

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use axum::http::{HeaderMap, StatusCode};
 use paddock_base::Trace;
 use paddock_session::Dirs;
-use paddock_store::memory::{Memory, Token};
+use paddock_store::memory::{StateDb, Token};
 use paddock_store::now;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -20,7 +20,7 @@ use crate::secret::bearer;
 
 pub struct Proxy {
     /// Only read, so that no request waits for a write.
-    tokens: Mutex<Memory>,
+    tokens: Mutex<StateDb>,
     /// By the id of the token that the user made.
     tenants: Mutex<HashMap<i64, Arc<Tenant>>>,
     /// Held while a tenant is made or the rules change, so that none misses a change.
@@ -43,7 +43,7 @@ pub struct Exchange {
 impl Proxy {
     pub fn new(dirs: &Dirs) -> Self {
         Self {
-            tokens: Mutex::new(Memory::open(&dirs.state)),
+            tokens: Mutex::new(StateDb::open(&dirs.state)),
             tenants: Mutex::default(),
             changing: Mutex::default(),
             exchanges: Mutex::default(),

@@ -88,14 +88,15 @@ pub fn fault(bytes: &[u8]) -> Option<String> {
         Err(error) => return Some(error.to_string()),
     }
     let values = |name: &'static str| {
-        let named = request.headers.iter().filter(move |own| own.name.eq_ignore_ascii_case(name));
-        named.map(|own| own.value)
+        let named =
+            request.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name));
+        named.map(|header| header.value)
     };
     let length = values("content-length").next()?;
     let why = if values("transfer-encoding").next().is_some() {
         "it has both Content-Length and Transfer-Encoding"
     } else if values("content-length")
-        .any(|own| own != length || !own.iter().all(u8::is_ascii_digit))
+        .any(|value| value != length || !value.iter().all(u8::is_ascii_digit))
     {
         "its Content-Length is not one number"
     } else {

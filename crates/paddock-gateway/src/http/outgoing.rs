@@ -67,7 +67,9 @@ impl<'a> Outgoing<'a> {
             service = scope.engine.service_at(scope.origin, &target);
         }
         let mut bound = scope.credentials.at(scope.origin).map_err(Failure::vault)?;
-        bound.retain(|own| own.usage.is_exclusive || own.is_named(&head.headers, &target));
+        bound.retain(|credential| {
+            credential.usage.is_exclusive || credential.is_named(&head.headers, &target)
+        });
         let is_bare = matches!(scope.origin.host, Host::Address(_));
         let mut outgoing = Self {
             scope,
@@ -90,17 +92,19 @@ impl<'a> Outgoing<'a> {
     pub fn find_credential(&mut self) -> Result<(), Failure> {
         let owner = self.service.filter(|(_, service)| service.credential.is_some());
         let owner = owner.map(|(name, _)| name);
-        let usable: Vec<_> = self.bound.iter().filter(|own| own.belongs_to(owner)).collect();
+        let usable: Vec<_> =
+            self.bound.iter().filter(|credential| credential.belongs_to(owner)).collect();
         self.foreign_key = None;
         if usable.is_empty() && !self.is_vendor {
             return Ok(());
         }
         let presented = credential::presented(&usable, &self.head.headers, &self.target);
         let is_foreign = |value: &&String| {
-            !self.bound.iter().any(|own| own.is_in(value))
+            !self.bound.iter().any(|credential| credential.is_in(value))
                 && !self.scope.credentials.is_users_own(value, self.is_vendor)
         };
-        let takes_only_ours = self.is_vendor || usable.iter().any(|own| own.usage.is_exclusive);
+        let takes_only_ours =
+            self.is_vendor || usable.iter().any(|credential| credential.usage.is_exclusive);
         match presented.other.iter().find(is_foreign).filter(|_| takes_only_ours) {
             None => self.credential = presented.used.cloned(),
             Some(value) if usable.is_empty() => {

@@ -48,7 +48,8 @@ impl Link {
         target: &str,
         body: Body,
     ) -> Result<Response<Body>, Failure> {
-        let (upstream, wants_h2) = (&self.upstream, head.version == Version::HTTP_2);
+        let upstream = &self.upstream;
+        let wants_h2 = head.version == Version::HTTP_2;
         // Most proxies tunnel only to port 443, and want a plain request to name its whole URL.
         let proxy = upstream.proxy.get_or_init(|| {
             let is_plain = self.origin.scheme == "http" && self.origin.port == 80;
@@ -198,7 +199,8 @@ impl Upstream {
         wants_h2: bool,
         via: Option<&Intercept>,
     ) -> io::Result<Sender> {
-        let (gateway, origin) = (&link.gateway, &link.origin);
+        let gateway = &link.gateway;
+        let origin = &link.origin;
         // The server may have closed it while the user was being asked.
         let dialled = self.dialled.lock().take().filter(|stream| {
             stream.try_read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)

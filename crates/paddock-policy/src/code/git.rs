@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Entries, MAX_KEY_BYTES};
 use crate::pattern::normalize;
-use crate::places::{Site, git_dir_of};
+use crate::places::{SessionPaths, git_dir_of};
 use paddock_services::glob as wildcard;
 
 /// Git keys that name no program and no other config, and have no later command destroy anything.
@@ -114,11 +114,11 @@ pub(super) fn plan(text: &str) -> Entries {
     risky.map(|line| ("a step of the rebase".into(), line.trim().into())).collect()
 }
 
-pub(super) fn pointer(text: &str, path: &Path, site: &Site) -> Option<Entries> {
+pub(super) fn pointer(text: &str, path: &Path, site: &SessionPaths) -> Option<Entries> {
     Some(unless(is_guarded_git_dir(text.strip_prefix("gitdir: ")?, path, site), text))
 }
 
-pub(super) fn common_dir(text: &str, path: &Path, site: &Site) -> Entries {
+pub(super) fn common_dir(text: &str, path: &Path, site: &SessionPaths) -> Entries {
     unless(text == "../.." && is_work_trees_own(path, site), text)
 }
 
@@ -127,7 +127,7 @@ fn unless(is_safe: bool, git_dir: &str) -> Entries {
 }
 
 /// Whether `../..` from the `commondir` file at `path` is a git directory whose config is guarded.
-pub(crate) fn is_work_trees_own(path: &Path, site: &Site) -> bool {
+pub(crate) fn is_work_trees_own(path: &Path, site: &SessionPaths) -> bool {
     let is_guarded = |common: &Path| {
         let around = git_dir_of(common).or(site
             .git_dirs
@@ -149,7 +149,7 @@ fn stays_in_project(worktree: &str, config: &Path) -> bool {
 
 /// Whether the `.git` file at `pointer` may name `target`: a directory whose config is guarded,
 /// reached through no name that the agent could turn into a link.
-fn is_guarded_git_dir(target: &str, pointer: &Path, site: &Site) -> bool {
+fn is_guarded_git_dir(target: &str, pointer: &Path, site: &SessionPaths) -> bool {
     let Some(folder) = pointer.parent() else { return false };
     if target.trim_start_matches("../").split('/').any(|part| part == "..") {
         return false;

@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use self::git::{git_entries, local_remotes};
 pub(crate) use self::git::{is_work_trees_own, makes_mirror};
 pub use self::keys::is_preference;
-use crate::places::Site;
+use crate::places::SessionPaths;
 
 /// The largest such file whose content is judged. A larger one is asked about.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -67,7 +67,7 @@ impl CodeFile {
 pub(crate) fn risky_changes(
     kind: CodeFile,
     path: &Path,
-    site: &Site,
+    site: &SessionPaths,
     old: &[u8],
     new: &[u8],
 ) -> Vec<String> {
@@ -80,7 +80,12 @@ pub(crate) fn risky_changes(
     changes.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn risky_entries(kind: CodeFile, path: &Path, site: &Site, content: &[u8]) -> Option<Entries> {
+fn risky_entries(
+    kind: CodeFile,
+    path: &Path,
+    site: &SessionPaths,
+    content: &[u8],
+) -> Option<Entries> {
     let line = || Some(str::from_utf8(content).ok()?.trim_end_matches(['\n', '\r']));
     let text = || Some(String::from_utf8_lossy(content)).filter(|text| !text.contains('\0'));
     match kind {
@@ -120,8 +125,13 @@ mod tests {
             (CodeFile::GitConfig, format!("[color \"{long}\"]\n{}", "a = b\n".repeat(1000))),
             (CodeFile::AgentJson, format!(r#"{{"hooks": {{"{long}": {{{members}}}}}}}"#)),
         ] {
-            let changes =
-                risky_changes(kind, "/a".as_ref(), &Site::default(), b"", content.as_bytes());
+            let changes = risky_changes(
+                kind,
+                "/a".as_ref(),
+                &SessionPaths::default(),
+                b"",
+                content.as_bytes(),
+            );
             assert!(changes == ["content that cannot be read"], "{kind:?}");
         }
     }

@@ -26,7 +26,7 @@ impl Case<'_> {
         // Under its new name, a secret or a file with tokens would be read unguarded.
         let secret = self.secret(from, &place, Access::Read);
         let secret =
-            secret.filter(|&own| own != Secret::Content || !self.stays_judged_by_content(to));
+            secret.filter(|&kind| kind != Secret::Content || !self.stays_judged_by_content(to));
         if secret.is_some() || place.guard == Some(Guard::Login) {
             self.path(from, Access::Read);
             if self.decision.substitute.take().is_some() {
@@ -64,8 +64,10 @@ impl Case<'_> {
     /// Whether an entry keeps its protection when a folder above it is renamed.
     pub(super) fn stays_guarded(&self, old: &Path, new: &Path) -> bool {
         let places = self.engine.places();
-        let (from, to) = (places.look_up(old), places.look_up(new));
-        let by_name = |p: &Place| !p.own && p.denied_by.is_none() && p.guard.is_none() && !p.anchor;
+        let from = places.look_up(old);
+        let to = places.look_up(new);
+        let by_name =
+            |p: &Place| !p.is_paddocks && p.denied_by.is_none() && p.guard.is_none() && !p.anchor;
         let name = places.name(old);
         by_name(&from)
             && by_name(&to)

@@ -107,7 +107,7 @@ impl Case<'_> {
     fn runnable(&mut self, program: &Path) {
         let places = self.engine.places();
         let place = places.look_up(program);
-        if place.own {
+        if place.is_paddocks {
             self.forbid_own();
         } else if let Some(pattern) = place.denied_by {
             self.deny_listed(Filter::PathMatch, Rule::FilesDeny, pattern.as_str());
@@ -125,7 +125,7 @@ impl Case<'_> {
     fn loader_variable(&mut self, entry: &str) {
         let (name, value) = entry.split_once('=').unwrap_or((entry, ""));
         let inherited =
-            self.engine.places().site().variables.get(name).is_some_and(|own| own == value);
+            self.engine.places().site().variables.get(name).is_some_and(|users| users == value);
         if LOADER_VARIABLES.contains(&name) && !value.is_empty() && !inherited {
             let message = format!("{name} loads other code into the program.");
             self.add(Finding::new(Filter::Argument, Rule::LoaderInjection, 1.0, message));
@@ -208,9 +208,9 @@ impl Case<'_> {
         let program = concern.family.split(' ').next().unwrap_or_default();
         let covers = |patterns: &[String]| {
             let allowed = |command: &String| matching(patterns, command).is_some();
-            let mut own =
+            let mut its_commands =
                 commands.iter().filter(|c| c.split(' ').next() == Some(program)).peekable();
-            allowed(&concern.family) || own.peek().is_some() && own.all(allowed)
+            allowed(&concern.family) || its_commands.peek().is_some() && its_commands.all(allowed)
         };
         let delegates = concern.kind == Kind::Delegation;
         // In a session each of its calls is judged, so a question here would only be a second one.

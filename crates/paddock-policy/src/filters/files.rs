@@ -123,7 +123,7 @@ impl Case<'_> {
                 Rule::MalformedPath,
                 "The path is not absolute, or holds a zero byte.",
             );
-        } else if place.own {
+        } else if place.is_paddocks {
             self.forbid_own();
         } else if let Some(pattern) = place.denied_by {
             self.deny_listed(Filter::PathMatch, Rule::FilesDeny, pattern.as_str());
@@ -268,7 +268,7 @@ impl Case<'_> {
         let is_config = || {
             places
                 .scrubbing_at(path, place, self.facts)
-                .is_some_and(|own| own.evidence == Evidence::Name)
+                .is_some_and(|scrubbing| scrubbing.evidence == Evidence::Name)
         };
         let secret = match (place.guard, place.zone) {
             (Some(Guard::PrivateKey), _) => Secret::PrivateKey,

@@ -18,11 +18,9 @@ const DROP_SITES: &str = "webhook.site requestbin.com requestbin.net requestcatc
     localhost.run lhr.life pinggy.link bore.pub burpcollaborator.net oastify.com interact.sh oast.fun
     oast.live oast.me oast.online oast.pro oast.site dnslog.cn canarytokens.com onion";
 
-/// Domains whose names belong to strangers, so an answer is never widened to them.
+/// Domains that are no public suffixes, although strangers have names beneath them.
 const SHARED_DOMAINS: &str =
-    "github.io gitlab.io pages.dev workers.dev vercel.app netlify.app web.app
-    herokuapp.com appspot.com run.app fly.dev onrender.com amazonaws.com cloudfront.net windows.net
-    azurewebsites.net googleapis.com googleusercontent.com duckdns.org nip.io sslip.io";
+    "amazonaws.com windows.net googleusercontent.com run.app nip.io sslip.io";
 
 /// What a request or connection needs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -186,8 +184,9 @@ impl Case<'_> {
         let is_settled =
             self.attempt.connection().is_raw || self.attempt.connection().name.is_some();
         let names = if is_settled { self.names_for(host) } else { Vec::new() };
-        let forbids =
-            |rule: &&HostRule| [host].into_iter().chain(&names).any(|own| rule.forbids(own, port));
+        let forbids = |rule: &&HostRule| {
+            [host].into_iter().chain(&names).any(|name| rule.forbids(name, port))
+        };
         if host.reach() == Reach::Loopback && self.facts.is_own_port(port) {
             self.forbid_own();
         } else if !self.settings.proxy.filters.egress_policy.enabled {
@@ -244,14 +243,12 @@ impl Case<'_> {
     }
 }
 
-/// The domain that an answer about `host` can be widened to.
+/// The domain that an answer about `host` can be widened to. It never takes in strangers.
 fn parent_domain(host: &Host) -> Option<&str> {
     let Host::Name(name) = host else { return None };
     let (_, parent) = name.split_once('.')?;
-    let (first, rest) = parent.split_once('.')?;
-    // As in `co.uk`.
-    let is_registry = first.len() <= 3 && rest.len() == 2;
+    let has_one_owner = psl::domain_str(name).is_some_and(|domain| parent.ends_with(domain));
     let mut shared =
         SHARED_DOMAINS.split_ascii_whitespace().chain(DROP_SITES.split_ascii_whitespace());
-    (!is_registry && !shared.any(|domain| host.is_within(domain))).then_some(parent)
+    (has_one_owner && !shared.any(|domain| host.is_within(domain))).then_some(parent)
 }

@@ -21,7 +21,8 @@ pub fn mask(body: &mut [u8], state: &State, settings: &crate::Settings) -> Vec<S
     if sightings.is_empty() {
         return Vec::new();
     }
-    let (mut labels, mut is_secret) = (Vec::new(), vec![false; body.len()]);
+    let mut labels = Vec::new();
+    let mut is_secret = vec![false; body.len()];
     for sighting in sightings {
         is_secret[sighting.range].fill(true);
         if !labels.iter().any(|label| label == sighting.label) {
@@ -164,7 +165,8 @@ mod tests {
             ("q7Zk2XvR9b", r#""\\q7Zk2XvR9b""#, r#""\\**********""#),
             ("1bq7Zk2XvR", r#""\u001bq7Zk2XvR""#, r#""\u001b********""#),
         ] {
-            let (mut state, mut body) = (State::default(), body.as_bytes().to_vec());
+            let mut state = State::default();
+            let mut body = body.as_bytes().to_vec();
             state.secrets.insert("key", value);
             assert_eq!(mask(&mut body, &state, &Default::default()), ["key"]);
             assert_eq!(str::from_utf8(&body), Ok(masked));

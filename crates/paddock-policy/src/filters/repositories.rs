@@ -50,7 +50,7 @@ impl Case<'_> {
         config.parent().is_some_and(|folder| {
             self.facts.is_own(folder)
                 && !folder.iter().any(|name| name == ".git")
-                && !site.git_dirs.iter().any(|own| own == folder)
+                && !site.git_dirs.iter().any(|git_dir| git_dir == folder)
         })
     }
 

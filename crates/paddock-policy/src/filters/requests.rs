@@ -31,7 +31,8 @@ impl Case<'_> {
                 "The URL is malformed, or the head is over 256 KiB.",
             );
         };
-        let (host, port) = (&origin.host, origin.port);
+        let host = &origin.host;
+        let port = origin.port;
         if !matches!(origin.scheme.as_str(), "http" | "https" | "ws" | "wss") {
             return self.deny(
                 Filter::EgressPolicy,

@@ -67,7 +67,7 @@ pub(crate) const SOCKET_VARIABLES: [(&str, &str, HostService); 5] = [
 
 /// What is behind `socket`, going by its name and by the sockets that the user's variables name.
 pub(crate) fn host_service(socket: &str, named: &[(String, HostService)]) -> Option<HostService> {
-    let by_variable = named.iter().map(|(own, service)| (own == socket, *service));
+    let by_variable = named.iter().map(|(path, service)| (path == socket, *service));
     let by_name = SERVICES.iter().map(|(service, patterns)| {
         (patterns.split_ascii_whitespace().any(|pattern| wildcard(pattern, socket)), *service)
     });
@@ -112,7 +112,7 @@ impl Case<'_> {
                 )
             })
         };
-        if place.own
+        if place.is_paddocks
             || service == Some(HostService::Paddock) && !self.attempt.connection().is_inside
         {
             return self.forbid_own();

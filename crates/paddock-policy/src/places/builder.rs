@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::lookup::Places;
 use super::place::{Guard, Region, Zone};
 use super::rule::Rule;
-use super::site::{Site, is_folder_variable};
+use super::site::{SessionPaths, is_folder_variable};
 use super::{caches, table};
 use crate::pattern::{self, Tree};
 use crate::settings::Settings;
@@ -15,7 +15,7 @@ pub type Canonical<'a> = dyn FnMut(&Path) -> (PathBuf, bool) + 'a;
 
 impl Places {
     /// Files every rule under its path as written and under what `canonical` makes of that.
-    pub fn new(site: Site, settings: &Settings, canonical: &mut Canonical) -> Self {
+    pub fn new(site: SessionPaths, settings: &Settings, canonical: &mut Canonical) -> Self {
         let places = Self { site, tree: Tree::default(), floor: Vec::new(), aliases: Vec::new() };
         let mut builder = Builder { places, canonical };
         builder.built_in(settings.files.gpu);
@@ -63,7 +63,7 @@ impl Builder<'_, '_> {
     fn site(&mut self) {
         let site = &self.places.site;
         let work: Vec<_> = site.workspace.iter().chain(&site.git_dirs).cloned().collect();
-        let paddocks_folders = site.own.clone();
+        let paddocks_folders = site.paddocks.clone();
         let roots = site.roots.clone();
         for path in site.support.clone() {
             self.readable(&path, Region::Plain);

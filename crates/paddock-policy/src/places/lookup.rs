@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::names::{self, Name};
 use super::place::{Granted, Guard, Place, Zone};
 use super::rule::Rule;
-use super::site::Site;
+use super::site::SessionPaths;
 use super::table;
 use crate::code::CodeFile;
 use crate::facts::Facts;
@@ -16,7 +16,7 @@ use crate::pattern::{self, Tree};
 /// The rules for paths, built once per session.
 #[derive(Debug)]
 pub struct Places {
-    pub(super) site: Site,
+    pub(super) site: SessionPaths,
     pub(super) tree: Tree<Rule>,
     pub(super) floor: Vec<PathBuf>,
     /// Each path that a rule names through a link, after what it leads to.
@@ -25,7 +25,7 @@ pub struct Places {
 
 impl Places {
     /// Where the session runs.
-    pub fn site(&self) -> &Site {
+    pub fn site(&self) -> &SessionPaths {
         &self.site
     }
 
@@ -64,7 +64,7 @@ impl Places {
         let place = self.look_up(path);
         place.guard.is_none()
             && place.denied_by.is_none()
-            && !place.own
+            && !place.is_paddocks
             && self.code_name(path, facts) == Name::Plain
             && facts.git_use(path).is_none()
     }
@@ -138,7 +138,7 @@ impl Places {
         let place = self.look_up(path);
         let is_readable = place.zone == Zone::Readable
             || place.zone == Zone::Elsewhere && place.read != Granted::No;
-        is_readable && place.write == Granted::No && !place.own
+        is_readable && place.write == Granted::No && !place.is_paddocks
     }
 
     pub(crate) fn look_up(&self, path: &Path) -> Place<'_> {
@@ -189,7 +189,7 @@ impl Places {
 
     /// Whether moving or replacing the folder `path` would take Paddock's own files along.
     pub(crate) fn holds_own(&self, path: &Path) -> bool {
-        self.site.own.iter().any(|folder| folder.starts_with(path))
+        self.site.paddocks.iter().any(|folder| folder.starts_with(path))
     }
 
     /// Whether a cache or the agent's state would lie beneath the folder `path`.

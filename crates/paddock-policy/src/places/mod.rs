@@ -18,4 +18,4 @@ pub use self::place::Zone;
 pub(crate) use self::place::{Granted, Guard, Place};
 pub use self::scrubbing::Scrubbing;
 pub(crate) use self::site::is_folder_variable;
-pub use self::site::{Private, Site};
+pub use self::site::{Private, SessionPaths};

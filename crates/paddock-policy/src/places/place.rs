@@ -74,7 +74,7 @@ pub(crate) enum Granted {
 pub(crate) struct Place<'a> {
     pub zone: Zone,
     pub guard: Option<Guard>,
-    pub own: bool,
+    pub is_paddocks: bool,
     pub denied_by: Option<&'a PathPattern>,
     pub read: Granted,
     pub write: Granted,

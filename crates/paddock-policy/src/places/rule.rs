@@ -56,7 +56,7 @@ impl Rule {
                 }
             }
             Self::Guard(guard) => place.guard = *guard,
-            Self::Own => place.own = true,
+            Self::Own => place.is_paddocks = true,
             Self::Packages if place.zone == Zone::Workspace => {}
             Self::Packages => {
                 place.holds_packages = true;

@@ -8,7 +8,7 @@ use crate::pattern;
 
 /// Where a session runs. All paths are canonical.
 #[derive(Clone, Debug, Default)]
-pub struct Site {
+pub struct SessionPaths {
     /// The user's home folder.
     pub home: PathBuf,
     /// Absent when the session starts in `/` or the home folder.
@@ -16,7 +16,7 @@ pub struct Site {
     /// The workspace's git directories, if they lie elsewhere.
     pub git_dirs: Vec<PathBuf>,
     /// Paddock's own folders.
-    pub own: Vec<PathBuf>,
+    pub paddocks: Vec<PathBuf>,
     /// Paddock's program, and the files that it puts within a session's reach.
     pub support: Vec<PathBuf>,
     /// The URLs of model providers that the agent's user-level settings name.
@@ -51,7 +51,7 @@ pub(crate) fn is_folder_variable(name: &str) -> bool {
     name == "HOME" || table::FOLDERS.iter().any(|(known, _)| *known == name)
 }
 
-impl Site {
+impl SessionPaths {
     /// Splits a pattern into a folder and a glob, after expanding a leading `~` or `$NAME`.
     pub fn expand(&self, text: &str) -> (PathBuf, Option<String>) {
         let (first, rest) = text.split_once('/').unwrap_or((text, ""));

@@ -364,7 +364,8 @@ pub enum Completeness {
 impl Settings {
     /// Checks what the types alone do not.
     fn validate(&self) -> Result<(), String> {
-        let (allow, deny) = (self.proxy.auto_allow_threshold, self.proxy.auto_deny_threshold);
+        let allow = self.proxy.auto_allow_threshold;
+        let deny = self.proxy.auto_deny_threshold;
         if allow > deny {
             return Err(format!(
                 "`proxy.auto_allow_threshold` ({allow}) must be no higher than \

@@ -61,7 +61,8 @@ impl<'a> Call<'a> {
         // Most paths are short, and copying costs by the byte.
         let mut step = 256;
         while bytes.len() < PATH_MAX {
-            let (known, at) = (bytes.len(), address.wrapping_add(bytes.len() as u64));
+            let known = bytes.len();
+            let at = address.wrapping_add(bytes.len() as u64);
             bytes.resize(PATH_MAX.min(known + (PAGE - at % PAGE).min(step) as usize), 0);
             self.read_into(at, &mut bytes[known..])?;
             if let Some(end) = bytes[known..].iter().position(|&byte| byte == 0) {
@@ -121,7 +122,8 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn reply(&self, outcome: Result<Reply>) {
-        let (listener, id) = (&self.broker.listener, self.notification.id);
+        let listener = &self.broker.listener;
+        let id = self.notification.id;
         // Replying fails only when the caller is gone.
         let _ = match outcome {
             Ok(Reply::Value(value)) => listener.reply(id, Ok(value)),

@@ -52,7 +52,9 @@ pub fn umask(tid: i32) -> Result<u32> {
 
 fn with<T>(tid: i32, kind: Kind, mut work: impl FnMut(&OwnedFd) -> Result<T>) -> Result<T> {
     RECENT.with_borrow_mut(|recent| {
-        if let Some(at) = recent.iter().position(|(own, what, _)| (*own, *what) == (tid, kind)) {
+        if let Some(at) =
+            recent.iter().position(|(thread, what, _)| (*thread, *what) == (tid, kind))
+        {
             match work(&recent[at].2) {
                 Err(Errno::SRCH | Errno::NOENT) => drop(recent.remove(at)),
                 outcome => return outcome,

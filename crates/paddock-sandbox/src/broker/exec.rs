@@ -114,7 +114,8 @@ fn open_program(call: &Call, dirfd: i32, path: &[u8], flags: i32) -> Outcome<(He
     if let Some(path) = call.as_it_stands(dirfd, path) {
         match open_regular(&path, readable) {
             Ok(fd) => {
-                let (stat, file) = (rustix::fs::fstat(&fd)?, fd.try_clone()?.into());
+                let stat = rustix::fs::fstat(&fd)?;
+                let file = fd.try_clone()?.into();
                 return Ok((Held { fd, stat, path: Some(path) }, Some(file)));
             }
             Err(Errno::NOENT) => return Err(Errno::NOENT.into()),

@@ -11,7 +11,8 @@ use super::{Call, Outcome, Reply};
 pub type Objects = HashSet<(Ipc, i32)>;
 
 pub fn get(call: &Call, kind: Ipc, size: u64, flags: i32) -> Outcome {
-    let (key, mut objects) = (call.int(0), call.broker.ipc.lock());
+    let key = call.int(0);
+    let mut objects = call.broker.ipc.lock();
     if key == libc::IPC_PRIVATE || flags & libc::IPC_CREAT != 0 {
         match ipc_get(kind, key, size, flags | libc::IPC_EXCL) {
             Err(Errno::EXIST) if flags & libc::IPC_EXCL == 0 => {}

@@ -128,7 +128,7 @@ impl Broker {
             ipc: Mutex::default(),
             receivers: Default::default(),
         });
-        broker.call_up()?;
+        broker.add_receiver()?;
         Ok(broker)
     }
 

@@ -57,7 +57,8 @@ pub fn ask(call: &Call, ticket: Ticket) {
 }
 
 pub fn block(call: &Call, mut work: Work) {
-    let (broker, notification) = (Arc::clone(call.broker), call.notification);
+    let broker = Arc::clone(call.broker);
+    let notification = call.notification;
     let give_up = Arc::new(AtomicBool::new(false));
     let told = Arc::clone(&give_up);
     let run = move || {
@@ -150,7 +151,8 @@ fn keeps_waiting(broker: &Arc<Broker>, parked: &mut Parked) -> bool {
 fn is_signalled(parked: &mut Parked) -> Result<bool> {
     let tid = parked.notification.tid;
     let status = Fields::status(tid)?;
-    let (open, process) = (!status.number("SigBlk", 16)?, status.number("Tgid", 10)? as i32);
+    let open = !status.number("SigBlk", 16)?;
+    let process = status.number("Tgid", 10)? as i32;
     let shared = status.number("ShdPnd", 16)? & open;
     let lingering = shared & std::mem::replace(&mut parked.shared_before, shared);
     if status.number("SigPnd", 16)? & open != 0 {

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use paddock_base::Trace;
 use paddock_sys::Errno;
 use parking_lot::{Condvar, Mutex};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -36,8 +37,8 @@ pub struct Receivers {
     received: AtomicU64,
     /// The watch has gone to sleep, because no calls came.
     is_asleep: AtomicBool,
-    bench: Mutex<ThreadPool>,
-    called_up: Condvar,
+    pool: Mutex<ThreadPool>,
+    is_wanted: Condvar,
 }
 
 #[derive(Default)]
@@ -50,15 +51,16 @@ struct ThreadPool {
 
 impl Broker {
     /// Has one more thread receive calls.
-    pub(super) fn call_up(self: &Arc<Self>) -> io::Result<()> {
-        let (all, broker) = (&self.receivers, Arc::clone(self));
-        let mut bench = all.bench.lock();
-        if bench.standing_by > bench.wanted {
-            bench.wanted += 1;
-            all.called_up.notify_one();
-        } else if bench.threads < MAX_THREADS {
+    pub(super) fn add_receiver(self: &Arc<Self>) -> io::Result<()> {
+        let all = &self.receivers;
+        let broker = Arc::clone(self);
+        let mut pool = all.pool.lock();
+        if pool.standing_by > pool.wanted {
+            pool.wanted += 1;
+            all.is_wanted.notify_one();
+        } else if pool.threads < MAX_THREADS {
             std::thread::Builder::new().name("broker".into()).spawn(move || broker.receive())?;
-            bench.threads += 1;
+            pool.threads += 1;
         } else {
             return Ok(());
         }
@@ -71,12 +73,15 @@ impl Broker {
         let broker = Arc::clone(self);
         let watch =
             std::thread::Builder::new().name("watch".into()).spawn(move || broker.watch())?;
-        self.receivers.bench.lock().watch = Some(watch.thread().clone());
+        self.receivers.pool.lock().watch = Some(watch.thread().clone());
         Ok(())
     }
 
     fn receive(self: &Arc<Self>) {
-        let (all, mut last_caller, mut backlog, mut cores) = (&self.receivers, 0, 0, None);
+        let all = &self.receivers;
+        let mut last_caller = 0;
+        let mut backlog = 0;
+        let mut cores = None;
         // A caller that has taken its descriptor wakes us only so that we close ours. That can wait.
         paddock_sys::process::wake_without_preempting();
         loop {
@@ -85,7 +90,8 @@ impl Broker {
                 self.stand_by();
                 continue;
             }
-            let (since, received) = (Instant::now(), self.listener.receive());
+            let since = Instant::now();
+            let received = self.listener.receive();
             all.waiting.fetch_sub(1, SeqCst);
             let notification = match received {
                 Ok(notification) => notification,
@@ -101,11 +107,15 @@ impl Broker {
                 }
             };
             let count = all.received.fetch_add(1, SeqCst);
-            if all.is_asleep.load(SeqCst) && all.is_asleep.swap(false, SeqCst) {
-                all.bench.lock().watch.as_ref().inspect(|watch| watch.unpark());
+            if all.is_asleep.load(SeqCst)
+                && all.is_asleep.swap(false, SeqCst)
+                && let Some(watch) = &all.pool.lock().watch
+            {
+                watch.unpark();
             }
             let was_queued = notification.tid != last_caller && since.elapsed() < AT_ONCE;
-            (last_caller, backlog) = (notification.tid, if was_queued { backlog + 1 } else { 0 });
+            last_caller = notification.tid;
+            backlog = if was_queued { backlog + 1 } else { 0 };
             if backlog >= BACKLOG || count == FEW_CALLS {
                 backlog = 0;
                 let cores = *cores.get_or_insert_with(|| {
@@ -114,7 +124,7 @@ impl Broker {
                 // One who hands a descriptor over waits for the caller, and needs no core meanwhile.
                 if all.at_work.load(Relaxed) < 2 * cores {
                     // With fewer threads it is only slower.
-                    let _ = self.call_up();
+                    self.add_receiver().or_trace("starting a receiver");
                 }
             }
             self.serve(notification);
@@ -123,11 +133,12 @@ impl Broker {
 
     fn stand_by(&self) {
         let all = &self.receivers;
-        let mut bench = all.bench.lock();
+        let mut pool = all.pool.lock();
         all.at_work.fetch_sub(1, SeqCst);
-        bench.standing_by += 1;
-        all.called_up.wait_while(&mut bench, |bench| bench.wanted == 0);
-        (bench.standing_by, bench.wanted) = (bench.standing_by - 1, bench.wanted - 1);
+        pool.standing_by += 1;
+        all.is_wanted.wait_while(&mut pool, |pool| pool.wanted == 0);
+        pool.standing_by -= 1;
+        pool.wanted -= 1;
     }
 
     fn watch(self: &Arc<Self>) {
@@ -137,7 +148,7 @@ impl Broker {
             std::thread::sleep(STALL);
             all.is_asleep.store(true, SeqCst);
             match (all.received.load(SeqCst) == before, all.waiting.load(SeqCst)) {
-                (true, 0) => drop(self.call_up()),
+                (true, 0) => drop(self.add_receiver().or_trace("starting a receiver")),
                 (true, _) => std::thread::park(),
                 (false, _) => {}
             }

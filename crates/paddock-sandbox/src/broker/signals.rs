@@ -16,7 +16,8 @@ const OWNER_IS_PROCESS: i32 = 1;
 const OWNER_IS_GROUP: i32 = 2;
 
 pub fn kill(call: &Call) -> Outcome {
-    let (pid, number) = (call.int(0), call.int(1));
+    let pid = call.int(0);
+    let number = call.int(1);
     if number == 0 && pid > 0 && !call.broker.contains(pid)? {
         // Lock files are checked this way, and the answer still tells that the process lives.
         return Err(Errno::PERM.into());
@@ -30,8 +31,11 @@ pub fn kill(call: &Call) -> Outcome {
     let targets = match pid {
         1.. => vec![pid],
         -1 => {
-            let own = procfs::process_of(call.tid())?;
-            procfs::descendants(call.broker.keeper).into_iter().filter(|&pid| pid != own).collect()
+            let sender = procfs::process_of(call.tid())?;
+            procfs::descendants(call.broker.keeper)
+                .into_iter()
+                .filter(|&pid| pid != sender)
+                .collect()
         }
         0 => members(call, procfs::stat(call.tid())?.group),
         _ => members(call, pid.saturating_neg()),

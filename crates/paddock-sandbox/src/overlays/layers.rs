@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, Per
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use paddock_base::Trace;
 use rustix::fs::{AtFlags, CWD, StatxFlags};
 use rustix::mount::MountFlags;
 
@@ -15,7 +16,7 @@ use crate::NOBODY;
 use crate::broker::files::link_to;
 
 /// Another session holds the gate for milliseconds, unless it has been stopped.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// In its folder, `upper` holds what sessions wrote, each file under its whole real path.
 #[derive(Debug)]
@@ -46,7 +47,7 @@ impl Layers {
         let file = self.open("gate")?;
         let start = Instant::now();
         while file.try_lock().is_err() {
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > LOCK_TIMEOUT {
                 return Err(io::Error::other("another session here is stuck in its start"));
             }
             std::thread::sleep(Duration::from_micros(300));
@@ -59,7 +60,7 @@ impl Layers {
     pub fn were_cut_off(&self) -> bool {
         let noted = fs::read_to_string(self.folder.join("gate")).unwrap_or_default();
         let boot = noted.lines().next().filter(|line| !line.trim().is_empty());
-        boot.is_some_and(|boot| this_boot().is_ok_and(|own| own.trim() != boot))
+        boot.is_some_and(|boot| this_boot().is_ok_and(|current| current.trim() != boot))
     }
 
     /// Each mount takes time, so one for the home folder serves all the folders that it can.
@@ -151,22 +152,23 @@ impl Gate {
 
     /// Whether that was done from the same view. A container may share the home folder, and no more.
     pub fn is_same_view(&self) -> io::Result<bool> {
-        let own = view()?;
-        let mut noted = vec![0; own.len()];
-        Ok(self.0.read_exact_at(&mut noted, 0).is_ok() && noted == own.as_bytes())
+        let current = view()?;
+        let mut noted = vec![0; current.len()];
+        Ok(self.0.read_exact_at(&mut noted, 0).is_ok() && noted == current.as_bytes())
     }
 }
 
 impl Drop for Gate {
     fn drop(&mut self) {
         // Closing would not do, since the holder shares the descriptor.
-        let _ = self.0.unlock();
+        self.0.unlock().or_trace("unlocking a layer");
     }
 }
 
 /// The kernel copies nothing into a layer whose owner or group this namespace does not know.
 fn check_owners(base: &Path, folder: &Path) -> io::Result<()> {
-    let mut on_the_way = folder.ancestors().take_while(|own| *own != base).flat_map(fs::metadata);
+    let mut on_the_way =
+        folder.ancestors().take_while(|above| *above != base).flat_map(fs::metadata);
     if on_the_way.any(|about| about.uid() == NOBODY || about.gid() == NOBODY) {
         return Err(ErrorKind::PermissionDenied.into());
     }
@@ -177,9 +179,10 @@ fn check_owners(base: &Path, folder: &Path) -> io::Result<()> {
 /// would trip the user's backups. The gate's note does the mark's job.
 fn tidy(work: &Path) {
     let mark = work.join("work/incompat/volatile");
-    let _ = fs::remove_file(mark.join("dirty"));
-    let _ = mark.ancestors().take(2).try_for_each(fs::remove_dir);
-    let _ = fs::set_permissions(work.join("work"), fs::Permissions::from_mode(0o700));
+    fs::remove_file(mark.join("dirty")).or_trace("clearing a mark");
+    mark.ancestors().take(2).try_for_each(fs::remove_dir).or_trace("clearing a mark");
+    fs::set_permissions(work.join("work"), fs::Permissions::from_mode(0o700))
+        .or_trace("opening a work folder");
 }
 
 fn view() -> io::Result<String> {
@@ -199,6 +202,7 @@ fn mount_of(path: &Path) -> io::Result<u64> {
 }
 
 fn is_mounted(place: &Path) -> bool {
-    mount_of(place).is_ok_and(|own| mount_of(&place.with_file_name(".")).is_ok_and(|up| up != own))
+    mount_of(place)
+        .is_ok_and(|mount| mount_of(&place.with_file_name(".")).is_ok_and(|up| up != mount))
         && rustix::fs::access(place, rustix::fs::Access::WRITE_OK).is_ok()
 }

@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use paddock_base::Trace;
 use rustix::fs::{FlockOperation, Mode, OFlags};
 use rustix::mount::MountPropagationFlags;
 use rustix::process::{self, Flock, FlockType, Pid, PidfdFlags, Signal, WaitOptions};
@@ -90,8 +91,9 @@ impl Holder {
     pub fn end(&self) {
         // Its id is not reused before it has been waited for, which may have happened.
         if matches!(process::waitpid(Some(self.pid), WaitOptions::NOHANG), Ok(None)) {
-            let _ = process::kill_process(self.pid, Signal::KILL);
-            let _ = process::waitpid(Some(self.pid), WaitOptions::empty());
+            process::kill_process(self.pid, Signal::KILL).or_trace("ending the holder");
+            process::waitpid(Some(self.pid), WaitOptions::empty())
+                .or_trace("waiting for the holder");
         }
     }
 }
@@ -108,7 +110,7 @@ fn hold(layers: &Layers) -> io::Result<File> {
 /// Whoever may mount needs no user namespace, and so sees all owners as they are.
 fn may_mount() -> bool {
     rustix::thread::capabilities(None)
-        .is_ok_and(|own| own.effective.contains(CapabilitySet::SYS_ADMIN))
+        .is_ok_and(|held| held.effective.contains(CapabilitySet::SYS_ADMIN))
 }
 
 fn unshare() -> io::Result<()> {

@@ -175,7 +175,8 @@ fn split(syntax: Syntax, line: &str) -> Option<(&str, &str)> {
         return Some((name, &rest[offset(rest, name) + name.len()..]));
     }
     let at = if syntax.keeps_quotes() { line.find(['=', ':']) } else { line.find('=') }?;
-    let (key, value) = (line[..at].trim_end(), &line[at + 1..]);
+    let key = line[..at].trim_end();
+    let value = &line[at + 1..];
     let is_url = line[at..].starts_with("://") || key.contains("://");
     // The last word, as in `export NAME`.
     let key = if syntax == Syntax::Git { key } else { key.rsplit(' ').next().unwrap_or(key) };

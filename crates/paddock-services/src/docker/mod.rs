@@ -234,7 +234,8 @@ fn effect(request: &Request) -> Result<Effect, Refusal> {
 
 fn query_danger(family: Family, request: &Request) -> Option<String> {
     pairs(request.query()).find_map(|(name, value)| {
-        let (name, value) = (name.to_ascii_lowercase(), value.to_ascii_lowercase());
+        let name = name.to_ascii_lowercase();
+        let value = value.to_ascii_lowercase();
         let is_on = !one_of("|0|no|false|none|null|[]|{}", &value);
         let row = QUERY_DANGERS.iter().find(|(of, names, words, _)| {
             // A backslash could hide a word in a JSON value.

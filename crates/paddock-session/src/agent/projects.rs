@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use paddock_policy::pattern::PathPattern;
-use paddock_policy::places::{Places, Site, Zone};
+use paddock_policy::places::{Places, SessionPaths, Zone};
 use paddock_policy::settings::Projects;
 
 use crate::files::read_file;
@@ -14,7 +14,7 @@ const MAX_NAME: usize = 200;
 const MAX_NAMESAKES: usize = 16;
 
 /// The patterns of this project's folders in `projects`.
-pub fn own(projects: &Projects, site: &Site) -> Vec<PathPattern> {
+pub fn of_workspace(projects: &Projects, site: &SessionPaths) -> Vec<PathPattern> {
     let folder = site.expand(projects.folder.as_str()).0;
     let here = std::env::current_dir().ok();
     // The work trees of one repository share its memory.
@@ -47,22 +47,23 @@ fn by_path(folder: &Path, root: &Path) -> Vec<PathPattern> {
 
 /// Those that name `root` in their marker, or else the names that it could be given.
 fn by_marker(folder: &Path, marker: &str, root: &Path) -> Vec<PathPattern> {
-    let names_root = |own: &PathBuf| {
-        let named = read_file(&own.join(marker), 8192).unwrap_or_default();
+    let names_root = |folder: &PathBuf| {
+        let named = read_file(&folder.join(marker), 8192).unwrap_or_default();
         named.trim_ascii() == root.as_os_str().as_encoded_bytes()
     };
     let listing = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut own: Vec<_> = listing.map(|entry| entry.path()).filter(names_root).collect();
-    if own.is_empty() {
+    let mut folders: Vec<_> = listing.map(|entry| entry.path()).filter(names_root).collect();
+    if folders.is_empty() {
         let name = root.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let words =
             name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let name = words.collect::<Vec<_>>().join("-");
         let name = if name.is_empty() { "project".into() } else { name };
         let numbered = (1..MAX_NAMESAKES).map(|number| folder.join(format!("{name}-{number}")));
-        own.extend([folder.join(&name)].into_iter().chain(numbered).filter(|own| !own.exists()));
+        folders
+            .extend([folder.join(&name)].into_iter().chain(numbered).filter(|new| !new.exists()));
     }
-    own.iter().map(|path| PathPattern::literal(path)).collect()
+    folders.iter().map(|path| PathPattern::literal(path)).collect()
 }
 
 /// Whether `path` is a scratch file of the agent's that is named after a conversation of this

@@ -34,6 +34,8 @@ pub struct Bindings {
     issued: Mutex<Issued>,
     bound: RwLock<Vec<Bound>>,
     vault: Vault,
+    /// Nothing is sent, so rules can be tried before the vault holds their service's key.
+    pub is_dry: bool,
     from_vault: Mutex<HashMap<String, (Instant, Arc<Credential>)>>,
 }
 
@@ -75,6 +77,7 @@ impl Bindings {
             issued: Mutex::default(),
             bound: RwLock::default(),
             vault: Vault::open(state_dir),
+            is_dry: false,
             from_vault: Mutex::default(),
         };
         for (name, service) in &settings.services {
@@ -155,6 +158,7 @@ impl Bindings {
             return Ok(Arc::clone(fresh));
         }
         let secret = may_block(|| self.vault.get(entry)).map_err(|error| error.to_string())?;
+        let secret = secret.or_else(|| self.is_dry.then(|| self.worded("missing", entry).into()));
         let missing =
             || format!("the vault has no `{entry}`; add it with `paddock vault set {entry}`");
         let service = Some((name.into(), service.header.clone()));
@@ -253,7 +257,7 @@ impl Bindings {
             origins.extend(["api.github.com", "uploads.github.com"].into_iter().filter_map(origin));
         }
         let is_model_key = by_name.is_some_and(|home| home.is_model_key)
-            || origins.iter().any(|own| is_model_api(own, engine));
+            || origins.iter().any(|origin| is_model_api(origin, engine));
         Home { origins, is_model_key }
     }
 

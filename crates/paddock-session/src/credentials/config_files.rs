@@ -59,7 +59,7 @@ impl ConfigFiles {
         let key = (version, scrubbing.evidence);
         {
             let mut searched = self.searched.lock();
-            if searched.known.as_ref().is_none_or(|own| !Arc::ptr_eq(own, known))
+            if searched.known.as_ref().is_none_or(|earlier| !Arc::ptr_eq(earlier, known))
                 || searched.files.len() > MAX_REMEMBERED
             {
                 *searched = Searched { known: Some(Arc::clone(known)), files: HashMap::new() };

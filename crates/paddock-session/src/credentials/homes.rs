@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use paddock_policy::code::{self, CodeFile};
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use paddock_policy::{Origin, Settings};
 use paddock_secrets::Watchlist;
 use paddock_secrets::config::{Evidence, Scrubber, Syntax};
@@ -53,7 +53,7 @@ pub struct Homes {
 }
 
 impl Homes {
-    pub fn new(settings: &Settings, site: &Site, providers: &[Provider]) -> Self {
+    pub fn new(settings: &Settings, site: &SessionPaths, providers: &[Provider]) -> Self {
         let mut named: HashMap<String, Home> = HashMap::new();
         let agent = &settings.agent;
         for name in agent.keys.iter().filter(|name| well_known(name, site).is_none()) {
@@ -92,7 +92,7 @@ impl Homes {
     }
 
     /// The home of `variable`, if it has one.
-    pub fn of(&self, variable: &str, site: &Site) -> Option<Home> {
+    pub fn of(&self, variable: &str, site: &SessionPaths) -> Option<Home> {
         let mut home = well_known(variable, site).unwrap_or_default();
         if let Some(named) = self.named.get(variable) {
             home.origins.extend(named.origins.iter().cloned());
@@ -107,7 +107,7 @@ pub fn serves_models(origin: &Origin) -> bool {
     MODEL_KEYS.iter().any(|(_, host, _)| origin.host.to_string() == *host)
 }
 
-fn well_known(variable: &str, site: &Site) -> Option<Home> {
+fn well_known(variable: &str, site: &SessionPaths) -> Option<Home> {
     let rows =
         MODEL_KEYS.iter().map(|row| (row, true)).chain(OTHER_KEYS.iter().map(|row| (row, false)));
     let mut rows = rows.filter(|((names, ..), _)| names.contains(variable));
@@ -119,7 +119,10 @@ fn well_known(variable: &str, site: &Site) -> Option<Home> {
 }
 
 /// The origins that those of `variables` name which are set.
-fn moved_to<'a>(variables: impl Iterator<Item = &'a str>, site: &Site) -> Option<Vec<Origin>> {
+fn moved_to<'a>(
+    variables: impl Iterator<Item = &'a str>,
+    site: &SessionPaths,
+) -> Option<Vec<Origin>> {
     let origins: Vec<_> = variables.filter_map(|name| origin(site.variables.get(name)?)).collect();
     (!origins.is_empty()).then_some(origins)
 }
@@ -132,7 +135,7 @@ pub struct Provider {
     pub variable: Option<String>,
 }
 
-pub fn providers(settings: &Settings, site: &Site) -> Vec<Provider> {
+pub fn providers(settings: &Settings, site: &SessionPaths) -> Vec<Provider> {
     let mut found = Vec::new();
     for path in settings.agent.settings.iter().map(|pattern| site.expand(pattern.as_str()).0) {
         let kind = if path.extension().is_some_and(|e| e == "toml") {
@@ -142,7 +145,9 @@ pub fn providers(settings: &Settings, site: &Site) -> Vec<Provider> {
         };
         let value =
             read_file(&path, 1 << 20).ok().and_then(|content| code::settings(kind, &content));
-        value.inspect(|value| collect_providers(value, &mut found));
+        if let Some(value) = value {
+            collect_providers(&value, &mut found);
+        }
     }
     found
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use paddock_gateway::may_block;
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use paddock_secrets::{Watchlist, is_secret_variable, is_worth_watching};
 use paddock_store::vault::{ExposeSecret, Vault};
 use parking_lot::RwLock;
@@ -39,7 +39,7 @@ impl KnownValues {
     }
 
     /// The values as they are now. It is the same `Arc` until the vault changes.
-    pub fn get(&self, site: &Site) -> Arc<Values> {
+    pub fn get(&self, site: &SessionPaths) -> Arc<Values> {
         let is_fresh = |latest: &&Latest| latest.checked.elapsed() < CHECK_INTERVAL;
         let fresh = self
             .latest
@@ -48,10 +48,10 @@ impl KnownValues {
         fresh.unwrap_or_else(|| may_block(|| self.check(site)))
     }
 
-    fn check(&self, site: &Site) -> Arc<Values> {
+    fn check(&self, site: &SessionPaths) -> Arc<Values> {
         let mut latest = self.latest.write();
         let version = FileVersion::at(self.vault.path());
-        if let Some(latest) = latest.as_mut().filter(|own| own.version == version) {
+        if let Some(latest) = latest.as_mut().filter(|latest| latest.version == version) {
             latest.checked = Instant::now();
             return Arc::clone(&latest.values);
         }
@@ -71,7 +71,7 @@ impl KnownValues {
 }
 
 /// The values of the user's secret variables.
-pub fn in_environment(site: &Site) -> Watchlist {
+pub fn in_environment(site: &SessionPaths) -> Watchlist {
     let mut values = Watchlist::default();
     for (name, value) in &site.variables {
         // A URL is known by the password in it, if at all.

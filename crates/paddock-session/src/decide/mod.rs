@@ -113,6 +113,7 @@ impl Decisions {
                 self.questions.ask(engine, &case.judged()).map_err(Halt::Wait)?.into()
             }
         };
+        tracing::trace!("{:?}: {}", case.outcome, self.state.shown(attempt.action).1);
         if case.outcome.enforcement != Enforcement::Blocked {
             return Ok(case);
         }

@@ -15,7 +15,7 @@ use paddock_policy::{
 };
 use paddock_sandbox::procfs;
 use paddock_secrets::config::Evidence;
-use paddock_store::memory::Memory;
+use paddock_store::memory::StateDb;
 use parking_lot::Mutex;
 
 use super::processes::Processes;
@@ -38,7 +38,7 @@ const STILL_SECRET: &str = "still-secret";
 /// Its parts lock only to look things up, and none of them can reach the session's state.
 pub struct HostFacts {
     pub dirs: Dirs,
-    pub db: Arc<Mutex<Memory>>,
+    pub db: Arc<Mutex<StateDb>>,
     pub secrets: Secrets,
     pub workspace: Workspace,
     pub registries: Registries,
@@ -55,7 +55,7 @@ impl HostFacts {
     /// Takes over the private folders of `setup`.
     pub fn new(setup: &mut Setup) -> anyhow::Result<Self> {
         let state_dir = &setup.dirs.state;
-        let db = Arc::new(Mutex::new(Memory::open(state_dir)));
+        let db = Arc::new(Mutex::new(StateDb::open(state_dir)));
         Ok(Self {
             dirs: setup.dirs.clone(),
             secrets: Secrets::new(&setup.engine, &setup.providers, state_dir)?,
@@ -163,7 +163,7 @@ impl Facts for Known<'_> {
                 .db
                 .lock()
                 .paths(STILL_SECRET)
-                .map_or(true, |all| all.iter().any(|(own, _)| own == path))
+                .map_or(true, |all| all.iter().any(|(listed, _)| listed == path))
         };
         self.host.workspace.git.tracked.contains(path) && !(is_secret_name(path) && is_forged())
     }
@@ -260,7 +260,11 @@ impl Facts for Known<'_> {
             });
             lines.flatten().collect()
         });
-        hosts.iter().filter(|(own, _)| *own == address).map(|(_, name)| name.clone()).collect()
+        hosts
+            .iter()
+            .filter(|(listed, _)| *listed == address)
+            .map(|(_, name)| name.clone())
+            .collect()
     }
 
     fn command_of(&self, tid: i32) -> Option<u64> {
@@ -268,7 +272,7 @@ impl Facts for Known<'_> {
         // An agent or a shell lives long, and does more than one thing.
         let program = procfs::program(pid)?;
         let name = program.file_name()?.to_str()?;
-        let is_agent = self.places.site().command.iter().any(|own| program.starts_with(own))
+        let is_agent = self.places.site().command.iter().any(|file| program.starts_with(file))
             || matches!(name, "node" | "bun");
         (!is_agent && !paddock_policy::shell::is_shell(name))
             .then_some(procfs::stat(pid).ok()?.started << 22 | pid as u64)

@@ -10,7 +10,7 @@ use data_encoding::HEXLOWER;
 use paddock_base::Trace;
 use paddock_policy::places::Places;
 use paddock_policy::{Signing, Target, shell};
-use paddock_store::memory::{FileVersion, Memory};
+use paddock_store::memory::{FileVersion, StateDb};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
@@ -38,7 +38,7 @@ impl Programs {
         target: &Target,
         file: &File,
         places: &Places,
-        db: &Mutex<Memory>,
+        db: &Mutex<StateDb>,
     ) -> Option<&'static str> {
         // Only root can have put a copy there, and a link to the original is seen through anyway.
         if target.signing == Signing::System {
@@ -49,21 +49,23 @@ impl Programs {
                 .filter_map(|name| Some((name, trusted(places, name)?.canonicalize().ok()?)));
             // A multi-call program does what its name says, so its content tells nothing.
             let found = found.filter(|(name, path)| {
-                path.file_name().and_then(|n| n.to_str()).is_some_and(|own| own.starts_with(name))
+                path.file_name()
+                    .and_then(|n| n.to_str())
+                    .is_some_and(|file_name| file_name.starts_with(name))
             });
             found
                 .filter_map(|(name, path)| Some((name, path.clone(), path.metadata().ok()?.len())))
                 .collect()
         });
         let size = target.size;
-        all.iter().filter(|(.., own)| *own == size).find_map(|(name, path, _)| {
+        all.iter().filter(|(.., length)| *length == size).find_map(|(name, path, _)| {
             let hash = self.hash(file, db)?;
             (self.hash(&File::open(path).ok()?, db)? == hash).then_some(*name)
         })
     }
 
     /// The hash of a program that was started, if its file is still what it was then.
-    pub fn hash_of(&self, target: &Target, db: &Mutex<Memory>) -> Option<String> {
+    pub fn hash_of(&self, target: &Target, db: &Mutex<StateDb>) -> Option<String> {
         let wanted = (target.device, target.inode, target.size, target.changed_ns);
         let known = self.hashes.lock().get(&wanted).copied();
         let fresh = || {
@@ -77,7 +79,7 @@ impl Programs {
         known.or_else(fresh).map(|hash| HEXLOWER.encode(&hash))
     }
 
-    fn hash(&self, file: &File, db: &Mutex<Memory>) -> Option<[u8; 32]> {
+    fn hash(&self, file: &File, db: &Mutex<StateDb>) -> Option<[u8; 32]> {
         let key @ (device, inode, size, changed_ns) =
             version(file).filter(|(_, _, size, _)| *size <= MAX_HASHED)?;
         if let Some(known) = self.hashes.lock().get(&key) {

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use paddock_base::Trace;
 use paddock_gateway::{Uplink, may_block};
-use paddock_policy::places::{Places, Site};
+use paddock_policy::places::{Places, SessionPaths};
 use paddock_policy::{Engine, Host, Origin, Rule};
 use paddock_services::registries::{self, Registry};
-use paddock_store::memory::Memory;
+use paddock_store::memory::StateDb;
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 use crate::files::read_file;
@@ -59,7 +59,7 @@ const KEEP_BRIEFLY: Duration = Duration::from_secs(600);
 const MAX_HOSTS: usize = 64;
 
 pub struct Registries {
-    db: Arc<Mutex<Memory>>,
+    db: Arc<Mutex<StateDb>>,
     state_dir: PathBuf,
     configured: OnceLock<Vec<Registry>>,
     known: OnceLock<RwLock<Known>>,
@@ -76,7 +76,7 @@ struct Known {
 }
 
 impl Registries {
-    pub fn new(db: Arc<Mutex<Memory>>, state_dir: &Path) -> Self {
+    pub fn new(db: Arc<Mutex<StateDb>>, state_dir: &Path) -> Self {
         Self {
             db,
             state_dir: state_dir.into(),
@@ -87,7 +87,7 @@ impl Registries {
         }
     }
 
-    pub fn configured(&self, site: &Site) -> &[Registry] {
+    pub fn configured(&self, site: &SessionPaths) -> &[Registry] {
         self.configured.get_or_init(|| {
             let paths = FILES.split_whitespace().map(|pattern| site.expand(pattern).0);
             let files: Vec<_> = paths
@@ -106,17 +106,17 @@ impl Registries {
         })
     }
 
-    pub fn is_index(&self, site: &Site, host: &Host, port: u16) -> bool {
+    pub fn is_index(&self, site: &SessionPaths, host: &Host, port: u16) -> bool {
         self.known(site).read().indexes.contains(&key(host, port))
     }
 
-    pub fn offer_downloads(&self, site: &Site, host: &Host, port: u16) -> bool {
+    pub fn offer_downloads(&self, site: &SessionPaths, host: &Host, port: u16) -> bool {
         let known = self.known(site).read();
         let key = key(host, port);
         known.indexes.contains(&key) || known.stores.contains(&key)
     }
 
-    pub fn learn_store(&self, site: &Site, host: &Host, port: u16) {
+    pub fn learn_store(&self, site: &SessionPaths, host: &Host, port: u16) {
         if !self.offer_downloads(site, host, port) {
             let mut known = self.known(site).write();
             if known.stores.len() < MAX_HOSTS && known.stores.insert(key(host, port)) {
@@ -176,22 +176,22 @@ impl Registries {
         self.is_complete.store(true, SeqCst);
     }
 
-    fn known(&self, site: &Site) -> &RwLock<Known> {
+    fn known(&self, site: &SessionPaths) -> &RwLock<Known> {
         self.known.get_or_init(|| {
             let key = self.cache_key(site);
             let stored = self.db.lock().cached(&key, paddock_store::now());
             let stored = stored.or_trace("reading the known registries").flatten();
             let mut known: Known =
                 stored.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-            known
-                .indexes
-                .extend(self.configured(site).iter().filter_map(|own| key_of(&own.origin)));
+            known.indexes.extend(
+                self.configured(site).iter().filter_map(|registry| key_of(&registry.origin)),
+            );
             self.is_complete.store(known.complete, SeqCst);
             RwLock::new(known)
         })
     }
 
-    fn store(&self, site: &Site, known: RwLockWriteGuard<Known>, keep: Duration) {
+    fn store(&self, site: &SessionPaths, known: RwLockWriteGuard<Known>, keep: Duration) {
         let json = serde_json::to_string(&*known).unwrap_or_default();
         drop(known);
         // Without the cache the next session just asks again.
@@ -201,7 +201,7 @@ impl Registries {
     }
 
     /// What was found holds only for these settings and these programs.
-    fn cache_key(&self, site: &Site) -> String {
+    fn cache_key(&self, site: &SessionPaths) -> String {
         let urls: Vec<_> =
             self.configured(site).iter().map(|registry| registry.url.as_str()).collect();
         format!(

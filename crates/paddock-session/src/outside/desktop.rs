@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use paddock_base::Trace;
-use paddock_policy::places::{Places, Site};
+use paddock_policy::places::{Places, SessionPaths};
 use parking_lot::Mutex;
 
 use super::{command, search_path};
@@ -16,11 +16,11 @@ const SIGNS: [&str; 4] = ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "WSL_DISTRO_N
 
 pub struct Desktop(Mutex<UnixStream>);
 
-pub fn has_browser(site: &Site) -> bool {
+pub fn has_browser(site: &SessionPaths) -> bool {
     SIGNS.iter().any(|name| site.variables.contains_key(*name))
 }
 
-pub fn has_notifications(site: &Site) -> bool {
+pub fn has_notifications(site: &SessionPaths) -> bool {
     site.variables.contains_key("DBUS_SESSION_BUS_ADDRESS")
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 use paddock_policy::Settings;
-use paddock_policy::places::{Private, Site};
+use paddock_policy::places::{Private, SessionPaths};
 use paddock_sandbox::overlays::{self, Layers, Overlays};
 use paddock_store::private::{self as store, Area, InUse};
 
@@ -34,7 +34,7 @@ pub struct Folders {
 
 impl Folders {
     /// Makes them ready. The real folders are still in sight until [`Folders::cover`].
-    pub fn prepare(dirs: &Dirs, site: &Site, settings: &Settings) -> Result<Self> {
+    pub fn prepare(dirs: &Dirs, site: &SessionPaths, settings: &Settings) -> Result<Self> {
         let workspace = site.workspace.as_deref().unwrap_or(Path::new(""));
         crate::dirs::make_private(&dirs.state)
             .with_context(|| format!("cannot create {}", dirs.state.display()))?;
@@ -66,7 +66,8 @@ impl Folders {
 
         // Tools keep compiled code in the temp folder too, under names that anyone can foresee.
         let temp = Links::default().resolve(&site.expand("$TMPDIR").0).0;
-        let is_projects = site.workspace.as_ref().is_some_and(|own| temp.starts_with(own));
+        let is_projects =
+            site.workspace.as_ref().is_some_and(|workspace| temp.starts_with(workspace));
         let temp = (!is_projects).then(|| area.temp_in(&temp).ok()).flatten();
         variables.extend(temp.iter().map(|temp| ("TMPDIR".into(), temp.into())));
 
@@ -85,7 +86,8 @@ impl Folders {
 
     /// From here on this process sees the overlays in place of the real folders.
     pub fn cover(&self) -> Result<()> {
-        let covered = self.overlays.as_ref().map(|own| own.cover(&self.places.exceptions));
+        let covered =
+            self.overlays.as_ref().map(|overlays| overlays.cover(&self.places.exceptions));
         covered.unwrap_or(Ok(())).context(
             "cannot lay this workspace's private folders over your caches; try `paddock clean`",
         )
@@ -97,13 +99,13 @@ impl Folders {
     }
 
     pub fn is_only_in_layer(&self, path: &Path) -> bool {
-        self.overlays.as_ref().is_some_and(|own| !own.exists_outside(path))
+        self.overlays.as_ref().is_some_and(|overlays| !overlays.exists_outside(path))
     }
 
     /// The session changes `path`.
     pub fn note(&self, path: &Path) {
-        let own = &self.places;
-        let mut folders = own.overlaid.iter().chain(&own.stand_ins);
+        let places = &self.places;
+        let mut folders = places.overlaid.iter().chain(&places.stand_ins);
         let starts = |folder: &PathBuf| {
             path.as_os_str().as_encoded_bytes().starts_with(folder.as_os_str().as_encoded_bytes())
         };
@@ -126,7 +128,7 @@ impl Folders {
 }
 
 /// How they would be for a session that started now and got its overlays. It changes nothing.
-pub fn foreseen(site: &Site, settings: &Settings) -> Private {
+pub fn foreseen(site: &SessionPaths, settings: &Settings) -> Private {
     let plan = Plan::new(site, settings);
     let overlaid = if settings.private.overlay { plan.folders() } else { Vec::new() };
     Private { exceptions: plan.exceptions(&overlaid), overlaid, ..Private::default() }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use paddock_policy::Settings;
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use paddock_policy::places::caches::{CACHES, Cache};
 
 use super::is_within;
@@ -39,14 +39,15 @@ pub struct Found {
 }
 
 impl Plan {
-    pub fn new(site: &Site, settings: &Settings) -> Self {
+    pub fn new(site: &SessionPaths, settings: &Settings) -> Self {
         let mut links = Links::default();
         let mut resolve = |pattern: &str| match site.expand(pattern) {
             (root, None) => links.resolve(&root),
             (root, Some(_)) => (links.resolve(&root).0.join("*"), false),
         };
         let granted = settings.files.write.iter().chain(&settings.files.delete);
-        let granted = granted.chain(&settings.agent.state).map(|own| resolve(own.as_str()).0);
+        let granted =
+            granted.chain(&settings.agent.state).map(|pattern| resolve(pattern.as_str()).0);
         let mut real: Vec<_> = granted.collect();
         let work: Vec<_> = site.workspace.iter().chain(&site.git_dirs).cloned().collect();
         let is_wanted = |folder: &PathBuf| {
@@ -63,12 +64,14 @@ impl Plan {
             let is_used = exists || is_fixed || cache.home == "$PNPM_HOME" && uses_pnpm(site);
             caches.extend((!folders.is_empty()).then_some(Found { cache, home, folders, is_used }));
         }
-        let agents = settings.agent.private.iter().map(|own| resolve(own.as_str()).0);
+        let agents = settings.agent.private.iter().map(|pattern| resolve(pattern.as_str()).0);
         let agents = agents.filter(is_wanted).collect();
-        let socket = site.variables.get("SSH_AUTH_SOCK").map(|own| resolve(own));
+        let socket = site.variables.get("SSH_AUTH_SOCK").map(|path| resolve(path));
         real.extend(socket.filter(|(_, exists)| *exists).map(|(path, _)| path));
         real.extend(work);
-        real.extend(site.own.iter().filter(|own| own.exists() && !own.is_symlink()).cloned());
+        real.extend(
+            site.paddocks.iter().filter(|path| path.exists() && !path.is_symlink()).cloned(),
+        );
         Self { caches, agents, real }
     }
 
@@ -102,8 +105,9 @@ fn outermost(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
 }
 
 /// pnpm holds a project to the path of its store, which must therefore be the real one from the start.
-fn uses_pnpm(site: &Site) -> bool {
-    let holds = |name: &str| site.workspace.as_ref().is_some_and(|own| own.join(name).exists());
+fn uses_pnpm(site: &SessionPaths) -> bool {
+    let holds =
+        |name: &str| site.workspace.as_ref().is_some_and(|workspace| workspace.join(name).exists());
     let is_installed = || {
         let mut folders = site.variables.get("PATH").into_iter().flat_map(|path| path.split(':'));
         folders.any(|folder| Path::new(folder).join("pnpm").exists())
@@ -112,12 +116,12 @@ fn uses_pnpm(site: &Site) -> bool {
 }
 
 /// Has `site` find the caches where the tools' own settings put them.
-pub fn follow_tools_settings(site: &mut Site) {
+pub fn follow_tools_settings(site: &mut SessionPaths) {
     for (file, keys) in MOVING {
         let Ok(content) = read_file(&site.expand(file).0, 1 << 20) else { continue };
         let text = String::from_utf8_lossy(&content);
         for (key, value) in text.lines().rev().filter_map(|line| line.split_once('=')) {
-            let Some((_, variable)) = keys.iter().find(|(own, _)| *own == key.trim()) else {
+            let Some((_, variable)) = keys.iter().find(|(known, _)| *known == key.trim()) else {
                 continue;
             };
             let value = value.trim().trim_matches('"').replace("${HOME}", "~");

@@ -5,7 +5,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use paddock_policy::places::Site;
+use paddock_base::Trace;
+use paddock_policy::places::SessionPaths;
 use rustix::fs::{Mode, OFlags};
 
 use super::is_within;
@@ -16,7 +17,7 @@ pub fn prepare(
     plan: &Plan,
     overlaid: &[PathBuf],
     root: &Path,
-    site: &Site,
+    site: &SessionPaths,
 ) -> io::Result<Vec<(String, OsString)>> {
     crate::dirs::make_private(root)?;
     let mut variables = Vec::new();
@@ -37,7 +38,7 @@ pub fn prepare(
 }
 
 /// Whether its place follows from a variable that is set for another cache.
-fn follows_another(found: &Found, site: &Site) -> bool {
+fn follows_another(found: &Found, site: &SessionPaths) -> bool {
     let is_derived = matches!(
         found.cache.home,
         "$PIP_CACHE_DIR"
@@ -51,7 +52,7 @@ fn follows_another(found: &Found, site: &Site) -> bool {
     is_derived && set.is_none_or(|value| !value.starts_with('/'))
 }
 
-fn assignments(list: &str, folder: &Path, site: &Site) -> Vec<(String, OsString)> {
+fn assignments(list: &str, folder: &Path, site: &SessionPaths) -> Vec<(String, OsString)> {
     let assignment = |text: &str| {
         let (name, value) = text.split_once('=')?;
         let (before, after) = value.split_once("{}")?;
@@ -81,7 +82,8 @@ fn link(found: &Found, root: &Path, name: &Path) {
         for entry in entries.iter().filter(|entry| found.home.join(entry).exists()) {
             let place = name.join(entry);
             if let (Ok(folder), Some(last)) = (folder_of(root, &place), place.file_name()) {
-                let _ = rustix::fs::symlinkat(found.home.join(entry), folder, last);
+                rustix::fs::symlinkat(found.home.join(entry), folder, last)
+                    .or_trace("linking into a cache");
             }
         }
     }
@@ -92,7 +94,7 @@ fn folder_of(root: &Path, place: &Path) -> io::Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let mut folder = rustix::fs::open(root, flags, Mode::empty())?;
     for name in place.parent().into_iter().flatten() {
-        let _ = rustix::fs::mkdirat(folder.as_fd(), name, Mode::RWXU);
+        rustix::fs::mkdirat(folder.as_fd(), name, Mode::RWXU).or_trace("making a stand-in");
         folder = rustix::fs::openat(folder.as_fd(), name, flags, Mode::empty())?;
     }
     Ok(folder)

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Error, Result, bail};
 use paddock_base::Trace;
 use paddock_fleet::{Config, InForce};
-use paddock_policy::places::{Private, Site};
+use paddock_policy::places::{Private, SessionPaths};
 use paddock_policy::settings::{Layer, Stack};
 use paddock_policy::{Engine, Settings};
 
@@ -84,7 +84,8 @@ impl Setup {
         let (mut settings, bundle) = under_fleet(stack, &dirs, &request, &mut notices)?;
 
         private::follow_tools_settings(&mut site);
-        let own_data = settings.agent.projects.iter().flat_map(|data| projects::own(data, &site));
+        let own_data =
+            settings.agent.projects.iter().flat_map(|data| projects::of_workspace(data, &site));
         settings.agent.state.extend(own_data.collect::<Vec<_>>());
         let by_project =
             settings.agent.projects.iter().map(|data| site.expand(data.folder.as_str()).0);
@@ -109,9 +110,9 @@ impl Setup {
             providers.push(Provider { url: settings.llm.url(), variable });
         }
         site.providers = providers.iter().map(|provider| provider.url.clone()).collect();
-        site.own.extend(request.reserved.iter().cloned());
+        site.paddocks.extend(request.reserved.iter().cloned());
         let socket = settings.listen.socket.as_ref().map(|path| site.expand(path.as_str()).0);
-        site.own.extend(socket.map(|path| links.resolve(&path).0));
+        site.paddocks.extend(socket.map(|path| links.resolve(&path).0));
         let engine = Engine::new(settings, site, &mut |path| links.resolve(path));
         Ok(Self { dirs, request, profile, engine, notices, bundle, providers, private, desktop })
     }
@@ -120,7 +121,7 @@ impl Setup {
 fn read_layers(
     dirs: &Dirs,
     profile: &str,
-    site: &Site,
+    site: &SessionPaths,
     request: &Request,
     notices: &mut Vec<String>,
 ) -> Result<Stack> {
@@ -180,7 +181,7 @@ fn under_fleet(
 /// Makes what a command needs before it starts.
 fn prepare_start(
     dirs: &Dirs,
-    site: &Site,
+    site: &SessionPaths,
     settings: &Settings,
     notices: &mut Vec<String>,
 ) -> Result<(Folders, Option<Arc<Desktop>>)> {
@@ -216,8 +217,8 @@ pub fn extra_roots(engine: &Engine) -> Vec<PathBuf> {
 }
 
 /// Failing here only means that programs which the agent fetches cannot be run.
-fn make_agents_folders(settings: &Settings, site: &Site) {
-    let state = settings.agent.state.iter().filter(|own| own.as_str().ends_with('/'));
+fn make_agents_folders(settings: &Settings, site: &SessionPaths) {
+    let state = settings.agent.state.iter().filter(|pattern| pattern.as_str().ends_with('/'));
     for pattern in state.chain(&settings.agent.folders) {
         if let (folder, None) = site.expand(pattern.as_str()) {
             crate::dirs::make_private(&folder).or_trace("making an agent's folder");
@@ -248,9 +249,9 @@ pub fn read_settings(path: &Path) -> Result<Option<String>> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             // The restrictions in it would be dropped in silence.
             let nearest =
-                path.ancestors().find_map(|own| Some((own, own.symlink_metadata().ok()?)));
+                path.ancestors().find_map(|above| Some((above, above.symlink_metadata().ok()?)));
             if let Some((link, _)) =
-                nearest.filter(|(own, about)| about.is_symlink() && !own.exists())
+                nearest.filter(|(above, about)| about.is_symlink() && !above.exists())
             {
                 bail!("{} is a link that leads nowhere; mend or remove it", link.display());
             }

@@ -25,14 +25,14 @@ const BUILT_IN: [(&str, &str, &str); 6] = [
 /// All profiles, the user's own last.
 pub fn names(dirs: &Dirs) -> Vec<String> {
     let mut names: Vec<_> = BUILT_IN.iter().map(|(name, ..)| (*name).to_owned()).collect();
-    let own: Vec<_> = own_names(dirs).into_iter().filter(|name| !names.contains(name)).collect();
-    names.extend(own);
+    let users: Vec<_> = own_names(dirs).into_iter().filter(|name| !names.contains(name)).collect();
+    names.extend(users);
     names
 }
 
 /// The text of a profile that ships with Paddock.
 pub fn built_in(name: &str) -> Option<&'static str> {
-    BUILT_IN.iter().find(|(own, ..)| *own == name).map(|(.., text)| *text)
+    BUILT_IN.iter().find(|(known, ..)| *known == name).map(|(.., text)| *text)
 }
 
 /// Where the user's profile of this name is, or would be. It adds to a built-in one of that name.
@@ -48,36 +48,38 @@ pub(crate) fn choose(dirs: &Dirs, program: Option<&OsStr>) -> Result<String> {
     for name in own_names(dirs) {
         let layer = read_layer(&own_file(dirs, &name))?.unwrap_or_default();
         let commands = layer.get("agent.commands").and_then(|list| list.as_array());
-        if commands.is_some_and(|list| list.iter().any(|own| own.as_str() == Some(command))) {
+        if commands.is_some_and(|list| list.iter().any(|listed| listed.as_str() == Some(command))) {
             return Ok(name);
         }
     }
     Ok(BUILT_IN
         .iter()
-        .find(|(_, own, _)| *own == command)
+        .find(|(_, known, _)| *known == command)
         .map_or(GENERIC, |(name, ..)| name)
         .into())
 }
 
 /// The layers of a profile and of those that it extends, the base first.
 pub fn layers(dirs: &Dirs, name: &str) -> Result<Vec<Layer>> {
-    let (mut layers, mut seen, mut next) = (Vec::new(), Vec::new(), Some(name.to_owned()));
+    let mut layers = Vec::new();
+    let mut seen = Vec::new();
+    let mut next = Some(name.to_owned());
     while let Some(name) = next.take() {
         if seen.contains(&name) {
             bail!("the profile `{name}` extends itself; remove one `agent.extends`");
         }
-        let own = if name.contains('/') { None } else { read_layer(&own_file(dirs, &name))? };
+        let users = if name.contains('/') { None } else { read_layer(&own_file(dirs, &name))? };
         let shipped =
             built_in(&name).map(Layer::built_in).transpose().map_err(anyhow::Error::msg)?;
-        if own.is_none() && shipped.is_none() {
+        if users.is_none() && shipped.is_none() {
             bail!("there is no profile `{name}`; choose one of {}", names(dirs).join(", "));
         }
-        let extends = own.as_ref().and_then(|layer| layer.get("agent.extends")?.as_str());
+        let extends = users.as_ref().and_then(|layer| layer.get("agent.extends")?.as_str());
         next = extends
             .filter(|base| *base != name)
             .or((name != GENERIC).then_some(GENERIC))
             .map(String::from);
-        layers.extend(own.into_iter().chain(shipped));
+        layers.extend(users.into_iter().chain(shipped));
         seen.push(name);
     }
     layers.reverse();

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use paddock_policy::pattern::normalize;
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use paddock_store::marks::PathSet;
 
 use crate::dirs::Dirs;
@@ -44,13 +44,13 @@ pub fn workspace_around(folder: &Path, dirs: &Dirs) -> anyhow::Result<Option<Pat
     let is_shared =
         |folder: &Path| fs::metadata(folder).is_ok_and(|about| about.mode() & 0o1002 == 0o1002);
     let mut candidates = folder.ancestors().take_while(|above| !dirs.home.starts_with(above));
-    let Some(own) = candidates.clone().next() else { return Ok(None) };
+    let Some(nearest) = candidates.clone().next() else { return Ok(None) };
     let top = candidates
         .clone()
         .find(|above| above.join(".git").symlink_metadata().is_ok() && !is_shared(above))
-        .unwrap_or(own);
+        .unwrap_or(nearest);
     // A work tree does not become part of the one around it because a session removed its `.git`.
-    let boundaries = if top == own { None } else { PathSet::boundaries(&dirs.state).read()? };
+    let boundaries = if top == nearest { None } else { PathSet::boundaries(&dirs.state).read()? };
     let is_top =
         |above: &&Path| *above == top || boundaries.iter().flatten().any(|root| root == above);
     Ok(candidates.find(is_top).map(Path::to_owned))
@@ -61,20 +61,20 @@ pub fn find(
     workspace: Option<PathBuf>,
     program: Option<&OsStr>,
     links: &mut Links,
-) -> Site {
+) -> SessionPaths {
     let variables: HashMap<_, _> = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect();
     // Other sessions may run with other XDG variables, or none.
     let usual = [".config/paddock", ".local/state/paddock"].map(|path| dirs.home.join(path));
-    let own = [&dirs.config, &dirs.state]
+    let paddocks = [&dirs.config, &dirs.state]
         .into_iter()
         .chain(&usual)
         .flat_map(|path| [path.clone(), links.resolve(path).0]);
-    let mut own: Vec<_> = own.collect();
-    own.push(links.resolve(&dirs.config_file()).0);
-    own.sort_unstable();
-    own.dedup();
+    let mut paddocks: Vec<_> = paddocks.collect();
+    paddocks.push(links.resolve(&dirs.config_file()).0);
+    paddocks.sort_unstable();
+    paddocks.dedup();
     let named = ROOT_VARIABLES
         .iter()
         .filter_map(|name| variables.get(*name))
@@ -83,10 +83,10 @@ pub fn find(
     let mut roots: Vec<_> =
         system_roots().into_iter().chain([dirs.authority_file()]).chain(named).collect();
     roots.dedup();
-    Site {
+    SessionPaths {
         home: dirs.home.clone(),
         git_dirs: workspace.as_deref().map(git_dirs).unwrap_or_default(),
-        own,
+        paddocks,
         support: [links.resolve(&dirs.support).0]
             .into_iter()
             .chain(std::env::current_exe())
@@ -145,8 +145,10 @@ fn command_files(
     let Some(found) = found.filter(|path| !path.starts_with("/usr/bin")) else { return Vec::new() };
     // A link in the workspace may be an earlier session's, and widens nothing.
     let named = std::path::absolute(&found).map(|path| normalize(&path, &path)).unwrap_or_default();
-    let Some(real) =
-        found.canonicalize().ok().filter(|_| !workspace.is_some_and(|own| named.starts_with(own)))
+    let Some(real) = found
+        .canonicalize()
+        .ok()
+        .filter(|_| !workspace.is_some_and(|root| named.starts_with(root)))
     else {
         return Vec::new();
     };

@@ -30,57 +30,57 @@ impl Environment {
         let HostFacts { private, dirs, .. } = facts;
         let credentials = &facts.secrets.bindings;
         let settings = setup.engine.settings();
-        let mut own = Self::default();
+        let mut built = Self::default();
         let known = known::in_environment(setup.engine.places().site());
         for (name, value) in std::env::vars_os() {
             let text = name.to_string_lossy().into_owned();
             let is_proxy = PROXY_VARIABLES.iter().any(|proxy| proxy.eq_ignore_ascii_case(&text));
             if is_passed(settings, &text) {
-                own.variables.push((name, value));
+                built.variables.push((name, value));
             } else if credentials.placeholder_for(&text).is_none() && !is_proxy {
                 match scrubbed(&text, &value, &known, credentials, &setup.engine) {
                     Some(scrubbed) => {
-                        own.replaced.extend((scrubbed != value).then_some(text));
-                        own.variables.push((name, scrubbed));
+                        built.replaced.extend((scrubbed != value).then_some(text));
+                        built.variables.push((name, scrubbed));
                     }
-                    None => own.withheld.push(text),
+                    None => built.withheld.push(text),
                 }
             }
         }
         for (name, placeholder) in credentials.variables() {
-            own.set(name, placeholder);
-            own.replaced.push(name.to_owned());
+            built.set(name, placeholder);
+            built.replaced.push(name.to_owned());
         }
         let bundle = system_roots().unwrap_or_else(|| dirs.authority_file());
-        own.default_to(ROOT_VARIABLES[0], dirs.authority_file());
-        ROOT_VARIABLES[1..].iter().for_each(|name| own.default_to(name, &bundle));
-        settings.agent.variables.iter().for_each(|(name, value)| own.default_to(name, value));
+        built.default_to(ROOT_VARIABLES[0], dirs.authority_file());
+        ROOT_VARIABLES[1..].iter().for_each(|name| built.default_to(name, &bundle));
+        settings.agent.variables.iter().for_each(|(name, value)| built.default_to(name, value));
         if let (Some((_, path)), Some(folder)) =
-            (own.variables.iter_mut().find(|(name, _)| name == "PATH"), dirs.opener().parent())
+            (built.variables.iter_mut().find(|(name, _)| name == "PATH"), dirs.opener().parent())
         {
             path.extend([":".as_ref(), folder.as_os_str()]);
         }
         // Chromium keeps its crash reports in the browser's profile, which is barred. Without a
         // folder for them it does not start where Yama is on.
         let crashes = std::env::temp_dir().join(format!("paddock-crashes-{session}"));
-        own.default_to("BREAKPAD_DUMP_LOCATION", crashes);
+        built.default_to("BREAKPAD_DUMP_LOCATION", crashes);
         for (name, value) in private.iter().flat_map(|folders| &folders.variables) {
             // npm and pnpm read theirs in any case, and it is unsure which of two would count.
-            own.variables.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
-            own.set(name, value);
+            built.variables.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
+            built.set(name, value);
         }
-        own.set("BROWSER", dirs.opener());
-        own.set("PADDOCK_SESSION", session);
-        own
+        built.set("BROWSER", dirs.opener());
+        built.set("PADDOCK_SESSION", session);
+        built
     }
 
     fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.variables.retain(|(own, _)| own != name);
+        self.variables.retain(|(known, _)| known != name);
         self.variables.push((name.into(), value.into()));
     }
 
     fn default_to(&mut self, name: &str, value: impl Into<OsString>) {
-        if !self.variables.iter().any(|(own, value)| own == name && !value.is_empty()) {
+        if !self.variables.iter().any(|(known, value)| known == name && !value.is_empty()) {
             self.set(name, value);
         }
     }
@@ -135,7 +135,7 @@ pub fn command(setup: &mut Setup) -> Vec<OsString> {
     let mut command = setup.request.command.clone();
     let is_agent =
         command.first().and_then(|program| std::path::Path::new(program).file_name()?.to_str());
-    if !is_agent.is_some_and(|name| agent.commands.iter().any(|own| own == name)) {
+    if !is_agent.is_some_and(|name| agent.commands.iter().any(|command| command == name)) {
         return command;
     }
     for addition in &agent.arguments {
@@ -145,7 +145,7 @@ pub fn command(setup: &mut Setup) -> Vec<OsString> {
             .iter()
             .skip(1)
             .filter_map(|argument| argument.to_str()?.split('=').next());
-        if !given.any(|argument| addition.unless.iter().any(|own| own == argument)) {
+        if !given.any(|argument| addition.unless.iter().any(|flag| flag == argument)) {
             command.splice(1..1, addition.add.iter().map(OsString::from));
             setup.notices.push(format!("{} ({})", addition.reason, addition.add.join(" ")));
         }

@@ -43,7 +43,8 @@ struct Holding {
 
 /// Holds still the session that writes the journal `journal`, if one does.
 pub fn hold(dirs: &Dirs, journal: &str) -> Result<Held> {
-    let is_running = || paddock_undo::session(&dirs.state, journal).filter(|own| own.running);
+    let is_running =
+        || paddock_undo::session(&dirs.state, journal).filter(|session| session.running);
     let Some(running) = is_running() else { return Ok(Held(None)) };
     let is_its = |id: &str| id == journal || agents_journal(id) == journal;
     let seat = seats::list(&dirs.state)?.into_iter().find(|seat| is_its(&seat.id));

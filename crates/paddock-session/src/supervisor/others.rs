@@ -96,7 +96,8 @@ fn tell_all(dirs: &Dirs, number: i32) -> Result<()> {
 pub(super) fn find(dirs: &Dirs, seat: &SeatInfo) -> Result<Option<std::os::fd::OwnedFd>> {
     let supervisor =
         Pid::from_raw(seat.pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
-    let is_held =
-        seats::list(&dirs.state)?.iter().any(|own| own.id == seat.id && own.pid == seat.pid);
+    let is_held = seats::list(&dirs.state)?
+        .iter()
+        .any(|listed| listed.id == seat.id && listed.pid == seat.pid);
     Ok(supervisor.filter(|_| is_held))
 }

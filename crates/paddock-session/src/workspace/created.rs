@@ -34,7 +34,7 @@ impl CreatedFiles {
                 .private
                 .temp
                 .as_ref()
-                .is_some_and(|own| path.parent().is_some_and(|up| up.starts_with(own)))
+                .is_some_and(|temp| path.parent().is_some_and(|up| up.starts_with(temp)))
             || is_temp(places, path)
                 && path.ancestors().skip(1).any(|folder| self.0.contains(folder))
     }
@@ -50,7 +50,8 @@ impl CreatedFiles {
             }
             Change::Rename { old, new, exchange } => {
                 let is_own = was_plain || self.includes(old, places);
-                let (moved, displaced) = (self.take_beneath(old), self.take_beneath(new));
+                let moved = self.take_beneath(old);
+                let displaced = self.take_beneath(new);
                 let rebase = |paths: Vec<PathBuf>, from: &Path, to: &Path| -> Vec<PathBuf> {
                     paths
                         .iter()

@@ -43,12 +43,13 @@ impl HardLinks {
             names.extend(found.get(&about.ino()).into_iter().flatten().cloned());
         }
         // A name that comes or goes meanwhile changes the time.
-        let identity = |own: &Metadata| (own.dev(), own.ino(), own.ctime(), own.ctime_nsec());
+        let identity =
+            |about: &Metadata| (about.dev(), about.ino(), about.ctime(), about.ctime_nsec());
         let counts = |name: &&PathBuf| {
             let is_open = *name == path || places.is_writable(name) && places.is_plain(name, facts);
             is_open
                 && name.canonicalize().is_ok_and(|real| real == **name)
-                && name.symlink_metadata().is_ok_and(|own| identity(&own) == identity(&about))
+                && name.symlink_metadata().is_ok_and(|about| identity(&about) == identity(&about))
         };
         names.iter().filter(counts).count() as u64 == about.nlink()
     }

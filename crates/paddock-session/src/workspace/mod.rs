@@ -7,7 +7,7 @@ pub mod removed;
 
 use std::path::Path;
 
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use parking_lot::RwLock;
 
 use self::created::CreatedFiles;
@@ -23,7 +23,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn new(site: &Site, state_dir: &Path) -> Self {
+    pub fn new(site: &SessionPaths, state_dir: &Path) -> Self {
         Self {
             git: Git::open(site, state_dir),
             created: RwLock::default(),

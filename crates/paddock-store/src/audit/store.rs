@@ -147,7 +147,8 @@ pub fn put_mark(db: &Connection, key: &Key, name: &str, link: &Link) -> Result<(
 }
 
 pub fn rolled_back(head: &Link, seen: &Link) -> Error {
-    let (first, last) = (head.position + 1, seen.position);
+    let first = head.position + 1;
+    let last = seen.position;
     let damage =
         format!("record {first} was removed, with all up to {last}: this is an older copy");
     Error::Quarantined { damage }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::Memory;
+use super::StateDb;
 use crate::error::Result;
 use crate::{DAY, micros};
 
@@ -22,7 +22,7 @@ const SECOND: i64 = 1_000_000;
 /// Kept at least this long, since another session may have a longer window for the same service.
 const MIN_RETENTION: i64 = 32 * DAY;
 
-/// The answer to [`Memory::reserve`].
+/// The answer to [`StateDb::reserve`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Reservation {
@@ -48,7 +48,7 @@ pub struct Usage {
     pub used: u64,
 }
 
-impl Memory {
+impl StateDb {
     /// Spends `weight` if it fits within every `(window, limit)`.
     pub fn reserve(
         &self,

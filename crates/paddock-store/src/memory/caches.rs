@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rusqlite::OptionalExtension;
 
-use super::Memory;
+use super::StateDb;
 use crate::error::Result;
 
 pub const SCHEMA: &str = "
@@ -38,7 +38,7 @@ impl FileVersion {
     }
 }
 
-impl Memory {
+impl StateDb {
     /// The SHA-256 remembered for exactly this version.
     pub fn hash(&self, file: &FileVersion) -> Result<Option<[u8; 32]>> {
         let sql = "SELECT sha256 FROM hashes WHERE (device, inode, size, changed) = (?, ?, ?, ?)";

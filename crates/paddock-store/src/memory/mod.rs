@@ -23,12 +23,12 @@ const VERSION: u32 = 1;
 
 /// The second database of a state folder. A forked child must neither use nor drop it.
 #[derive(Debug)]
-pub struct Memory {
+pub struct StateDb {
     path: PathBuf,
     db: OnceCell<Connection>,
 }
 
-impl Memory {
+impl StateDb {
     /// Names the database. It is opened, or created, at first use.
     pub fn open(state_dir: &Path) -> Self {
         Self { path: state_dir.join("memory.db"), db: OnceCell::new() }

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 
-use super::Memory;
+use super::StateDb;
 use crate::DAY;
 use crate::error::{Error, Result};
 
@@ -38,7 +38,7 @@ pub struct Reputation {
     pub updated: i64,
 }
 
-impl Memory {
+impl StateDb {
     /// Records one answer for all of `keys`.
     pub fn observe(
         &self,

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Memory;
+use super::StateDb;
 use crate::error::{Error, Result};
 use crate::sqlite;
 
@@ -58,7 +58,7 @@ pub struct Token {
     pub parent: Option<i64>,
 }
 
-impl Memory {
+impl StateDb {
     /// Makes a token. Its secret is returned here and never again.
     pub fn create_token(&self, new: &NewToken, now: i64) -> Result<(Token, SecretString)> {
         crate::check_name("a token's name", &new.name)?;

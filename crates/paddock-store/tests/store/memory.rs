@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use paddock_store::memory::{FileVersion, Memory, Outcome, Reservation, Usage};
+use paddock_store::memory::{FileVersion, Outcome, Reservation, StateDb, Usage};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -14,9 +14,9 @@ const SECOND: i64 = 1_000_000;
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
 
-pub fn new_memory() -> (TempDir, Memory) {
+pub fn new_memory() -> (TempDir, StateDb) {
     let state = TempDir::new().unwrap();
-    let memory = Memory::open(state.path());
+    let memory = StateDb::open(state.path());
     (state, memory)
 }
 
@@ -26,7 +26,7 @@ fn it_opens_lazily_and_refuses_a_newer_format() {
     assert!(!memory.path().exists());
     assert_eq!(memory.score("p", "k", 0).unwrap(), 0.0);
     edit(memory.path(), "PRAGMA user_version = 2");
-    let error = Memory::open(state.path()).score("p", "k", 0).unwrap_err();
+    let error = StateDb::open(state.path()).score("p", "k", 0).unwrap_err();
     assert_eq!(error.code(), "store_format_newer");
 }
 
@@ -102,14 +102,14 @@ fn a_budget_slides_and_says_when_to_retry() {
     assert_eq!(reserve(2, 61), Reservation::Granted);
     assert_ne!(reserve(1, -9000), Reservation::Granted);
     assert_eq!(memory.reserve("other", 5, &limits, 0).unwrap(), Reservation::Granted);
-    let usage = Memory::open(state.path()).usage("s", &limits, 71 * SECOND).unwrap();
+    let usage = StateDb::open(state.path()).usage("s", &limits, 71 * SECOND).unwrap();
     assert_eq!((usage[0].used, usage[1].used), (2, 7));
 }
 
 #[test]
 fn many_processes_never_overspend_nor_lose_an_answer() {
     if let Some((state, _)) = as_child() {
-        let memory = Memory::open(&state);
+        let memory = StateDb::open(&state);
         for _ in 0..10 {
             memory.observe("p", &["k"], Outcome::Approved(1.0), 0).unwrap();
             if memory.reserve("s", 1, &[(HOUR, 100)], 0).unwrap() == Reservation::Granted {

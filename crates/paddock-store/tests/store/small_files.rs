@@ -6,7 +6,7 @@ use std::path::Path;
 
 use paddock_store::audit::Log;
 use paddock_store::canaries::{self, Canary};
-use paddock_store::memory::{Memory, Outcome};
+use paddock_store::memory::{Outcome, StateDb};
 use paddock_store::vault::Vault;
 use paddock_store::{seats, trust};
 use tempfile::TempDir;
@@ -50,7 +50,7 @@ fn racing_processes_lose_no_update_and_leave_only_private_files() {
         canaries::add(&state, &name, "planted").unwrap();
         trust::accept(&state, Path::new(&name), b"content").unwrap();
         Vault::open(&state).set(&name, &"secret".into()).unwrap();
-        Memory::open(&state).observe("p", &["k"], Outcome::Approved(1.0), 0).unwrap();
+        StateDb::open(&state).observe("p", &["k"], Outcome::Approved(1.0), 0).unwrap();
         seats::take(&state, 64, &Default::default()).unwrap();
         return run(&Log::open(&state).unwrap(), &session(&name), &[record("/x")]);
     }

@@ -49,7 +49,8 @@ impl Desk {
     fn new() -> Self {
         let mut question = example("key");
         question.choices.extend([Answer::Mask, Answer::Terminate].map(|a| (a, String::new())));
-        let (mut gate, now) = (Gate::default(), Instant::now());
+        let mut gate = Gate::default();
+        let now = Instant::now();
         gate.guard.visible(now);
         Self { gate, question: Some(question), now, choices: Vec::new() }
     }
@@ -186,7 +187,8 @@ proptest! {
 
     #[test]
     fn without_a_question_every_byte_passes_at_once(chunks in chunks()) {
-        let (mut desk, mut sent) = (Desk::new().close(), Vec::new());
+        let mut desk = Desk::new().close();
+let mut sent = Vec::new();
         for (chunk, delay) in chunks {
             desk = desk.wait(delay).send(&chunk);
             sent.extend(chunk);

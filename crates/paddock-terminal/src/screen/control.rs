@@ -60,7 +60,8 @@ impl State {
             }
             _ => {
                 let mut arguments = numbers(body, b';').map(usize::from);
-                let (first, second) = (arguments.next(), arguments.next());
+                let first = arguments.next();
+                let second = arguments.next();
                 self.move_or_edit(last, first.unwrap_or(0), second.unwrap_or(0));
             }
         }
@@ -87,7 +88,8 @@ impl State {
         let n = first.max(1);
         let row = self.cursor.row;
         let col = self.column();
-        let (rows, cols) = (self.size.rows, self.size.cols);
+        let rows = self.size.rows;
+        let cols = self.size.cols;
         let region = self.region.clone();
         let columns = self.columns();
         let blank = self.blank();
@@ -191,7 +193,8 @@ impl State {
         let mut pen = saved.pen;
         pen.link = self.cursor.pen.link;
         // The window may have shrunk since.
-        let (row, col) = (saved.row.min(self.size.rows - 1), saved.col.min(self.size.cols));
+        let row = saved.row.min(self.size.rows - 1);
+        let col = saved.col.min(self.size.cols);
         self.cursor = Cursor { row, col, pen, ..saved };
     }
 

@@ -55,7 +55,8 @@ impl Screen {
             }
         } else if state.region.len() < state.size.rows {
             // The cursor has come to the last row, which may lie below the region.
-            let (top, bottom) = (state.region.start + 1, state.region.end);
+            let top = state.region.start + 1;
+            let bottom = state.region.end;
             out += &format!("\n\x1b[A\x1b7\x1b[{top};{bottom}r\x1b8");
         }
         out.extend(state.palette.replay());
@@ -134,7 +135,8 @@ impl State {
         if let Some(margins) = &self.margins {
             *out += &format!("\x1b[?69h\x1b[{};{}s", margins.start + 1, margins.end);
         }
-        let (mut top, mut left) = (0, 0);
+        let mut top = 0;
+        let mut left = 0;
         if self.cursor.origin {
             *out += "\x1b[?6h";
             (top, left) = (self.region.start, self.columns().start);
@@ -146,8 +148,10 @@ impl State {
         };
         let last = cells.iter().rposition(|cell| cell.base != RIGHT_HALF);
         let last = last.filter(|_| cells.len() == self.size.cols);
-        let (row, col) = (self.cursor.row, last.unwrap_or(self.column()));
-        let (row, col) = (row.saturating_sub(top) + 1, col.saturating_sub(left) + 1);
+        let row = self.cursor.row;
+        let col = last.unwrap_or(self.column());
+        let row = row.saturating_sub(top) + 1;
+        let col = col.saturating_sub(left) + 1;
         *out += &format!("\x1b[?7h\x1b[{row};{col}H");
         self.paint_cells(last.map_or(&[], |last| &cells[last..]), out);
     }

@@ -60,8 +60,11 @@ fn brought_back(output: &str) -> String {
 }
 
 fn assert_no_trace(before: &str, after: &str) {
-    let (mut with, mut without) = (emulator(SIZE), emulator(SIZE));
-    let (screen, question, mut out) = (screen_after(before), example("key"), before.into());
+    let mut with = emulator(SIZE);
+    let mut without = emulator(SIZE);
+    let screen = screen_after(before);
+    let question = example("key");
+    let mut out = before.into();
     let mut overlay = Overlay::open(&screen, false, &mut out);
     overlay.draw(Panel::new(&question, &Guard::default(), Instant::now()), &screen, &mut out);
     with.process(&std::mem::take(&mut out));
@@ -191,7 +194,8 @@ fn skimming_a_flood_ends_in_the_same_state_as_following_it() {
 
 #[test]
 fn a_scroll_region_cannot_crop_a_question_in_a_pipeline() {
-    let (screen, question) = (screen_after("\x1b[1;2r"), example("key"));
+    let screen = screen_after("\x1b[1;2r");
+    let question = example("key");
     let mut out = b"\x1b[1;2r".to_vec();
     let panel = Panel::new(&question, &Guard::default(), Instant::now());
     Overlay::open(&screen, true, &mut out).draw(panel, &screen, &mut out);

@@ -115,7 +115,7 @@ impl GitDir<'_> {
     fn refs(&mut self) {
         let packed = self.texts("packed-refs").map(|text| packed_refs(&text.unwrap_or_default()));
         let loose =
-            self.files.iter().filter(|(name, own)| name.starts_with("refs/") && !own.is_folder);
+            self.files.iter().filter(|(name, file)| name.starts_with("refs/") && !file.is_folder);
         let mut names: BTreeSet<String> = loose.map(|(name, _)| (*name).into()).collect();
         let repacked = packed.iter().flat_map(BTreeMap::keys);
         names.extend(repacked.filter(|name| packed[0].get(*name) != packed[1].get(*name)).cloned());
@@ -185,7 +185,7 @@ impl GitDir<'_> {
     fn stashes(&mut self) {
         let [old, new] =
             self.texts(&format!("logs/{STASH}")).map(|log| entries(&log.unwrap_or_default()));
-        let lacks = |all: &[Entry], entry: &Entry| all.iter().all(|own| own.new != entry.new);
+        let lacks = |all: &[Entry], entry: &Entry| all.iter().all(|other| other.new != entry.new);
         for entry in old.iter().filter(|entry| lacks(&new, entry)) {
             self.tell(true, format!("dropped the stash {} ({})", entry.new, entry.message));
         }
@@ -237,7 +237,7 @@ impl GitDir<'_> {
 
     fn other_files(&mut self) {
         let mut others =
-            self.files.iter().filter(|(name, own)| **name != "index" && !own.is_folder);
+            self.files.iter().filter(|(name, file)| **name != "index" && !file.is_folder);
         let Some((first, _)) = others.next() else { return };
         let text = match others.count() {
             0 => format!("changed its file {first}"),
@@ -299,7 +299,8 @@ fn split(path: &Path) -> Option<(&Path, &str)> {
     let depth = match parts.first().and_then(|first| first.to_str()) {
         Some("worktrees") if parts.len() > 2 => 2,
         Some("modules") if parts.len() > 2 => {
-            let known = parts.iter().skip(2).position(|part| FOLDERS.iter().any(|own| part == own));
+            let known =
+                parts.iter().skip(2).position(|part| FOLDERS.iter().any(|folder| part == folder));
             known.map_or(parts.len() - 1, |at| at + 2)
         }
         _ => 0,

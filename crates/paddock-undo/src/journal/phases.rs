@@ -263,7 +263,7 @@ impl Recorder {
             return false;
         }
         if is_own {
-            self.own.insert(found.id, (found.size, found.modified));
+            self.written.insert(found.id, (found.size, found.modified));
             let is_new = mark.is_none_or(|mark| mark.made);
             if closing.wants(path, found, is_new, is_rebuildable)
                 && (found.size <= PACK_LIMIT || !is_binary(&file))

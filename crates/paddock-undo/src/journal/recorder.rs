@@ -18,6 +18,7 @@ use crate::node::{FileId, Node, Time, now};
 use crate::record::{Blob, Header, Record};
 use crate::store::Store;
 use crate::{disk, sessions, workspaces};
+use paddock_base::Trace;
 
 pub(crate) struct Recorder {
     state_dir: PathBuf,
@@ -30,7 +31,7 @@ pub(crate) struct Recorder {
     pub(super) progress: Progress,
     pub(super) phase: Phase,
     /// The size and time of each file whose content this session wrote, as it left it.
-    pub(super) own: HashMap<FileId, (u64, Time)>,
+    pub(super) written: HashMap<FileId, (u64, Time)>,
 }
 
 /// What the current phase has touched.
@@ -88,7 +89,7 @@ impl Recorder {
             saver: Saver::new(Room::new(state_dir, id, max_size), has_writer, folder),
             progress: Progress::default(),
             phase: Phase::default(),
-            own: HashMap::new(),
+            written: HashMap::new(),
         }
     }
 
@@ -144,7 +145,7 @@ impl Recorder {
     /// So that a diff does not pass over it in silence. That is not worth refusing the change for.
     pub(super) fn note_skipped(&mut self, path: &Path) {
         if let Some(root) = self.skipped.news(path, self.header.workspace.as_ref()) {
-            let _ = self.append(&[Record::Skipped(root.into())]);
+            self.append(&[Record::Skipped(root.into())]).or_trace("noting a skipped folder");
         }
     }
 
@@ -261,7 +262,7 @@ impl Recorder {
     }
 
     fn worth(&mut self, path: &Path, node: &Node, risk: Risk) -> Worth {
-        let is_own = self.own.get(&node.id) == Some(&(node.size, node.modified))
+        let is_own = self.written.get(&node.id) == Some(&(node.size, node.modified))
             || self.phase.written.contains(&node.id);
         match (is_own, self.rebuildable.covers(path, false)) {
             (true, true) => Worth::OwnRebuildable,
@@ -321,7 +322,7 @@ impl Recorder {
         start.extend(workspace.map(Record::Workspace));
         let store = Store::create(&folder.ok_or(io::ErrorKind::InvalidFilename)?, &start)?;
         // Without a reserve the journal only has less to fall back on.
-        let _ = disk::fill_reserve(&self.state_dir);
+        disk::fill_reserve(&self.state_dir).or_trace("filling the reserve");
         Ok(store)
     }
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use crate::disk::Space;
 use crate::sessions::{self, Session, Turn};
 use crate::store::{self, SPARE, Store};
+use paddock_base::Trace;
 
 const TALLY: &str = ".sizes";
 /// A tally with more entries is measured anew.
@@ -155,11 +156,12 @@ impl Room {
         let is_added = need == Need::Essential || total <= self.max_size;
         let tally = if is_added { total } else { total - bytes };
         // Without a tally the journals are measured again next time.
-        let _ = store::private()
+        store::private()
             .create(true)
             .truncate(true)
             .open(self.tally())
-            .and_then(|mut file| file.write_all(&tally.to_le_bytes()));
+            .and_then(|mut file| file.write_all(&tally.to_le_bytes()))
+            .or_trace("noting an eviction");
         total
     }
 

@@ -125,7 +125,8 @@ impl Saver {
         records: &mut Vec<Record>,
     ) -> Option<Blob> {
         let id = source.node.id;
-        self.versions.forget_if(id, |spare| spare.is_some_and(|own| store.shelf(own).is_none()));
+        self.versions
+            .forget_if(id, |spare| spare.is_some_and(|shelf| store.shelf(shelf).is_none()));
         if let Some(blob) = self.versions.unchanged(source.node) {
             return Some(blob);
         }
@@ -137,7 +138,7 @@ impl Saver {
         if !self.lasts(source) {
             // Making room may have dropped the version that this one would lie on top of.
             self.versions
-                .forget_if(id, |spare| spare.is_some_and(|own| store.shelf(own).is_none()));
+                .forget_if(id, |spare| spare.is_some_and(|shelf| store.shelf(shelf).is_none()));
             return self.put(store.spare(self.room.margin()).ok()?, source, records).ok();
         }
         self.versions.forget_if(id, |spare| spare.is_some());

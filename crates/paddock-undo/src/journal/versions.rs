@@ -122,7 +122,7 @@ impl Versions {
     /// does not bear out.
     pub fn check_growth(&mut self, records: &mut Vec<Record>) {
         for (id, version) in &mut self.latest {
-            let Some(growth) = version.growth.take_if(|own| !own.presumed.is_empty()) else {
+            let Some(growth) = version.growth.take_if(|growth| !growth.presumed.is_empty()) else {
                 continue;
             };
             let opened = Node::open(&growth.path).ok().flatten().filter(|(now, _)| now.id == *id);

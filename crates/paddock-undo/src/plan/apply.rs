@@ -9,6 +9,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use paddock_base::Trace;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
@@ -88,7 +89,8 @@ impl Plan<'_> {
     }
 
     fn open_journal(&self) -> Result<(String, Recorder), Error> {
-        let (state_dir, session) = (&self.history.state_dir, self.history.timeline.id.as_str());
+        let state_dir = &self.history.state_dir;
+        let session = self.history.timeline.id.as_str();
         let folder = |id: &str| sessions::folder(state_dir, id).unwrap_or_default();
         let (id, store) = match &self.resumes {
             Some(id) => (id.clone(), Some(Timeline::reopen(&folder(id)).saving(&folder(id))?.1)),
@@ -280,7 +282,7 @@ impl<'a> Run<'a> {
                 let made = File::from(fs::openat(folder, name, flags, private)?);
                 // Half a file must not pass for the user's.
                 content.write_to(&made).inspect_err(|_| {
-                    let _ = fs::unlinkat(folder, name, AtFlags::empty());
+                    fs::unlinkat(folder, name, AtFlags::empty()).or_trace("removing a draft");
                 })
             }
             Kind::Folder | Kind::Special => Err(io::ErrorKind::Unsupported.into()),

@@ -36,7 +36,7 @@ pub(super) fn find(plan: &Plan) -> Vec<Database> {
     for (path, entry) in plan.entries.iter().filter(|(_, entry)| !entry.is_folder()) {
         let has_journal = || {
             entry.now.as_ref().is_some_and(|now| now.size % 512 == 0)
-                && Database::at(path).data().skip(1).any(|own| own.symlink_metadata().is_ok())
+                && Database::at(path).data().skip(1).any(|file| file.symlink_metadata().is_ok())
         };
         mains.extend(sqlite::database_of(path).or_else(|| has_journal().then(|| path.clone())));
     }

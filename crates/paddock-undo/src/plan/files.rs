@@ -12,6 +12,7 @@ use crate::node::{FileId, Kind, Node};
 use crate::store::blobs::Blobs;
 use crate::timeline::{Timeline, Whereabouts};
 use crate::{place, survey};
+use paddock_base::Trace;
 
 /// A file, link or FIFO as it should be again, with the names that should share it.
 pub(super) struct WantedFile {
@@ -95,7 +96,8 @@ impl WantedFile {
             Whereabouts::Unsaved if now.modified != self.node.modified => return Ok(false),
             Whereabouts::InPlace | Whereabouts::Unsaved => true,
         };
-        let (path, node) = (path.into(), now.clone());
+        let path = path.into();
+        let node = now.clone();
         self.survivor = Some(Survivor { path, node, same_content, reused: false });
         Ok(true)
     }
@@ -163,7 +165,7 @@ fn search(workspace: &Path, ids: HashSet<FileId>) -> Vec<(PathBuf, Node)> {
     let mut found = Vec::new();
     if !inodes.is_empty() {
         // A file that is not found comes back as a copy of its own.
-        let _ = place::walk(workspace, |entry| {
+        place::walk(workspace, |entry| {
             if inodes.contains(&entry.inode)
                 && let Ok((Some(node), _)) = survey::observe(&entry.path)
                 && ids.contains(&node.id)
@@ -172,7 +174,8 @@ fn search(workspace: &Path, ids: HashSet<FileId>) -> Vec<(PathBuf, Node)> {
                 found.push((entry.path.clone(), node));
             }
             !inodes.is_empty()
-        });
+        })
+        .or_trace("looking for moved files");
     }
     found
 }

@@ -9,6 +9,7 @@ use super::{Entries, Entry, Plan, Reason, State, Want};
 use crate::error::{Context, Error};
 use crate::node::{Node, Time};
 use crate::{git, place};
+use paddock_base::Trace;
 
 /// A repository that the undo would change.
 #[derive(Default)]
@@ -94,7 +95,7 @@ pub(super) fn find(plan: &Plan, phase: usize) -> Result<Vec<Repository>, Error> 
     let since = timeline.began(phase);
     for (root, repository) in &mut found {
         repository.is_new =
-            plan.entries.get(*root).is_some_and(|own| matches!(own.want, Want::Absent));
+            plan.entries.get(*root).is_some_and(|entry| matches!(entry.want, Want::Absent));
         repository.look_for_use(&plan.entries, root, since).reading(root)?;
     }
     Ok(found.into_values().collect())
@@ -180,10 +181,11 @@ fn has_loose_branch_older_than(root: &Path, packed: &Path) -> bool {
     let mut is_found = false;
     if let Some(packed) = modified(packed) {
         // Unreadable branches count as none.
-        let _ = place::walk(&root.join("refs/heads"), |branch| {
+        place::walk(&root.join("refs/heads"), |branch| {
             is_found |= modified(&branch.path).is_some_and(|loose| loose < packed);
             !is_found
-        });
+        })
+        .or_trace("listing branches");
     }
     is_found
 }

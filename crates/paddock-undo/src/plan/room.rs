@@ -32,7 +32,11 @@ pub(super) fn make(plan: &mut Plan) {
         let mut gain = bytes;
         if let Want::File(index) = entry.want {
             let file = &plan.files[index];
-            if !file.survivor.as_ref().is_some_and(|own| own.reused && own.same_content) {
+            if !file
+                .survivor
+                .as_ref()
+                .is_some_and(|survivor| survivor.reused && survivor.same_content)
+            {
                 let blobs = &plan.history.timeline.blobs;
                 needed += file.open(blobs).and_then(|old| old.data_size()).unwrap_or(0) + bytes;
                 gain += bytes;
@@ -63,8 +67,8 @@ fn may_give_up(plan: &Plan, entry: &Entry) -> bool {
     };
     let timeline = &plan.history.timeline;
     let is_needed = plan.files.iter().any(|file| {
-        let survivor = file.survivor.as_ref().filter(|own| own.node.id == now.id);
-        survivor.is_some_and(|own| own.same_content || file.needs_survivor())
+        let survivor = file.survivor.as_ref().filter(|survivor| survivor.node.id == now.id);
+        survivor.is_some_and(|survivor| survivor.same_content || file.needs_survivor())
     });
     let is_written = !timeline.has_found(now.id) || timeline.was_at_risk(now.id, 0..usize::MAX);
     is_written && !is_needed && entry.mixing == super::Mixing::None

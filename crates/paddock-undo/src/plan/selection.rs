@@ -39,7 +39,8 @@ impl<'a> Selection<'a> {
         let mut groups: Vec<Vec<PathBuf>> = moves.chain(databases).collect();
         // One name can belong to two groups, as in `mv b c; mv a b`.
         loop {
-            let is_touched = |group: &mut Vec<PathBuf>| group.iter().any(|own| selection.has(own));
+            let is_touched =
+                |group: &mut Vec<PathBuf>| group.iter().any(|path| selection.has(path));
             let touched: Vec<_> = groups.extract_if(.., is_touched).flatten().collect();
             if touched.is_empty() {
                 break;

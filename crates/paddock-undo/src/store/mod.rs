@@ -15,6 +15,7 @@ use std::time::{Duration, SystemTime};
 
 pub(crate) use self::shelf::{PACK_LIMIT, SPARE, Shelf};
 use crate::record::{Record, VERSION};
+use paddock_base::Trace;
 
 pub(crate) const LOG: &str = "log";
 /// How often a running journal refreshes the time of its log.
@@ -80,7 +81,7 @@ impl Store {
         std::thread::Builder::new().name("undo-heartbeat".into()).spawn(move || {
             while dropped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
                 // A missed beat only makes a later undo keep more.
-                let _ = log.set_modified(SystemTime::now());
+                log.set_modified(SystemTime::now()).or_trace("touching a journal");
             }
         })?;
         self.heartbeat = Some(alive);
@@ -141,7 +142,7 @@ impl Store {
 impl Drop for Store {
     fn drop(&mut self) {
         // Closing is not enough while a forked child still shares the descriptor.
-        let _ = self.log.unlock();
+        self.log.unlock().or_trace("unlocking a journal");
     }
 }
 

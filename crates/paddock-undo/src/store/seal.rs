@@ -8,14 +8,17 @@ use crate::content::Content;
 use crate::error::damaged;
 use crate::place::if_present;
 use crate::store::{self, LOG};
+use paddock_base::Trace;
 
 const SEAL: &str = "seal";
 
 /// Notes the log as it is now. Without a seal, as on a full disk, the journal still works.
 pub(crate) fn close(folder: &Path) {
-    let _ = of_log(folder).and_then(|seal| {
-        store::private().create(true).truncate(true).open(folder.join(SEAL))?.write_all(&seal)
-    });
+    of_log(folder)
+        .and_then(|seal| {
+            store::private().create(true).truncate(true).open(folder.join(SEAL))?.write_all(&seal)
+        })
+        .or_trace("sealing a journal");
 }
 
 /// Before more is added to the log.

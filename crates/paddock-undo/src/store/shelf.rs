@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use paddock_base::Trace;
 use rustix::fs::AtFlags;
 
 use super::private;
@@ -97,7 +98,7 @@ impl Shelf {
         let copy = private().create_new(true).open(&path).ok()?;
         if rustix::fs::ioctl_ficlone(&copy, file).is_err() {
             // An empty file that no record names does no harm.
-            let _ = fs::remove_file(&path);
+            fs::remove_file(&path).or_trace("removing a shelf");
             return None;
         }
         self.whole_bytes += bytes;

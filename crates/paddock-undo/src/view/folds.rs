@@ -13,6 +13,7 @@ use crate::content::Content;
 use crate::git;
 use crate::record::Generated;
 use crate::timeline::Timeline;
+use paddock_base::Trace;
 
 /// The usual names of build output, for where git does not ignore it.
 const OUTPUT: [&str; 6] = ["dist", "build", "_build", "target", ".next", "coverage"];
@@ -123,7 +124,7 @@ impl<'a> Folds<'a> {
             return *known;
         }
         let is_output =
-            || folder.file_name().is_some_and(|name| OUTPUT.iter().any(|own| name == *own));
+            || folder.file_name().is_some_and(|name| OUTPUT.iter().any(|output| name == *output));
         let fold = match self.timeline.rebuildable.get(folder) {
             _ if self.only.iter().any(|path| path.starts_with(folder)) => None,
             Some(kind) => Some(Fold::Generated(*kind)),
@@ -169,7 +170,9 @@ fn ignore_rules(folder: &Path) -> Gitignore {
     let mut rules = GitignoreBuilder::new(folder);
     for line in String::from_utf8_lossy(&text.unwrap_or_default()).lines() {
         // Git passes over a pattern that it cannot read, too.
-        let _ = rules.add_line(None, line.trim_start_matches('\u{feff}'));
+        rules
+            .add_line(None, line.trim_start_matches('\u{feff}'))
+            .or_trace("reading an ignore rule");
     }
     rules.build().unwrap_or_else(|_| Gitignore::empty())
 }

@@ -19,7 +19,8 @@ pub(crate) fn of_changes(timeline: &Timeline, changes: &[Changed], folds: &Folds
         Line::of_path(change.kind.word(), workspace, change.path, change.is_folder)
     };
     let folded = folds.sort(changes, |change| (change.path, change.is_folder));
-    let (gits, files): (Vec<_>, Vec<_>) = folded.single.into_iter().partition(|own| own.is_gits());
+    let (gits, files): (Vec<_>, Vec<_>) =
+        folded.single.into_iter().partition(|change| change.is_gits());
     let mut lines: Vec<_> = files.into_iter().map(line).collect();
     let news = git::changes::describe(timeline, &gits).into_iter();
     lines.extend(news.map(|news| Line { verb: "git", path: None, name: news.text, note: None }));
@@ -57,7 +58,7 @@ pub(super) fn contents(folder: &Path, changes: &[&Changed]) -> Option<String> {
 /// The places that these phases changed, and that are not journaled.
 pub(crate) fn of_skipped(timeline: &Timeline, phases: Range<usize>, only: &[PathBuf]) -> Vec<Line> {
     let is_meant = |(path, changed_in): &(&PathBuf, &Vec<usize>)| {
-        let overlaps = |own: &PathBuf| path.starts_with(own) || own.starts_with(path);
+        let overlaps = |other: &PathBuf| path.starts_with(other) || other.starts_with(path);
         changed_in.iter().any(|phase| phases.contains(phase))
             && (only.is_empty() || only.iter().any(overlaps))
     };

@@ -47,8 +47,9 @@ pub fn agent(config: &str, task: &str) -> Result<i32> {
         &mut io::stdout(),
         &mut io::stderr(),
     )?;
-    crate::output::notice(&outcome);
-    Ok((outcome.ending != paddock_agent::Ending::Finished).into())
+    let has_failed = outcome.ending != paddock_agent::Ending::Finished;
+    crate::output::notice(outcome);
+    Ok(has_failed.into())
 }
 
 fn supervise(

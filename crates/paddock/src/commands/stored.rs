@@ -4,7 +4,7 @@ use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use paddock_session::{Dirs, Request, Setup};
-use paddock_store::memory::{Memory, NewToken};
+use paddock_store::memory::{NewToken, StateDb};
 use paddock_store::{audit, canaries, now, vault};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
@@ -61,7 +61,7 @@ fn read_credential(name: &str) -> Result<String> {
 }
 
 pub fn token(dirs: Dirs, command: Token, out: Out) -> Result<i32> {
-    let memory = Memory::open(&dirs.state);
+    let memory = StateDb::open(&dirs.state);
     match command {
         Token::Create { name, service, ttl } => {
             let services = services_for_token(dirs, service)?;
@@ -133,7 +133,7 @@ pub fn canary(dirs: &Dirs, command: Canary, out: Out) -> Result<i32> {
 }
 
 pub fn reputation(dirs: &Dirs, command: Reputation, out: Out) -> Result<i32> {
-    let memory = Memory::open(&dirs.state);
+    let memory = StateDb::open(&dirs.state);
     match command {
         Reputation::Show => match &memory.reputation_table(now())?[..] {
             [] => writeln!(out, "Nothing has been learned.")?,

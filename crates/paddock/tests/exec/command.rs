@@ -183,3 +183,14 @@ fn it_needs_no_namespaces_and_root_gets_no_capabilities() {
         works(&world, "", "true");
     }
 }
+
+#[test]
+fn the_diagnostic_log_holds_each_decision_and_no_secret() {
+    let world = world!();
+    world.config("general.log_level = 'trace'");
+    let secret = "q7Zp2Lx9Vb4Kn8Rt1Yc6Wd3Hs5Jf0Ga";
+    let ran = world.run(&format!("A_TOKEN={secret} paddock exec -- touch a ~/b-{secret}"));
+    assert!(ran.err.contains("the diagnostic log is"), "{ran:?}");
+    let log = world.ok("cat ~/.local/state/paddock/traces/*.log");
+    assert!(log.contains("ws/a") && log.contains("Blocked") && !log.contains(secret), "{log}");
+}

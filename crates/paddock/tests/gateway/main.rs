@@ -1,6 +1,7 @@
 //! The gateway, between real clients and servers that each test starts in its own world.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod agreement;
 mod bad_input;
 mod caches;
 mod clients;

@@ -144,3 +144,11 @@ fn a_terminal_gets_colour_and_a_pipe_does_not() {
         !at_terminal("NO_COLOR=1").contains('\x1b') && !world.ok("paddock diff").contains('\x1b')
     );
 }
+
+#[test]
+fn characters_that_cannot_be_seen_are_spelled_out() {
+    let world = world!();
+    world.exec("", r"printf 'a\u200bb\U000e0041c\n' > hidden").ok();
+    let diff = world.ok("paddock diff");
+    assert!(diff.contains(r"a\u{200b}b\u{e0041}c"), "{diff}");
+}

@@ -8,7 +8,9 @@ impl crate::Gateway {
     /// The messages that are sent on must be those that were scanned.
     pub fn fuzz_frames(bytes: &[u8]) {
         let relay = async |bytes: &[u8]| {
-            let (mut messages, mut scanned, mut sent) = (Messages::new(bytes), vec![], vec![]);
+            let mut messages = Messages::new(bytes);
+            let mut scanned = vec![];
+            let mut sent = vec![];
             while let Ok(Some(message)) = messages.next().await {
                 scanned.push((message.kind, message.payload.clone()));
                 assert!(message.write(&mut sent).await.is_ok());

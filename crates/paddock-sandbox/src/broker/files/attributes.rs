@@ -97,7 +97,8 @@ pub fn set_xattr(call: &Call, subject: Subject) -> Outcome {
     if call.arg(3) > MAX_XATTR {
         return Err(Errno::TOOBIG.into());
     }
-    let (name, value) = (call.path(call.arg(1))?, call.read(call.arg(2), call.arg(3) as usize)?);
+    let name = call.path(call.arg(1))?;
+    let value = call.read(call.arg(2), call.arg(3) as usize)?;
     let flags = XattrFlags::from_bits_retain(call.int(4) as u32);
     write(call, subject, |fd| rustix::fs::setxattr(link_to(fd), &name[..], &value, flags))
 }

@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io;
 
+use paddock_base::Trace;
 use paddock_sys::{Errno, Result};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, Timespec, Timestamps};
@@ -56,7 +57,7 @@ fn replace(entry: &Entry, held: &Held) -> Result<()> {
         .and_then(|_| rustix::fs::futimens(&new, &times))
         .and_then(|()| rustix::fs::renameat(&entry.folder, &draft, &entry.folder, entry.name()));
     if replaced.is_err() {
-        let _ = rustix::fs::unlinkat(&entry.folder, &draft, AtFlags::empty());
+        rustix::fs::unlinkat(&entry.folder, &draft, AtFlags::empty()).or_trace("removing a draft");
     }
     replaced
 }

@@ -161,7 +161,8 @@ pub fn rename(call: &Call, from: At, to: At, flags: i32) -> Outcome {
     let flags = RenameFlags::from_bits_retain(flags as u32);
     let exchange = flags == RenameFlags::EXCHANGE;
     let _names = call.broker.names.write();
-    let (old, new) = (call.entry(from.0, from.1)?, call.entry(to.0, to.1)?);
+    let old = call.entry(from.0, from.1)?;
+    let new = call.entry(to.0, to.1)?;
     let stat = old.stat.ok_or(Errno::NOENT)?;
     let is_folder = kind(&stat) == FileType::Directory;
     let early = match new.stat {

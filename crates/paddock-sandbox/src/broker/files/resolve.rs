@@ -109,7 +109,7 @@ impl Held {
     pub fn new(fd: OwnedFd) -> Result<Self> {
         let stat = rustix::fs::fstat(&fd)?;
         let name = name_behind(*SUPERVISOR, &format!("fd/{}", fd.as_raw_fd()))?;
-        let is_live = || rustix::fs::lstat(&name[..]).is_ok_and(|own| is_same(&own, &stat));
+        let is_live = || rustix::fs::lstat(&name[..]).is_ok_and(|named| is_same(&named, &stat));
         let is_named = name.starts_with(b"/") && (!name.ends_with(b" (deleted)") || is_live());
         Ok(Self { fd, stat, path: is_named.then(|| into_path(name)) })
     }
@@ -186,7 +186,8 @@ impl Call<'_> {
             return found(entry?);
         }
 
-        let (mut done, mut links) = (base, 0);
+        let mut done = base;
+        let mut links = 0;
         let mut rest: Vec<Vec<u8>> = parts(path).rev().map(Vec::from).collect();
         while let Some(part) = rest.pop() {
             if matches!(&part[..], b"." | b"..") {
@@ -237,7 +238,8 @@ impl Call<'_> {
             _ => {}
         }
         let path = Path::new(OsStr::from_bytes(link));
-        let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+        let folder = path.parent().unwrap_or(path);
+        let name = path.file_name().unwrap_or_default();
         if let Some(pid) = private_process(path) {
             self.require_inside(pid, path)?;
             let number =
@@ -315,8 +317,8 @@ fn open_folder(mut path: &[u8]) -> Result<OwnedFd> {
                 .ok_or(Errno::NAMETOOLONG)?,
             None => path.len(),
         };
-        let (from, piece) =
-            (folder.as_ref().map_or(CWD, AsFd::as_fd), if end == 0 { b"/" } else { &path[..end] });
+        let from = folder.as_ref().map_or(CWD, AsFd::as_fd);
+        let piece = if end == 0 { b"/" } else { &path[..end] };
         let opened =
             rustix::fs::openat2(from, piece, FOLDER, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
         match path.get(end + 1..) {
@@ -333,13 +335,13 @@ fn name_behind(tid: i32, link: &str) -> Result<Vec<u8>> {
         name => return name,
     }
     let read = |link: &str| rustix::fs::readlink(link, Vec::new()).map(|name| name.into_bytes());
-    let (mut folder, mut tail) =
-        (rustix::fs::open(format!("/proc/{tid}/{link}"), FOLDER, Mode::empty())?, Vec::new());
+    let mut folder = rustix::fs::open(format!("/proc/{tid}/{link}"), FOLDER, Mode::empty())?;
+    let mut tail = Vec::new();
     while tail.len() < MAX_PATH {
-        let own = rustix::fs::fstat(&folder)?;
+        let about = rustix::fs::fstat(&folder)?;
         let parent =
             rustix::fs::openat(&folder, "..", FOLDER.difference(OFlags::PATH), Mode::empty())?;
-        let entry = Dir::read_from(&parent)?.flatten().find(|entry| entry.ino() == own.st_ino);
+        let entry = Dir::read_from(&parent)?.flatten().find(|entry| entry.ino() == about.st_ino);
         tail = [b"/", entry.ok_or(Errno::NOENT)?.file_name().to_bytes(), &tail].concat();
         match read(&link_to(&parent)) {
             Err(Errno::NAMETOOLONG) => folder = parent,
@@ -351,7 +353,8 @@ fn name_behind(tid: i32, link: &str) -> Result<Vec<u8>> {
 
 /// `parts` beneath `base`, without `.` and `..`. Fails with `ELOOP` if only a walk can tell.
 fn join<'a>(mut base: Vec<u8>, parts: impl Iterator<Item = &'a [u8]>) -> Result<PathBuf> {
-    let (mut last, mut climbed) = (&b"."[..], None);
+    let mut last = &b"."[..];
+    let mut climbed = None;
     for part in parts {
         push(&mut base, part);
         match part {

@@ -102,7 +102,7 @@ pub fn settle(broker: &Arc<Broker>) {
     let _names = broker.names.write();
     let mut open = broker.staged.open.lock();
     for stand_in in
-        open.extract_if(.., |own| !paddock_sys::process::has_writer(own.content.as_fd()))
+        open.extract_if(.., |file| !paddock_sys::process::has_writer(file.content.as_fd()))
     {
         judge(broker, stand_in);
     }

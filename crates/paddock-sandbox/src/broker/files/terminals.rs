@@ -27,11 +27,11 @@ impl Terminals {
     }
 
     pub fn contains(&self, terminal: &Stat) -> bool {
-        terminal.st_rdev != 0 && self.find(|own| is_same(own, terminal)).is_some()
+        terminal.st_rdev != 0 && self.find(|known| is_same(known, terminal)).is_some()
     }
 
     fn find(&self, test: impl Fn(&Stat) -> bool) -> Option<&OwnedFd> {
-        self.0.iter().find(|own| is_live(own).is_some_and(|stat| test(&stat)))
+        self.0.iter().find(|known| is_live(known).is_some_and(|stat| test(&stat)))
     }
 }
 
@@ -50,13 +50,13 @@ pub fn open(call: &Call, device: &Held, flags: OFlags) -> Outcome<Option<OwnedFd
     Ok(match device.stat.st_rdev {
         CONTROLLING => {
             let number = procfs::stat(call.tid())?.terminal;
-            open(terminals.find(|own| own.st_rdev == number).ok_or(Errno::NXIO)?.as_fd())?
+            open(terminals.find(|known| known.st_rdev == number).ok_or(Errno::NXIO)?.as_fd())?
         }
         MULTIPLEXER => {
             // The kernel finds the terminals' file system from this name.
             let flags = flags.difference(OFlags::CREATE | OFlags::NOFOLLOW) | OFlags::CLOEXEC;
             let master = rustix::fs::open("/dev/ptmx", flags, Mode::empty())?;
-            terminals.0.retain(|own| is_live(own).is_some());
+            terminals.0.retain(|known| is_live(known).is_some());
             terminals.0.push(pin(rustix::pty::ptsname(&master, Vec::new())?)?);
             Some(master)
         }

@@ -77,7 +77,7 @@ pub fn encode(address: SocketAddr, family: AddressFamily) -> Vec<u8> {
     match address {
         SocketAddr::V4(v4) if family == AddressFamily::INET6 => v6(v4.ip().to_ipv6_mapped(), 0),
         SocketAddr::V4(v4) => [&head(AddressFamily::INET)[..], &v4.ip().octets(), &[0; 8]].concat(),
-        SocketAddr::V6(own) => v6(*own.ip(), own.scope_id()),
+        SocketAddr::V6(address) => v6(*address.ip(), address.scope_id()),
     }
 }
 

@@ -91,30 +91,37 @@ impl ListenerPool {
         at: SocketAddr,
         work: impl FnOnce(&TcpListener, SocketAddr) -> Result<T>,
     ) -> Result<T> {
-        let idle = self.0.lock().extract_if(.., |(_, own)| own.ip() == at.ip()).next();
+        let idle = self.0.lock().extract_if(.., |(_, address)| address.ip() == at.ip()).next();
         let open = || {
             let listener = TcpListener::bind(at)?;
-            listener.set_nonblocking(true).and(listener.local_addr()).map(|own| (listener, own))
+            listener
+                .set_nonblocking(true)
+                .and(listener.local_addr())
+                .map(|address| (listener, address))
         };
-        let door = idle.map_or_else(open, Ok).map_err(|error| paddock_sys::errno(&error))?;
+        let (listener, address) =
+            idle.map_or_else(open, Ok).map_err(|error| paddock_sys::errno(&error))?;
         // What has waited there could come from the port that the caller's socket is about to get.
-        door.0.incoming().map_while(std::io::Result::ok).take(1024).for_each(drop);
-        work(&door.0, door.1).inspect(|_| self.0.lock().push(door))
+        listener.incoming().map_while(std::io::Result::ok).take(1024).for_each(drop);
+        let done = work(&listener, address)?;
+        self.0.lock().push((listener, address));
+        Ok(done)
     }
 }
 
 /// Connects the caller's socket to the gateway. Any other connection to that port is closed unread.
 fn join(call: &Call, socket: &Socket, to: SocketAddr, route: &mut dyn Route) -> Result<Reply> {
-    call.broker.listeners.with(address::loopback(to, 0), |listener, door| {
-        let gateway = address::encode(door, socket.family);
+    call.broker.listeners.with(address::loopback(to, 0), |listener, local_gateway| {
+        let gateway = address::encode(local_gateway, socket.family);
         let started = socket.start_connect(&gateway);
         if started != Err(Errno::INPROGRESS) {
             started?;
         }
-        let (own, deadline) = (socket.local_address()?, Instant::now() + BRIEF_WAIT);
+        let local = socket.local_address()?;
+        let deadline = Instant::now() + BRIEF_WAIT;
         loop {
             match listener.accept() {
-                Ok((client, peer)) if peer == own => break route.attach(client),
+                Ok((client, peer)) if peer == local => break route.attach(client),
                 _ if Instant::now() > deadline => return Err(Errno::TIMEDOUT),
                 Ok(_) => {}
                 Err(_) => drop(poll(

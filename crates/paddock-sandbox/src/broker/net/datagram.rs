@@ -23,7 +23,9 @@ const MAX_DATAGRAM: usize = 1 << 16;
 
 /// Every `socket` call that the filter does not know to be harmless.
 pub fn socket(call: &Call) -> Outcome {
-    let (family, kind, protocol) = (call.int(0), call.int(1) & 0xf, call.int(2));
+    let family = call.int(0);
+    let kind = call.int(1) & 0xf;
+    let protocol = call.int(2);
     let is_inet = matches!(family, libc::AF_INET | libc::AF_INET6);
     if !(is_inet && kind == libc::SOCK_DGRAM && matches!(protocol, 0 | libc::IPPROTO_UDP)) {
         let (operation, errno) = match family {
@@ -56,9 +58,11 @@ pub fn socket(call: &Call) -> Outcome {
     let _alone = call.broker.sockets.lock();
     let is_free =
         |number: &i32| matches!(callers::descriptor(call.tid(), *number), Err(Errno::BADF));
-    let (start, end) = (RANGE_START as i32, (RANGE_START + RANGE_LENGTH) as i32);
+    let start = RANGE_START as i32;
+    let end = (RANGE_START + RANGE_LENGTH) as i32;
     let at = (start..end).rev().find(is_free).filter(|_| (start - 4..start).all(|n| is_free(&n)));
-    let (listener, cloexec) = (&call.broker.listener, call.int(1) & libc::SOCK_CLOEXEC != 0);
+    let listener = &call.broker.listener;
+    let cloexec = call.int(1) & libc::SOCK_CLOEXEC != 0;
     match listener.give(call.notification.id, fd.as_fd(), cloexec, at) {
         Ok(()) => Ok(Reply::Sent),
         // The caller's limit on descriptors is below the range.
@@ -112,7 +116,8 @@ fn server(call: &Call, to: SocketAddr) -> Server {
 
 /// A client's port is the session's too, so that the session's servers can reply to it.
 fn remember(call: &Call, socket: &Socket) -> Result<()> {
-    let (endpoint, mut sockets) = (socket.endpoint()?, call.broker.sockets.lock());
+    let endpoint = socket.endpoint()?;
+    let mut sockets = call.broker.sockets.lock();
     if sockets.holds(&endpoint) { Ok(()) } else { sockets.add(endpoint, socket) }
 }
 
@@ -187,7 +192,8 @@ fn take(
         call.write(at, part)?;
         rest = after;
     }
-    let (name, mut room) = (address::encode(real, socket.family), [0; 4]);
+    let name = address::encode(real, socket.family);
+    let mut room = [0; 4];
     call.read_into(slots.name_length, &mut room)?;
     call.write(slots.name, &name[..name.len().min(u32::from_ne_bytes(room) as usize)])?;
     call.write(slots.name_length, &(name.len() as u32).to_ne_bytes())?;

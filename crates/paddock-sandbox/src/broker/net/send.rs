@@ -42,7 +42,8 @@ pub fn send_message(call: &Call) -> Outcome {
 
 pub fn send_messages(call: &Call) -> Outcome {
     let Some(socket) = emulated(call)? else { return Ok(Reply::Continue) };
-    let (first, flags) = (call.arg(1), call.int(3));
+    let first = call.arg(1);
+    let flags = call.int(3);
     let note = |call: &Call, header: u64, sent: usize| {
         call.write(header + size_of::<libc::msghdr>() as u64, &(sent as u32).to_ne_bytes())
     };
@@ -115,8 +116,8 @@ fn copy(call: &Call, socket: &Socket, header: u64) -> Result<Message> {
             .ok()
             .filter(|n| high == 0 && (CONTROL_HEADER..=rest.len()).contains(n));
         let length = length.ok_or(Errno::INVAL)?;
-        let (own, after) = rest.split_at_mut(length.next_multiple_of(8).min(rest.len()));
-        let (values, _) = own[CONTROL_HEADER..length].as_chunks_mut::<4>();
+        let (control, after) = rest.split_at_mut(length.next_multiple_of(8).min(rest.len()));
+        let (values, _) = control[CONTROL_HEADER..length].as_chunks_mut::<4>();
         match (level, kind, values) {
             // These numbers would otherwise name the broker's own descriptors.
             (libc::SOL_SOCKET, libc::SCM_RIGHTS, numbers) => {
@@ -157,7 +158,8 @@ pub fn buffers(call: &Call, vector: u64, count: u64) -> Result<Vec<(u64, u64)>> 
 fn gather(call: &Call, socket: &Socket, buffers: &[(u64, u64)]) -> Result<Vec<u8>> {
     let mut data = Vec::new();
     for &(base, length) in buffers {
-        let (known, room) = (data.len(), MAX_DATA - data.len() as u64);
+        let known = data.len();
+        let room = MAX_DATA - data.len() as u64;
         if length > room && socket.kind != SocketType::STREAM {
             return Err(Errno::MSGSIZE);
         }

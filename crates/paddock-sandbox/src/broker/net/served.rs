@@ -110,8 +110,8 @@ pub fn any(port: u16) -> SocketAddr {
 fn has_listener(at: SocketAddr) -> Result<bool> {
     const BY_FAMILY: u16 = 20;
     let (family, address) = match at.ip() {
-        IpAddr::V4(own) => (libc::AF_INET, [&own.octets()[..], &[0; 12]].concat()),
-        IpAddr::V6(own) => (libc::AF_INET6, own.octets().to_vec()),
+        IpAddr::V4(address) => (libc::AF_INET, [&address.octets()[..], &[0; 12]].concat()),
+        IpAddr::V6(address) => (libc::AF_INET6, address.octets().to_vec()),
     };
     // `struct nlmsghdr`, and `struct inet_diag_req_v2` with no peer and no cookie.
     let request = [
@@ -127,7 +127,8 @@ fn has_listener(at: SocketAddr) -> Result<bool> {
         &[0; 20],
         &[0xff; 8],
     ];
-    let (flags, protocol) = (SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, netlink::SOCK_DIAG);
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let protocol = netlink::SOCK_DIAG;
     let socket =
         rustix::net::socket_with(AddressFamily::NETLINK, SocketType::DGRAM, flags, Some(protocol))?;
     let mut reply = [0; 6];

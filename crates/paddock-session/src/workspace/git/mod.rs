@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use paddock_policy::{GitUse, code};
 
 use self::remotes::Remotes;
@@ -50,7 +50,7 @@ struct Named {
 }
 
 impl Git {
-    pub fn open(site: &Site, state_dir: &Path) -> Self {
+    pub fn open(site: &SessionPaths, state_dir: &Path) -> Self {
         let workspace = site.workspace.clone().unwrap_or_default();
         let is_work_tree =
             site.workspace.is_some() && workspace.join(".git").symlink_metadata().is_ok();
@@ -65,13 +65,13 @@ impl Git {
     }
 
     /// Whether git's config includes `path`, or has git store credentials there.
-    pub fn is_config(&self, path: &Path, site: &Site) -> bool {
+    pub fn is_config(&self, path: &Path, site: &SessionPaths) -> bool {
         let config = &self.named.get_or_init(|| self.find_named(site)).config;
         !config.is_empty() && config.contains(path)
     }
 
     /// What git does with `path`, if the config or a link among the hooks names it or its folder.
-    pub fn use_of(&self, path: &Path, site: &Site) -> Option<GitUse> {
+    pub fn use_of(&self, path: &Path, site: &SessionPaths) -> Option<GitUse> {
         let named = &self.named.get_or_init(|| self.find_named(site)).uses;
         let in_hooks = || {
             named.get(path.parent()?).filter(|usage| {
@@ -83,17 +83,18 @@ impl Git {
 
     /// Whether `path` lies in a repository on this machine that the workspace pushes to, or on the
     /// way there.
-    pub fn leads_to_remote(&self, path: &Path, site: &Site) -> bool {
+    pub fn leads_to_remote(&self, path: &Path, site: &SessionPaths) -> bool {
         let config = self.config.get_or_init(|| self.common_dir(site).join("config"));
         site.workspace.is_some() && self.remotes.leads_to_one(config, path, site)
     }
 
-    fn common_dir(&self, site: &Site) -> PathBuf {
+    fn common_dir(&self, site: &SessionPaths) -> PathBuf {
         site.git_dirs.first().cloned().unwrap_or_else(|| dir_of(&self.workspace))
     }
 
-    fn find_named(&self, site: &Site) -> Named {
-        let (mut named, mut links) = (Named::default(), Links::default());
+    fn find_named(&self, site: &SessionPaths) -> Named {
+        let mut named = Named::default();
+        let mut links = Links::default();
         let common = self.common_dir(site);
         self.find_hooks(&common.join("hooks"), &mut named, &mut links);
         // The project's own config may guard more, but only the user's may make more readable.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use paddock_policy::code;
 use paddock_policy::pattern::normalize;
-use paddock_policy::places::Site;
+use paddock_policy::places::SessionPaths;
 use parking_lot::Mutex;
 
 use crate::files::{FileVersion, read_file};
@@ -16,7 +16,7 @@ pub struct Remotes(Mutex<(Option<FileVersion>, Vec<String>)>);
 
 impl Remotes {
     /// Whether `path` lies in one of them, or on the way there.
-    pub fn leads_to_one(&self, config: &Path, path: &Path, site: &Site) -> bool {
+    pub fn leads_to_one(&self, config: &Path, path: &Path, site: &SessionPaths) -> bool {
         let mut known = self.0.lock();
         let version = FileVersion::at(config);
         if known.0 != version {
@@ -26,7 +26,8 @@ impl Remotes {
         let mut folders = known.1.iter().flat_map(|remote| git_dirs_at(remote, site));
         // A remote may well be the workspace's parent, or the workspace itself.
         let is_within = |folder: &Path| {
-            path.starts_with(folder) && !site.workspace.iter().any(|own| own.starts_with(folder))
+            path.starts_with(folder)
+                && !site.workspace.iter().any(|workspace| workspace.starts_with(folder))
         };
         folders
             .any(|folder| folder.starts_with(path) || is_within(&folder) && is_gits(path, &folder))
@@ -40,7 +41,7 @@ fn is_gits(path: &Path, folder: &Path) -> bool {
 }
 
 /// Where git looks for the repository `remote`, with and without links followed.
-pub fn git_dirs_at(remote: &str, site: &Site) -> Vec<PathBuf> {
+pub fn git_dirs_at(remote: &str, site: &SessionPaths) -> Vec<PathBuf> {
     let base = site.workspace.as_deref().unwrap_or(Path::new("/"));
     let written =
         remote.strip_prefix("~/").map_or_else(|| base.join(remote), |rest| site.home.join(rest));

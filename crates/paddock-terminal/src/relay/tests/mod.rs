@@ -38,7 +38,8 @@ impl Window {
     fn new() -> Self {
         let (master, tty) = open_pair().unwrap();
         rustix::io::ioctl_fionbio(&tty, true).unwrap();
-        let (master, terminal) = (master.into(), emulator(SIZE));
+        let master = master.into();
+        let terminal = emulator(SIZE);
         let mut window = Self { master, tty, terminal, received: Vec::new() };
         window.resize(SIZE);
         window
@@ -60,7 +61,8 @@ impl Window {
     }
 
     fn resize(&mut self, size: Size) {
-        let (rows, cols) = (dimension(size.rows), dimension(size.cols));
+        let rows = dimension(size.rows);
+        let cols = dimension(size.cols);
         let size = Winsize { ws_row: rows.get(), ws_col: cols.get(), ws_xpixel: 0, ws_ypixel: 0 };
         termios::tcsetwinsize(&self.master, size).unwrap();
         self.terminal.set_size(rows, cols);

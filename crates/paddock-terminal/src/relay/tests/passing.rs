@@ -15,7 +15,8 @@ fn noise(length: u32) -> Vec<u8> {
 
 #[test]
 fn both_directions_pass_byte_for_byte_at_the_same_time() {
-    let (window, bytes) = (Window::new(), noise(500_000));
+    let window = Window::new();
+    let bytes = noise(500_000);
     let (_relay, agent) = window.start_raw();
     thread::scope(|scope| {
         scope.spawn(|| window.send(&bytes));

@@ -174,7 +174,8 @@ fn in_a_pipeline_a_question_works_and_loses_nobodys_output() {
 #[test]
 fn the_review_screen_answers_and_restores_the_terminal() {
     let mut window = Window::new();
-    let (modes, tty) = (window.modes(), Tty::new(window.tty.try_clone().unwrap()));
+    let modes = window.modes();
+    let tty = Tty::new(window.tty.try_clone().unwrap());
     let review = thread::spawn(|| {
         let answers = std::cell::RefCell::new(Vec::new());
         let list = || Ok(answers.borrow().is_empty().then(|| example("key")).into_iter().collect());
