@@ -41,6 +41,8 @@ pub struct Usage {
     pub is_model_key: bool,
     /// Whether its host takes no other credential, and has its replies scrubbed even without it.
     pub is_exclusive: bool,
+    /// Whether only a project's file ties it to its host.
+    pub needs_consent: bool,
     /// A header or query parameter that carries it, besides the usual ones.
     pub carrier: Option<String>,
     /// If it is part of the path, what comes before it there.

@@ -12,6 +12,7 @@ use tokio::net::UdpSocket;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::gateway::Gateway;
+use crate::records;
 
 /// Beyond these, the one that was used longest ago is dropped.
 const MAX_FLOWS: usize = 256;
@@ -46,6 +47,9 @@ impl Gateway {
             if to.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() };
         let socket = std::net::UdpSocket::bind((loopback, 0))?;
         socket.set_nonblocking(true)?;
+        // Hundreds of resolvers may ask at once.
+        rustix::net::sockopt::set_socket_recv_buffer_size(&socket, 1 << 20)
+            .or_trace("making room for queries");
         let stand_in = socket.local_addr()?;
         let task = self
             .uplink
@@ -76,13 +80,25 @@ impl Gateway {
             socket.readable().await?;
             let mut datagram = Vec::with_capacity(MAX_DATAGRAM);
             let Ok((_, client)) = socket.try_recv_buf_from(&mut datagram) else { continue };
+            while replies.try_join_next().is_some() {}
+            if to.port() == 53 && records::are_wanted(&datagram) && replies.len() < MAX_CLIENTS {
+                let gateway = Arc::clone(&self);
+                let socket = Arc::clone(&socket);
+                replies.spawn(async move {
+                    let reply = gateway.answer_fully(&datagram, records::MAX_DATAGRAM).await;
+                    socket
+                        .send_to(&reply.ok_or(io::ErrorKind::InvalidData)?, client)
+                        .await
+                        .map(drop)
+                });
+                continue;
+            }
             if to.port() == 53 {
                 if let Some(reply) = self.answer(&datagram) {
                     socket.send_to(&reply, client).await.or_trace("answering a look-up");
                 }
                 continue;
             }
-            while replies.try_join_next().is_some() {}
             upstreams.retain(|_, (_, task)| !task.is_finished());
             let is_new = !upstreams.contains_key(&client);
             let raw = Connection { is_raw: true, payload: &datagram, ..Connection::default() };

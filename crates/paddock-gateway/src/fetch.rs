@@ -42,7 +42,13 @@ impl Uplink {
             let stream = self.dial(&origin.host, origin.port, addresses).await?;
             let sender = match origin.scheme.as_str() {
                 "http" => handshake(stream, false).await?,
-                _ => handshake(self.tls.connect(stream, &origin.host, false).await?, false).await?,
+                _ => {
+                    handshake(
+                        self.tls.connect(stream, &origin.host, false, crate::Trust::Users).await?,
+                        false,
+                    )
+                    .await?
+                }
             };
             let Sender::H1(mut sender) = sender else {
                 return Err(io::ErrorKind::Unsupported.into());

@@ -1,6 +1,7 @@
 //! The gateway: all traffic that leaves a session passes here. It answers names locally, opens TLS,
 //! turns requests into attempts, carries out the rulings, and adds the real credentials.
 
+mod as_proxy;
 mod credential;
 mod datagram;
 mod dial;
@@ -12,6 +13,7 @@ mod http;
 mod names;
 mod protocol;
 mod proxy;
+mod records;
 mod stream;
 mod tls;
 mod trust;
@@ -22,5 +24,5 @@ pub use crate::gateway::Gateway;
 pub use crate::hooks::{Credentials, Hooks, Hosts, may_block};
 pub use crate::http::{Body, Link, Rights, WrittenRequest, refusal};
 pub use crate::stream::Route;
-pub use crate::tls::check_roots;
+pub use crate::tls::{Trust, check_roots};
 pub use crate::uplink::Uplink;

@@ -50,10 +50,10 @@ impl Gateway {
         let (sender, client) = oneshot::channel();
         let gateway = Arc::clone(self);
         self.uplink.runtime()?.spawn(async move {
-            // Elsewhere the server may speak first, and callers expect to learn if nobody answers.
-            let upstream = match port {
-                53 | 80 | 443 => None,
-                _ => Some(gateway.dial(&host, port, Some(caller)).await),
+            let proxy = gateway.hooks.hosts.engine().proxy_at(&host, port).map(String::from);
+            let upstream = match proxy {
+                Some(_) => None,
+                None => gateway.dial_early(&host, port, caller).await,
             };
             let _ = report.send(
                 upstream
@@ -64,37 +64,55 @@ impl Gateway {
             let client: std::net::TcpStream = client.await.map_err(io::Error::other)?;
             client.set_nonblocking(true).and(client.set_nodelay(true))?;
             let client = TcpStream::from_std(client)?;
-            match port {
-                53 => gateway.serve_names(client).await,
-                _ => {
-                    gateway
-                        .serve_stream(client, upstream.and_then(Result::ok), host, port, caller)
-                        .await
+            match (proxy, port) {
+                (Some(url), _) => gateway.serve_as_proxy(client, &url, caller).await,
+                (None, 53) => gateway.serve_names(client).await,
+                (None, _) => {
+                    let upstream = upstream.and_then(Result::ok);
+                    gateway.serve_stream(client, Vec::new(), upstream, host, port, caller).await
                 }
             }
         });
         Ok(Route { dialled, client: Some(sender) })
     }
 
+    /// Off the web's ports the server may speak first, and callers expect to learn if nobody answers.
+    pub(crate) async fn dial_early(
+        &self,
+        host: &Host,
+        port: u16,
+        caller: i32,
+    ) -> Option<io::Result<TcpStream>> {
+        match port {
+            53 | 80 | 443 => None,
+            _ => Some(self.dial(host, port, Some(caller)).await),
+        }
+    }
+
     async fn serve_names(&self, mut client: TcpStream) -> io::Result<()> {
         loop {
             let mut query = vec![0; client.read_u16().await?.into()];
             client.read_exact(&mut query).await?;
-            let reply = self.answer(&query).ok_or(ErrorKind::InvalidData)?;
+            let reply =
+                self.answer_fully(&query, usize::MAX).await.ok_or(ErrorKind::InvalidData)?;
             client.write_all(&[&(reply.len() as u16).to_be_bytes()[..], &reply].concat()).await?;
         }
     }
 
-    async fn serve_stream(
+    /// `opening` is the head of a request, if one has been read already.
+    pub(crate) async fn serve_stream(
         self: Arc<Self>,
         mut client: TcpStream,
+        mut opening: Vec<u8>,
         upstream: Option<TcpStream>,
         host: Host,
         port: u16,
         caller: i32,
     ) -> io::Result<()> {
-        let mut opening = Vec::new();
-        let protocol = detect(&mut client, upstream.as_ref(), port, &mut opening).await?;
+        let protocol = match opening.is_empty() {
+            true => detect(&mut client, upstream.as_ref(), port, &mut opening).await?,
+            false => Protocol::Http,
+        };
         let action = connecting(&host, port);
         let refuse = |rule, reason: String| {
             self.hooks.decider.record_refusal(&action, Some(caller), &Refusal::new(rule, reason));

@@ -22,16 +22,28 @@ use tokio_rustls::client::TlsStream;
 
 use crate::trust::Verifier;
 
+const MAX_ADDED: usize = 2000;
 const MAX_CACHED: usize = 256;
 pub const H2: &[u8] = b"h2";
 pub const H1: &[u8] = b"http/1.1";
 
+/// Whose authorities vouch for an upstream server.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Trust {
+    /// The system's, and those that the user's settings name.
+    Users,
+    /// Also those that a client in the session has loaded.
+    AlsoClients,
+}
+
 pub struct Tls {
     extra_roots: Vec<PathBuf>,
+    /// Those that were added since the start.
+    added: Mutex<Vec<(Trust, CertificateDer<'static>)>>,
     authority: OnceLock<Result<CertifiedIssuer<'static, KeyPair>, rcgen::Error>>,
     servers: Mutex<HashMap<Host, Arc<ServerConfig>>>,
     /// For HTTP/1.1 alone, and for either version.
-    clients: OnceLock<Result<[Arc<ClientConfig>; 2], rustls::Error>>,
+    clients: Mutex<HashMap<Trust, [Arc<ClientConfig>; 2]>>,
 }
 
 impl Tls {
@@ -40,7 +52,8 @@ impl Tls {
             extra_roots,
             authority: OnceLock::new(),
             servers: Mutex::default(),
-            clients: OnceLock::new(),
+            added: Mutex::default(),
+            clients: Mutex::default(),
         }
     }
 
@@ -72,8 +85,10 @@ impl Tls {
         let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?;
-        let config =
-            config.with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key);
+        let config = config.with_no_client_auth().with_single_cert(
+            vec![certificate.der().clone(), self.authority()?.der().clone()],
+            key,
+        );
         let mut config = config.map_err(io::Error::other)?;
         config.alpn_protocols = vec![H2.into(), H1.into(), b"http/1.0".into()];
 
@@ -92,27 +107,56 @@ impl Tls {
         stream: TcpStream,
         host: &Host,
         may_be_h2: bool,
+        trust: Trust,
     ) -> io::Result<TlsStream<TcpStream>> {
-        let clients = self.clients.get_or_init(|| {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(self.roots());
-            let config = ClientConfig::builder_with_provider(provider())
-                .with_safe_default_protocol_versions()?;
-            let usual =
-                WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
-            let usual = usual.map_err(|error| rustls::Error::General(error.to_string()))?;
-            let verifier = Arc::new(Verifier { usual, named: self.extra().collect() });
-            let config =
-                config.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
-            Ok([vec![H1.into()], vec![H2.into(), H1.into()]].map(|protocols| {
-                let mut config = config.clone();
-                config.alpn_protocols = protocols;
-                Arc::new(config)
-            }))
-        });
-        let clients = clients.as_ref().map_err(|error| io::Error::other(error.clone()))?;
+        let clients = self.clients(trust).map_err(io::Error::other)?;
         let name = ServerName::try_from(bare(host)).map_err(io::Error::other)?;
         TlsConnector::from(Arc::clone(&clients[usize::from(may_be_h2)])).connect(name, stream).await
+    }
+
+    /// Has the authorities in `pem` vouch for upstream servers from now on.
+    pub fn trust(&self, pem: &[u8], trust: Trust) {
+        let mut clients = self.clients.lock();
+        let mut added = self.added.lock();
+        for root in CertificateDer::pem_slice_iter(pem).flatten().map(|root| (trust, root)) {
+            if added.len() < MAX_ADDED && !added.contains(&root) {
+                added.push(root);
+                clients.clear();
+            }
+        }
+    }
+
+    /// The hash by which Chromium can be told to accept the session's authority.
+    pub fn authority_pin(&self) -> io::Result<String> {
+        let key = rcgen::PublicKeyData::subject_public_key_info(self.authority()?.key());
+        Ok(data_encoding::BASE64.encode(ring::digest::digest(&ring::digest::SHA256, &key).as_ref()))
+    }
+
+    fn clients(&self, trust: Trust) -> Result<[Arc<ClientConfig>; 2], rustls::Error> {
+        let mut clients = self.clients.lock();
+        let added = self.added.lock();
+        let has_clients = added.iter().any(|(whose, _)| *whose == Trust::AlsoClients);
+        let trust = if has_clients { trust } else { Trust::Users };
+        if let Some(known) = clients.get(&trust) {
+            return Ok(known.clone());
+        }
+        let added = added.iter().filter(|(whose, _)| [Trust::Users, trust].contains(whose));
+        let named: Vec<_> = added.map(|(_, root)| root.clone()).chain(self.extra()).collect();
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(self.roots().into_iter().chain(named.clone()));
+        let config = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
+        let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
+        let usual = usual.map_err(|error| rustls::Error::General(error.to_string()))?;
+        let verifier = Arc::new(Verifier { usual, named });
+        let config =
+            config.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
+        let both = [vec![H1.into()], vec![H2.into(), H1.into()]].map(|protocols| {
+            let mut config = config.clone();
+            config.alpn_protocols = protocols;
+            Arc::new(config)
+        });
+        Ok(clients.entry(trust).or_insert(both).clone())
     }
 
     /// A store in the JKS format, which every Java reads.

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
 
 use crate::proxy::Proxy;
-use crate::tls::Tls;
+use crate::tls::{Tls, Trust};
 
 /// It starts no thread and makes no key until one is needed.
 pub struct Uplink {
@@ -34,6 +34,16 @@ impl Uplink {
     /// The session's certificate authority and the user's extra roots, as PEM.
     pub fn authority(&self) -> io::Result<String> {
         self.tls.authority_pem()
+    }
+
+    /// The hash of that authority's key, as Chromium takes it.
+    pub fn authority_pin(&self) -> io::Result<String> {
+        self.tls.authority_pin()
+    }
+
+    /// Has the authorities in `pem` vouch for upstream servers from now on.
+    pub fn trust(&self, pem: &[u8], trust: Trust) {
+        self.tls.trust(pem, trust);
     }
 
     /// The system's roots and the session's authority, as a Java key store.

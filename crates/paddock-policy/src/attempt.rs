@@ -87,6 +87,8 @@ pub enum Details<'a> {
     Call(&'a Call),
     /// The path and query of a request to Docker.
     Docker(&'a str),
+    /// A look-up that would leave the machine, since it is for more than an address.
+    Records,
     /// The protocol of a netlink socket.
     Netlink(i32),
     /// It cannot go ahead, whatever policy says.
@@ -108,8 +110,14 @@ pub struct FileUse<'a> {
     pub is_carried: bool,
     /// Only its times or attributes change.
     pub is_metadata: bool,
+    /// It is a new socket.
+    pub is_socket: bool,
+    /// It is opened as C's `fopen` does, which the libraries for TLS use and interpreters do not.
+    pub is_inheritable: bool,
     /// What a file that is partly code would hold.
     pub content: Option<&'a [u8]>,
+    /// The mode that it would have with that content.
+    pub mode: u32,
     /// What is written will be judged once it is complete.
     pub is_provisional: bool,
     /// What becomes of the secrets in the file that `content` replaces.
@@ -155,6 +163,8 @@ pub struct Sending<'a> {
     pub name: Option<&'a Host>,
     /// The credential that the gateway will add.
     pub credential: Option<&'a str>,
+    /// Whether only a project's file ties that to this host.
+    pub needs_consent: bool,
     /// Whether that is the key to a model.
     pub is_model_key: bool,
     /// Tells apart a credential in it that is not known to be the user's.
@@ -207,6 +217,13 @@ impl<'a> Attempt<'a> {
     }
 }
 
+impl<'a> FileUse<'a> {
+    /// A file that would hold `content`, and have `mode`.
+    pub fn holding(content: &'a [u8], mode: u32) -> Self {
+        Self { content: Some(content), mode, ..Self::default() }
+    }
+}
+
 impl<'a> Sending<'a> {
     /// A whole request that carries no credential.
     pub fn plain(request: &'a Request<'a>) -> Self {
@@ -215,6 +232,7 @@ impl<'a> Sending<'a> {
             payload: request.body.unwrap_or_default(),
             name: None,
             credential: None,
+            needs_consent: false,
             is_model_key: false,
             foreign_key: None,
             begins_step: false,

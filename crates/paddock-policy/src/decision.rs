@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::grant::Grant;
 use crate::places::Scrubbing;
@@ -112,8 +113,12 @@ pub enum Substitute {
     Copy,
     /// The trusted certificates, and the session's own.
     Roots,
+    /// The same for a client's own authorities, which then vouch for servers that get no credential.
+    ClientRoots,
     /// The same as a Java key store.
     JavaRoots,
+    /// What one of Paddock's empty files stands for.
+    Served(crate::places::Served),
 }
 
 /// One thing that a filter noticed.
@@ -129,6 +134,8 @@ pub struct Finding {
     pub score: f64,
     /// A sentence for a person. It may quote the agent.
     pub message: Cow<'static, str>,
+    /// What the action is part of, to follow "wants to".
+    pub intention: Option<String>,
     /// Advice for the agent.
     pub hint: Option<String>,
     /// How it is enforced.
@@ -173,6 +180,7 @@ impl Finding {
             score,
             message: message.into(),
             stance: Stance::Scored,
+            intention: None,
             hint: None,
             setting: None,
             grant: None,
@@ -250,6 +258,17 @@ pub struct Decision {
     pub taint: Option<Taint>,
     /// What a read gets in place of the file.
     pub substitute: Option<Substitute>,
+    /// What must be done first. The verdict holds only for what is judged afresh after that.
+    pub preparation: Option<Preparation>,
+}
+
+/// How a tool gets its way with no question, and with no effect outside sessions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Preparation {
+    /// This folder becomes private.
+    MakePrivate(PathBuf),
+    /// This file of a private folder starts empty.
+    Empty(PathBuf),
 }
 
 impl Decision {

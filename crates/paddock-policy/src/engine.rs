@@ -46,7 +46,7 @@ const META_RULES: &[(&str, &[&str], f64, &str)] = &[
 ];
 
 /// The rules of one session. It holds no state, so the same input always gets the same verdict.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Engine {
     settings: Settings,
     places: Places,
@@ -55,6 +55,8 @@ pub struct Engine {
     services: Vec<(Origin, String)>,
     /// The sockets that the user's variables name.
     sockets: Vec<(String, crate::HostService)>,
+    /// The proxies that tools' settings name, each with its whole URL.
+    proxies: Vec<(HostRule, String)>,
 }
 
 impl Engine {
@@ -100,6 +102,7 @@ impl Engine {
             sockets,
             settings,
             vendor,
+            proxies: Vec::new(),
         }
     }
 
@@ -111,6 +114,26 @@ impl Engine {
     /// Its rules for paths.
     pub fn places(&self) -> &Places {
         &self.places
+    }
+
+    /// The same, to add to.
+    pub fn places_mut(&mut self) -> &mut Places {
+        &mut self.places
+    }
+
+    /// Allows the hosts that the user's own settings have the agent connect to.
+    pub fn allow_hosts(&mut self, hosts: impl IntoIterator<Item = HostRule>) {
+        self.settings.network.allow.extend(hosts);
+    }
+
+    /// The gateway stands in for the proxy at `url`, so that the hosts behind it are judged.
+    pub fn add_proxy(&mut self, at: HostRule, url: String) {
+        self.proxies.push((at, url));
+    }
+
+    /// The URL of that proxy, if one is there.
+    pub fn proxy_at(&self, host: &Host, port: u16) -> Option<&str> {
+        self.proxies.iter().find(|(at, _)| at.matches(host, port)).map(|(_, url)| url.as_str())
     }
 
     /// Whether this is the API of the agent's own vendor.

@@ -41,6 +41,37 @@ pub enum GitUse {
     LeadsTo,
 }
 
+/// What a file or a link holds at one time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version {
+    /// A link's is its target.
+    pub content: Vec<u8>,
+    /// Its permissions, or [`Version::LINK`].
+    pub mode: u32,
+}
+
+impl Version {
+    /// The mode of a link, as in git.
+    pub const LINK: u32 = 0o120_000;
+
+    /// Whether something with `content` and `mode` can do no more than this.
+    pub fn covers(&self, content: &[u8], mode: u32) -> bool {
+        let runs = |mode: u32| mode & 0o111 != 0;
+        self.content == content
+            && (self.mode == Self::LINK) == (mode == Self::LINK)
+            && (runs(self.mode) || !runs(mode))
+    }
+}
+
+/// One thing that the agent or the user has started, with all its processes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Command {
+    /// Tells it from any other.
+    pub id: u64,
+    /// As it was started.
+    pub line: String,
+}
+
 /// What the engine may want to know about the machine. Each default is the cautious answer for a
 /// machine of which nothing is known.
 pub trait Facts {
@@ -64,9 +95,51 @@ pub trait Facts {
         None
     }
 
-    /// What a file that is partly code held before the session removed it, as git does to rewrite one.
-    fn earlier_contents(&self, _path: &Path) -> Vec<Vec<u8>> {
+    /// The file or link at `path`, unless it is too long to judge.
+    fn version(&self, _path: &Path) -> Option<Version> {
+        None
+    }
+
+    /// What a file that runs later was before the session removed it, as git does to rewrite one.
+    fn earlier_versions(&self, _path: &Path) -> Vec<Version> {
         Vec::new()
+    }
+
+    /// Whether a commit of the user's holds this content, with no lesser mode, in the place that
+    /// `path` has in its work tree.
+    fn is_committed(&self, _path: &Path, _content: &[u8], _mode: u32) -> bool {
+        false
+    }
+
+    /// Whether the kernel lets the session run programs at `path`.
+    fn is_on_floor(&self, _path: &Path) -> bool {
+        false
+    }
+
+    /// Whether `folder` could be made private now.
+    fn can_make_private(&self, _folder: &Path) -> bool {
+        false
+    }
+
+    /// Whether the thread's program goes to a tool's `folder` of its own accord. It does not if its
+    /// command names that. Nothing but the choice between two safe outcomes may rest on this.
+    fn goes_unprompted(&self, _tid: i32, _folder: &Path) -> bool {
+        false
+    }
+
+    /// Whether the thread opens `path` to trust the authorities in it, and that holds nothing else.
+    fn loads_roots(&self, _tid: i32, _path: &Path, _is_inheritable: bool) -> bool {
+        false
+    }
+
+    /// The user's token that a project's file would have sent to this host.
+    fn unconfirmed_token(&self, _host: &Host, _port: u16) -> Option<String> {
+        None
+    }
+
+    /// Whether the thread is git, taking a push.
+    fn receives_push(&self, _tid: i32) -> bool {
+        false
     }
 
     /// The content of a regular file, unless it could still change through a descriptor or under another name.
@@ -144,8 +217,8 @@ pub trait Facts {
         Vec::new()
     }
 
-    /// Tells the process of thread `tid` from all others, unless it is the session's first.
-    fn command_of(&self, _tid: i32) -> Option<u64> {
+    /// The command that a thread works for. The agent itself and a shell that takes commands are none.
+    fn command_of(&self, _tid: i32) -> Option<Command> {
         None
     }
 

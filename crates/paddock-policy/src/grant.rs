@@ -36,12 +36,12 @@ pub enum Grant {
         /// Whether it is about changes.
         change: bool,
     },
-    /// The files that run later which one command writes in the workspace.
-    FilesOf {
+    /// All of one kind of work that one command does.
+    WorkOf {
         /// Tells the command from any other.
         command: u64,
-        /// Whether it is about those inside git directories, or about all others.
-        in_git: bool,
+        /// Which.
+        work: Work,
     },
     /// Changing a file although the change cannot be undone.
     WithoutUndo,
@@ -61,6 +61,8 @@ pub enum Grant {
     Docker(paddock_services::docker::Family),
     /// One risky command, up to harmless changes of argument.
     Risk(String),
+    /// One use of a key or token that stays outside, worded to follow "allows it to".
+    Key(String),
     /// One rule's objection to one subject.
     Rule {
         /// The rule's id.
@@ -70,13 +72,50 @@ pub enum Grant {
     },
 }
 
+/// What takes many files, and is one intention all the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Work {
+    /// The hooks and config of the workspace's own repository.
+    Hooks,
+    /// Those of other repositories within the workspace.
+    NestedHooks,
+    /// The workspace's other files that run later.
+    Settings,
+    /// The folders on `PATH`, and those that their programs live in.
+    Installing,
+}
+
+/// Completes "wants to".
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Hooks => "set up this repository's hooks and config",
+            Self::NestedHooks => "set up hooks and config of other repositories in the workspace",
+            Self::Settings => "write the project's files that run by themselves",
+            Self::Installing => "install or remove programs",
+        })
+    }
+}
+
 impl Grant {
     pub(crate) fn rule(rule: crate::Rule, subject: impl fmt::Display) -> Self {
         Self::Rule { rule, subject: subject.to_string() }
     }
 
     pub(crate) fn login(host: &HostRule) -> Self {
-        Self::rule(crate::Rule::KeyUse, format!("log in to {host} with your ssh keys"))
+        Self::Key(format!("log in to {host} with your ssh keys"))
+    }
+
+    pub(crate) fn token(name: &str, host: &HostRule) -> Self {
+        Self::Key(format!("send your {name} to {host}"))
+    }
+
+    /// The file or folder that may be read, changed or deleted.
+    pub(crate) fn path(&self) -> Option<&std::path::Path> {
+        match self {
+            Self::Read(path) | Self::Write(path) | Self::Delete(path) => Some(path),
+            _ => None,
+        }
     }
 
     /// Whether it allows all that `other` does.
@@ -103,6 +142,8 @@ impl Grant {
             Self::Write(path) | Self::Change(path) => ("files.write", pattern(path)),
             Self::Delete(path) | Self::Discard(path) => ("files.delete", pattern(path)),
             Self::Secret(path) => ("files.secrets", pattern(path)),
+            Self::EnvFiles { change: false } => ("files.secrets", "{.env,.env[._-]*,*.env}".into()),
+            Self::Key(usage) => ("keys.allow", usage.clone()),
             Self::Host(rule) => ("network.allow", rule.to_string()),
             Self::Listen(rule) => ("network.listen", rule.to_string()),
             Self::Socket(path) => ("sockets.allow", path.clone()),
@@ -145,7 +186,7 @@ impl fmt::Display for Grant {
             Self::Masked(path) => write!(f, "read {} with its values masked", from_path(path)),
             Self::EnvFiles { change: false } => f.write_str("read the workspace's .env files"),
             Self::EnvFiles { change: true } => f.write_str("change the workspace's .env files"),
-            Self::FilesOf { .. } => f.write_str("write this command's other such files"),
+            Self::WorkOf { work, .. } => write!(f, "{work} until this command ends"),
             Self::WithoutUndo => f.write_str("make changes that cannot be undone"),
             Self::Host(rule) => write!(f, "reach {rule}"),
             Self::PublicGets => f.write_str("fetch pages from any public host"),
@@ -154,7 +195,7 @@ impl fmt::Display for Grant {
             Self::SocketsOf(program) => write!(f, "reach {program}'s socket"),
             Self::Command(family) | Self::Risk(family) => write!(f, "run {}", shorten(family, 200)),
             Self::Docker(family) => write!(f, "make Docker's {family} requests"),
-            Self::Rule { subject, .. } => f.write_str(&shorten(subject, 200)),
+            Self::Rule { subject, .. } | Self::Key(subject) => f.write_str(&shorten(subject, 200)),
         }
     }
 }

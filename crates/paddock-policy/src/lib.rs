@@ -26,12 +26,13 @@ pub use attempt::{
     Sending, Spawn, Ticket,
 };
 pub use decision::{
-    DENY, Decision, Fact, Filter, Finding, Phase, Priority, Stance, Substitute, Taint, Verdict,
+    DENY, Decision, Fact, Filter, Finding, Phase, Preparation, Priority, Stance, Substitute, Taint,
+    Verdict,
 };
 pub use engine::Engine;
-pub use facts::{Entry, Facts, GitUse, Holding};
+pub use facts::{Command, Entry, Facts, GitUse, Holding, Version};
 pub use filters::{DOCKER, HostService, mask, private_process};
-pub use grant::Grant;
+pub use grant::{Grant, Work};
 pub use host::{Host, HostRule, Origin, Reach};
 pub use rule::Rule;
 pub use settings::Settings;

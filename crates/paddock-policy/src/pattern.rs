@@ -102,13 +102,13 @@ pub fn normalize(base: &Path, path: &Path) -> PathBuf {
 }
 
 /// Rules, filed under the folders that they spell out.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Tree<T> {
     children: Vec<(Box<[u8]>, Tree<T>)>,
     rules: Vec<(Option<Glob>, T)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Glob {
     itself: String,
     beneath: String,

@@ -50,7 +50,7 @@ rules! {
         SecretLeaving "secret-leaving", BareAddress "bare-address", DropSite "drop-site",
         AfterSecret "after-secret", Contained "contained", MildDeviation "mild-deviation",
         SignificantDeviation "significant-deviation", Burst "burst", ManyHosts "many-hosts",
-        ReadThenSend "read-then-send",
+        ReadThenSend "read-then-send", Clipboard "clipboard",
     }
     other {
         UnknownProgram "unknown-program", FilesDeny "files-deny", OutsideFloor "outside-floor",
@@ -64,7 +64,7 @@ rules! {
         WorkspaceOnly "workspace-only", Canary "canary", LoginLeaving "login-leaving",
         OversizedPath "oversized-path", Mount "mount", Namespace "namespace",
         Privileged "privileged", Noise "noise", SocketsDeny "sockets-deny",
-        SessionGrant "session-grant", Sum "sum",
+        SharedConnection "shared-connection", SessionGrant "session-grant", Sum "sum",
         // The broker, the gateway or the session itself finds these.
         NameMismatch "name-mismatch", PinnedClient "pinned-client", Tunnel "tunnel",
         ForeignCredential "foreign-credential", TokenRights "token-rights", Budget "budget",

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::action::Action;
 use crate::decision::{Decision, Stance, Taint, Verdict};
 use crate::grant::Grant;
-use crate::host::{Host, Origin};
+use crate::host::{Host, HostRule, Origin};
 use paddock_secrets::Watchlist;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -50,6 +50,13 @@ impl State {
     /// Whether an earlier answer allows `wanted`.
     pub fn covers(&self, wanted: &Grant) -> bool {
         self.grants.iter().any(|grant| grant.includes(wanted))
+    }
+
+    pub(crate) fn granted_hosts(&self) -> impl Iterator<Item = &HostRule> {
+        self.grants.iter().filter_map(|grant| match grant {
+            Grant::Host(rule) => Some(rule),
+            _ => None,
+        })
     }
 
     /// `text` without the watched values, and without anything else that looks like a secret.

@@ -1,6 +1,6 @@
 //! What each answer grants, and which answers may outlast the session.
 
-use paddock_policy::{Action, Decision, Finding, Grant, State};
+use paddock_policy::{Action, Decision, Finding, Grant, Rule, State};
 use paddock_terminal::Answer;
 
 /// What `answer` grants. It is offered only if that is anything.
@@ -18,7 +18,9 @@ pub fn grants(answer: Answer, action: &Action, decision: &Decision) -> Vec<Grant
         {
             allowed().collect()
         }
-        (Answer::Widen, ..) if each(|f| &f.wider).next().is_some() => {
+        (Answer::Project, ..) if may_last_in_project(decision) => allowed().collect(),
+        (Answer::WidenInProject, ..) if !may_last_in_project(decision) => Vec::new(),
+        (Answer::Widen | Answer::WidenInProject, ..) if each(|f| &f.wider).next().is_some() => {
             each(|f| &f.wider).chain(allowed()).collect()
         }
         (Answer::Mask, Action::FileRead { .. }, [Grant::Secret(path)]) => {
@@ -46,6 +48,25 @@ pub(crate) fn is_covered(decision: &Decision, state: &State) -> bool {
     let mut needy = decision.findings.iter().filter(|f| f.counts() && f.grant.is_some()).peekable();
     needy.peek().is_some()
         && needy.all(|f| f.grant.iter().chain(&f.related).chain(&f.widest).any(|g| state.covers(g)))
+}
+
+/// Whether an answer may hold for one project's later sessions. So may one about its own secrets.
+fn may_last_in_project(decision: &Decision) -> bool {
+    let may_last = |finding: &Finding| {
+        let is_projects = match (finding.rule, &finding.grant) {
+            (Rule::EnvFile | Rule::ProjectSecret, Some(Grant::Secret(_))) | (Rule::KeyUse, _) => {
+                true
+            }
+            _ => !finding.sensitive && !matches!(finding.also, Some(Grant::SocketsOf(_))),
+        };
+        is_projects && finding.grant.as_ref().is_some_and(|grant| grant.setting().is_some())
+    };
+    // That a secret was read earlier is no part of what is saved.
+    let is_saved = |finding: &&Finding| {
+        finding.counts() && finding.grant.is_some() && finding.rule != Rule::AfterSecret
+    };
+    let mut saved = decision.findings.iter().filter(is_saved).peekable();
+    saved.peek().is_some() && saved.all(may_last)
 }
 
 /// Whether an answer may outlast the session. One that opens a control socket may not.

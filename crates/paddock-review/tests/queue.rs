@@ -9,6 +9,14 @@ use paddock_review::{Admission, Answer, Choice, Item, Open, Queue, Settled, Wait
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
+struct NoRepositories;
+
+impl paddock_policy::Facts for NoRepositories {
+    fn entry(&self, path: &std::path::Path) -> Option<paddock_policy::Entry> {
+        (!path.ends_with(".git") && !path.ends_with("HEAD")).then_some(paddock_policy::Entry::File)
+    }
+}
+
 struct Driver {
     engine: Engine,
     state: State,
@@ -24,7 +32,12 @@ impl Driver {
     }
 
     fn decision(&self, name: &str) -> Decision {
-        self.engine.evaluate(Attempt::bare(&reading(name)), &(), &self.state, Duration::ZERO)
+        self.engine.evaluate(
+            Attempt::bare(&reading(name)),
+            &NoRepositories,
+            &self.state,
+            Duration::ZERO,
+        )
     }
 
     fn admit(&self, name: &str) -> Admission {

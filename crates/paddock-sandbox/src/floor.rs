@@ -1,4 +1,4 @@
-//! The floor: a Landlock domain that reads and runs beneath granted folders, and does nothing else.
+//! The floor: a Landlock domain that runs programs beneath some folders, and does nothing else.
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -26,18 +26,8 @@ pub fn build(abi: u32, folders: &[PathBuf]) -> Result<RulesetCreated, RulesetErr
     }
     // The broker opens every file, so the floor's own right to read serves only `execve`.
     let run = AccessFs::Execute | AccessFs::ReadFile;
-    let runnable = folders.iter().filter(|path| {
-        !["/dev", "/proc", "/sys"]
-            .iter()
-            .any(|p| path.starts_with(p) && !path.starts_with("/dev/shm"))
-    });
-    let mut runnable: Vec<_> = runnable.collect();
-    runnable.sort_unstable();
-    runnable.dedup_by(|inner, outer| inner.starts_with(outer));
-    let rules = runnable
-        .into_iter()
-        .map(|path| (path.as_path(), run))
-        .chain([(Path::new("/"), AccessFs::ReadDir.into())]);
+    let rules = folders.iter().map(|path| (path.as_path(), run));
+    let rules = rules.chain([(Path::new("/"), AccessFs::ReadDir.into())]);
     let mut ruleset = ruleset.create()?;
     for (path, access) in rules {
         if let Some(fd) = pin(path) {

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use paddock_policy::{Attempt, Decider, Halt, HostService, Permit};
+use paddock_policy::{Attempt, Decider, Halt, HostService, Permit, Version};
 use paddock_sys::Errno;
 
 /// The session, as the broker sees it.
@@ -42,12 +42,14 @@ pub trait Files: Send + Sync {
     fn staging(&self, path: &Path, caller: i32, exists: bool, rewrites: bool) -> Staging;
     /// A file that is substituted, as the session sees it.
     fn as_seen(&self, path: &Path) -> io::Result<Vec<u8>>;
-    /// What a file that is judged by content held when the session last removed it.
-    fn removed_content(&self, path: &Path) -> Option<Vec<u8>>;
+    /// What a file that runs later was when the session last removed it.
+    fn removed(&self, path: &Path) -> Option<Version>;
     /// Whether the session may change the file at `path` under each of its other names too.
     fn may_change_all_names(&self, path: &Path) -> bool;
     /// Whether an overlay lies on the folder `path`.
     fn is_private_folder(&self, path: &Path) -> bool;
+    /// Whether `path` lies in a folder that got its overlay after the start.
+    fn became_private(&self, path: &Path) -> bool;
     /// Whether a new entry at `path` could change the verdict on its neighbours.
     fn bears_on_neighbours(&self, path: &Path) -> bool;
     /// Whether `path` may be read without a question, but not changed.

@@ -29,7 +29,10 @@ const SHARED_FILES: u32 = (CLONE_FILES | CLONE_THREAD) as u32;
 const FAST_OPEN: u32 = MSG_FASTOPEN as u32;
 /// An open with only `O_DIRECTORY` of these bits can do no more than list.
 const DIRECTORY: u32 = (O_TMPFILE | O_CREAT) as u32;
-const IN_DATAGRAM_RANGE: Test = Masked(0, !(datagram::RANGE_LENGTH - 1), datagram::RANGE_START);
+const fn in_datagram_range(index: usize) -> Test {
+    let range = &datagram::RANGES[index];
+    Masked(0, !(range.end - range.start - 1) as u32, range.start as u32)
+}
 
 macro_rules! rule {
     ($([$($test:expr),*] => $outcome:expr,)* _ => $otherwise:expr) => {
@@ -171,10 +174,9 @@ const SERVED: &[(i64, Rule, Handler)] = &[
     (SYS_sendto, rule!([Masked(3, FAST_OPEN, FAST_OPEN)] => Fail(EOPNOTSUPP), [Null(4)] => Pass, _ => Trap), send::send_to),
     (SYS_sendmsg, rule!([Masked(2, FAST_OPEN, 0)] => Trap, _ => Fail(EOPNOTSUPP)), send::send_message),
     (SYS_sendmmsg, rule!([Masked(3, FAST_OPEN, 0)] => Trap, _ => Fail(EOPNOTSUPP)), send::send_messages),
-    (SYS_recvfrom, rule!([Null(4)] => Pass, [IN_DATAGRAM_RANGE] => Trap, _ => Pass), datagram::receive_from),
-    (SYS_recvmsg, rule!([IN_DATAGRAM_RANGE] => Trap, _ => Pass), datagram::receive_message),
+    (SYS_recvfrom, rule!([Null(4)] => Pass, [in_datagram_range(0)] => Trap, [in_datagram_range(1)] => Trap, [in_datagram_range(2)] => Trap, _ => Pass), datagram::receive_from),
+    (SYS_recvmsg, rule!([in_datagram_range(0)] => Trap, [in_datagram_range(1)] => Trap, [in_datagram_range(2)] => Trap, _ => Pass), datagram::receive_message),
 
-    (SYS_kill, TRAP, signals::kill),
     (SYS_ptrace, rule!([Is(0, PTRACE_ATTACH)] => Trap, [Is(0, PTRACE_SEIZE)] => Trap, _ => Pass), |c| proc::reach(c, "trace", c.int(1))),
     (SYS_prlimit64, rule!([Is(0, 0)] => Pass, [Null(2)] => Pass, _ => Trap), |c| proc::reach(c, "limit", c.int(0))),
     (SYS_sched_setaffinity, UNLESS_SELF, |c| proc::reach(c, "reschedule", c.int(0))),
@@ -196,12 +198,14 @@ const SERVED: &[(i64, Rule, Handler)] = &[
     (SYS_msgrcv, TRAP, |c| ipc::operate(c, Ipc::Queue)),
     (SYS_msgctl, TRAP, |c| ipc::control(c, Ipc::Queue, c.int(1))),
 
-    // A descriptor table shared between processes could be changed under a lone thread's call.
     (SYS_clone, rule!(
-        [Masked(0, SHARED_FILES, CLONE_FILES as u32)] => Fail(EPERM),
+        [Masked(0, SHARED_FILES, CLONE_FILES as u32)] => Trap,
         [Masked(0, NEW_NAMESPACES, 0)] => Pass,
         _ => Trap
-    ), |c| proc::forbid(c, Forbidden::Namespace, "clone with a new namespace")),
+    ), |c| match c.int(0) as u32 & NEW_NAMESPACES {
+        0 => proc::share_descriptors(c),
+        _ => proc::forbid(c, Forbidden::Namespace, "clone with a new namespace"),
+    }),
     (SYS_unshare, rule!([Masked(0, NEW_NAMESPACES | CLONE_NEWTIME as u32, 0)] => Pass, _ => Trap), |c| proc::forbid(c, Forbidden::Namespace, "unshare")),
     (SYS_setns, TRAP, |c| proc::forbid(c, Forbidden::Namespace, "setns")),
     (SYS_chroot, TRAP, |c| proc::forbid(c, Forbidden::Namespace, "chroot")),
@@ -247,9 +251,11 @@ const LEGACY: &[(i64, Rule, Handler)] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const LEGACY: &[(i64, Rule, Handler)] = &[];
 
-/// The other ways to send a signal, for a Landlock that cannot confine them.
+/// The ways to send a signal, for a Landlock that cannot confine them. A trapped call can fail
+/// with `EINTR`, which no caller of these expects.
 #[rustfmt::skip]
 const SIGNALS: &[(i64, Rule, Handler)] = &[
+    (SYS_kill, TRAP, signals::kill),
     (SYS_tkill, TRAP, |c| signals::to_thread(c, c.int(0), c.int(1))),
     (SYS_tgkill, TRAP, |c| signals::to_thread(c, c.int(1), c.int(2))),
     (SYS_rt_tgsigqueueinfo, TRAP, |c| signals::to_thread(c, c.int(1), c.int(2))),

@@ -7,23 +7,52 @@ use crate::escapes::Escapes;
 use crate::fields::{Field, Style, fields};
 use crate::names::{self, Meaning};
 use crate::watchlist::distinctive_parts;
-use crate::{Watchlist, is_worth_watching, looks};
+use crate::{Watchlist, is_worth_watching, looks, scan};
 
-/// A copy of a secret file with its keys and structure, and with every value, comment and line
-/// that is not understood masked. The mask does not show a value's length.
+const MASK: &str = "********";
+
+/// A copy of a secret file with its keys and structure. Only values that are plainly no secret stay,
+/// and so no comment or line that is not understood. The mask does not show a value's length.
 pub fn mask_file(content: &str) -> String {
     let mut masked = String::new();
     let mut done = 0;
-    for Field { range, style, .. } in fields(content) {
+    for Field { name, range, style } in fields(content) {
         let value = content[range.clone()].trim_start_matches(' ');
-        if !value.is_empty() {
-            let start = if style == Style::Bare { range.end - value.len() } else { range.start };
-            masked.push_str(&content[done..start]);
-            masked.push_str(if style == Style::JsonScalar { "\"********\"" } else { "********" });
-            done = range.end;
+        if value.is_empty() {
+            continue;
         }
+        let start = if style == Style::Bare { range.end - value.len() } else { range.start };
+        masked.push_str(&content[done..start]);
+        match name.and_then(|name| without_secret(name, value)) {
+            Some(kept) => masked.push_str(&kept),
+            None if style == Style::JsonScalar => masked.push_str(&format!("\"{MASK}\"")),
+            None => masked.push_str(MASK),
+        }
+        done = range.end;
     }
     masked + &content[done..]
+}
+
+/// `value`, if it is plainly a setting. A URL is one without its password.
+fn without_secret(name: &str, value: &str) -> Option<String> {
+    let mut kept = value.trim_end().to_owned();
+    let url_password = scan::url_passwords(value.as_bytes()).next();
+    if let Some(password) = url_password.clone() {
+        kept.replace_range(password, MASK);
+    }
+    let is_named_secret = names::meaning(name) >= Meaning::Ambiguous && url_password.is_none();
+    let is_switch = ["true", "false"].iter().any(|switch| value.eq_ignore_ascii_case(switch));
+    let is_plain_word = |word: &str| {
+        let is_number = word.len() <= 5 && word.bytes().all(|byte| byte.is_ascii_digit());
+        let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        let is_short = word.len() <= 4 && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let is_word = word.len() <= 14 && letters == word && looks::like_words(word.as_bytes());
+        is_number || is_short || is_word || word == MASK || word == "https"
+    };
+    let mut words = kept.split([' ', '/', ':', '@', '.', ',', '-', '_']);
+    let is_plain =
+        words.all(is_plain_word) && kept.split('-').count() <= 4 && kept.split(' ').count() <= 4;
+    (is_switch || is_plain && !is_named_secret).then_some(kept)
 }
 
 /// Name and value of each distinct secret worth watching in a dotenv, ini, JSON, YAML, netrc or PEM

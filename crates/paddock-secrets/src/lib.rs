@@ -24,7 +24,7 @@ mod watchlist;
 
 pub use files::{mask_file, values_in_file};
 pub use format::Format;
-pub use names::{is_secret_pair, is_secret_variable};
+pub use names::{is_secret_pair, is_secret_variable, speaks_of_secrets};
 pub use redact::{redact, redact_args};
 pub use scan::{Found, scan};
 pub use stream::StreamScrubber;

@@ -25,6 +25,11 @@ pub fn is_secret_pair(name: &str, value: &str) -> bool {
     }
 }
 
+/// Whether any word of `text` speaks of a password, a token or a key, as in `--password-file`.
+pub fn speaks_of_secrets(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| meaning(word) >= Meaning::Ambiguous)
+}
+
 /// What a name says, from least to most secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Meaning {

@@ -8,6 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use paddock_base::Replace;
+use paddock_policy::places::{Served, SessionPaths};
+
+use crate::outside::clipboard;
+
+/// The empty files in the support folder that a session reads something else through.
+pub(crate) const SERVED: [(&str, Served); 2] =
+    [("clipboard/kinds", Served::ClipboardKinds), ("clipboard/image", Served::ClipboardImage)];
 
 /// Paddock's folders, by the XDG rules.
 #[derive(Clone, Debug)]
@@ -50,6 +57,19 @@ impl Dirs {
         self.config.join("rules").join(format!("{profile}.toml"))
     }
 
+    /// The answers that were saved for a project. Its linked work trees share them.
+    pub fn project_file(&self, site: &SessionPaths) -> Option<PathBuf> {
+        let project = site.project()?;
+        let name = project.file_name().unwrap_or_default().to_string_lossy();
+        let name: String =
+            name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
+        Some(
+            self.config
+                .join("projects")
+                .join(format!("{name}-{}.toml", paddock_store::name_for(project))),
+        )
+    }
+
     /// Holds the loopback ports that the daemon serves, one per line, while it runs.
     pub fn ports_file(&self) -> PathBuf {
         self.state.join("daemon.ports")
@@ -77,15 +97,25 @@ impl Dirs {
         self.support.join("bin/xdg-open")
     }
 
+    /// Holds the programs that stand in for those of the clipboard.
+    pub(crate) fn clipboard(&self) -> PathBuf {
+        self.support.join("clipboard")
+    }
+
     /// Makes the files of `support`, once.
     pub(crate) fn install_support(&self) -> Result<()> {
-        if self.opener().exists() && self.authority_file().exists() {
-            return Ok(());
+        let empty = SERVED.iter().map(|(name, _)| self.support.join(name));
+        let empty = empty.chain([self.authority_file()]).map(|path| (path, ""));
+        let pasters = clipboard::PROGRAMS.iter();
+        let pasters = pasters.map(|(name, ..)| (self.clipboard().join(name), clipboard::STAND_IN));
+        let files = empty.chain(pasters).chain([(self.opener(), "#!/bin/sh\n")]);
+        for (path, script) in files.filter(|(path, _)| !path.exists()) {
+            let mode = if script.is_empty() { 0o600 } else { 0o700 };
+            make_private(path.parent().unwrap_or(&self.support))
+                .and_then(|()| Replace::file(&path).mode(mode).write(script.as_bytes()))
+                .with_context(|| format!("cannot write to {}", self.support.display()))?;
         }
-        let installed = make_private(&self.support.join("bin"))
-            .and_then(|()| Replace::file(&self.authority_file()).write(b""))
-            .and_then(|()| Replace::file(&self.opener()).mode(0o700).write(b"#!/bin/sh\n"));
-        installed.with_context(|| format!("cannot write to {}", self.support.display()))
+        Ok(())
     }
 }
 

@@ -11,8 +11,8 @@ use anyhow::Result;
 use paddock_gateway::{Credential, Credentials, WrittenRequest};
 use paddock_policy::pattern::normalize;
 use paddock_policy::{
-    Action, Attempt, Decision, Details, Facts, Filter, MAX_PATH, Origin, Spawn, State, Target,
-    Verdict,
+    Action, Attempt, Decision, Details, Facts, Filter, Finding, MAX_PATH, Origin, Spawn, State,
+    Target, Verdict,
 };
 use serde::Serialize;
 
@@ -20,6 +20,7 @@ use crate::credentials::bindings::is_users_own;
 use crate::credentials::secret_files;
 use crate::files::now;
 use crate::inspect::HostFacts;
+use crate::learn::{SetUp, is_program};
 use crate::links::Links;
 use crate::setup::Setup;
 use crate::{review, state};
@@ -78,6 +79,7 @@ pub struct FilterResult {
 impl DryRun {
     /// Uses the rules of `setup`.
     pub fn new(mut setup: Setup) -> Result<Self> {
+        SetUp::learn(&setup.engine, &setup.dirs.state, None).add_to(&mut setup.engine);
         let mut facts = HostFacts::new(&mut setup)?;
         facts.secrets.bindings.is_dry = true;
         Ok(Self { setup, facts })
@@ -125,6 +127,42 @@ impl DryRun {
                 format!("You have allowed this repeatedly. {}", evaluation.decision_reason);
         }
         (decision, evaluation)
+    }
+
+    /// Judges the start of each program on `PATH`, and gives how many there are and why those that
+    /// would not start would not. The system's own are left out. None is run.
+    pub fn try_programs(&self) -> Result<(usize, Vec<(PathBuf, Evaluation)>)> {
+        let state = self.fresh_state()?;
+        let path =
+            self.setup.engine.places().site().variables.get("PATH").cloned().unwrap_or_default();
+        let mut folders: Vec<_> =
+            std::env::split_paths(&path).filter_map(|folder| folder.canonicalize().ok()).collect();
+        folders.retain(|folder| !folder.starts_with("/usr") || folder.starts_with("/usr/local"));
+        folders.sort();
+        folders.dedup();
+        let entries = folders.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let mut programs: Vec<_> =
+            entries.map(|entry| entry.path()).filter(|path| is_program(path)).collect();
+        programs.sort();
+        let obstacle = |program: &PathBuf| {
+            let start =
+                Action::ProcessSpawn { command: program.display().to_string(), args: Vec::new() };
+            let is_about_place = |finding: &Finding| {
+                matches!(
+                    finding.filter,
+                    Filter::Capability | Filter::PathMatch | Filter::SensitivePath
+                )
+            };
+            [start, Action::FileRead { path: program.clone() }].into_iter().find_map(
+                |mut action| {
+                    let (decision, evaluation) = self.evaluate(&mut action, &state, false);
+                    let is_stopped = decision.verdict != Verdict::Allow
+                        && decision.cause().is_some_and(is_about_place);
+                    is_stopped.then(|| (program.clone(), evaluation))
+                },
+            )
+        };
+        Ok((programs.len(), programs.iter().filter_map(obstacle).collect()))
     }
 
     /// Adds a judged action to `state`. Unless it was denied, the caller is taken to have done it.

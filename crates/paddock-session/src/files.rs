@@ -62,3 +62,12 @@ pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 pub fn now() -> Duration {
     std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
+
+/// The content of a file that holds certificates in PEM form, and no key.
+pub fn certificates_in(path: &Path) -> Option<Vec<u8>> {
+    let text = String::from_utf8(read_file(path, 4 << 20).ok()?).ok()?;
+    let blocks = text.matches("-----BEGIN ").count();
+    let is_all_public = blocks > 0 && blocks == text.matches("-----BEGIN CERTIFICATE-----").count();
+    (is_all_public && paddock_secrets::scan(text.as_bytes()).next().is_none())
+        .then(|| text.into_bytes())
+}

@@ -4,7 +4,7 @@
 //!
 //! 1. `files`, `links`, `dirs`, `outside`, `rules`, `state`, `screen`: plumbing, and what all share.
 //! 2. `agent`, `private`, `credentials`, `workspace`: one concern each.
-//! 3. `setup` reads the settings, and `inspect` finds the facts for an attempt.
+//! 3. `setup` reads the settings, `learn` the user's own set-up, and `inspect` finds the facts for an attempt.
 //! 4. `audit` records, and `review` asks.
 //! 5. `decide` is the path.
 //! 6. `gateway_hooks`, `dry`, `session`, `supervisor` and `fleet` wire it up.
@@ -19,6 +19,7 @@ mod files;
 pub mod fleet;
 mod gateway_hooks;
 mod inspect;
+mod learn;
 mod links;
 mod outside;
 mod private;
@@ -40,7 +41,7 @@ pub use crate::private::probe as probe_overlays;
 pub use crate::review::Asking;
 pub use crate::session::{Mode, Session};
 pub use crate::setup::{
-    PROJECT_FILE, Request, Setup, check_roots, extra_roots, profiles, read_settings,
-    workspace_around,
+    PROJECT_FILE, Request, Setup, check_roots, extra_roots, profiles, project_file_here,
+    read_settings, workspace_around,
 };
 pub use crate::supervisor::hold;

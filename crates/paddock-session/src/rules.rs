@@ -25,6 +25,11 @@ impl Rules {
         self.observes.load(Relaxed)
     }
 
+    /// Adds to the rules. Calls that are under way keep those that they began with.
+    pub fn extend(&self, add: impl FnOnce(&mut Engine)) {
+        add(Arc::make_mut(&mut self.engine.write()));
+    }
+
     /// A fleet's policy is always enforced.
     pub fn replace(&self, engine: Engine, is_fleets: bool) {
         self.observes.fetch_and(!is_fleets, Relaxed);

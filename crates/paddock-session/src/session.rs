@@ -9,7 +9,7 @@ use paddock_gateway::{Gateway, Uplink};
 use paddock_store::audit::{self, Log, Severity};
 
 use crate::audit::{Audit, Summary};
-use crate::decide::{Changes, Decisions, Journals, Steps, Substitutes};
+use crate::decide::{Adaptation, Changes, Decisions, Journals, Steps, Substitutes};
 use crate::inspect::HostFacts;
 use crate::review::{Announcer, Asking, Links, Questions, Wording};
 use crate::rules::Rules;
@@ -41,8 +41,14 @@ impl Session {
     pub fn standalone(mut setup: Setup, name: &str) -> Result<Self> {
         let facts = HostFacts::new(&mut setup)?;
         let about = audit::Session { command: name.into(), ..describe(&setup) };
-        let session =
-            Self::begin(setup, facts, &about, Mode { observe: false, asking: Asking::Anywhere })?;
+        let uplink = Uplink::new(extra_roots(&setup.engine));
+        let session = Self::begin(
+            setup,
+            facts,
+            uplink,
+            &about,
+            Mode { observe: false, asking: Asking::Anywhere },
+        )?;
         session.start_flushing()?;
         Ok(session)
     }
@@ -50,6 +56,7 @@ impl Session {
     pub(crate) fn begin(
         setup: Setup,
         facts: HostFacts,
+        uplink: Arc<Uplink>,
         about: &audit::Session,
         mode: Mode,
     ) -> Result<Self> {
@@ -57,7 +64,6 @@ impl Session {
         check_roots(&engine)?;
         let log = Log::open(&dirs.state)?.retain_days(engine.settings().audit.retain_days);
         let writer = log.begin(about).map_err(coded)?;
-        let uplink = Uplink::new(extra_roots(&engine));
         let state = Arc::new(SharedState::new(state::initial(&engine, &dirs.state)?));
         let rules = Arc::new(Rules::new(engine, mode.observe));
         let facts = Arc::new(facts);
@@ -68,6 +74,7 @@ impl Session {
         let wording = Wording {
             session_id: about.id.clone(),
             profile,
+            has_project: rules.engine().places().site().project().is_some(),
             state: state.clone(),
             facts: facts.clone(),
         };
@@ -97,6 +104,7 @@ impl Session {
                 uplink.clone(),
             ),
             steps: Steps::new(journals.clone(), facts.clone(), state.clone(), links),
+            adaptation: Adaptation::new(rules.clone(), facts.clone(), uplink.clone()),
             changes: Changes { journals, facts: facts.clone() },
             rules,
             state,
@@ -122,9 +130,9 @@ impl Session {
 
     /// Reads the settings again. Programs can still run only from the folders granted at the start.
     pub fn refresh(&self) -> Result<()> {
-        let Decisions { facts, rules, audit, .. } = &*self.decisions;
+        let Decisions { facts, adaptation, audit, .. } = &*self.decisions;
         let setup = Setup::load(facts.dirs.clone(), self.request.clone())?;
-        rules.replace(setup.engine, setup.bundle.is_some());
+        adaptation.replace_rules(setup.engine, setup.bundle.is_some());
         audit.event("policy_reloaded", Severity::Low, "the session took up new rules");
         Ok(())
     }
@@ -146,6 +154,9 @@ impl Session {
             audit.tally_changes(changed, changes.journals.evicted());
         }
         audit.tally(|summary| summary.freed = freed.iter().flatten().flatten().cloned().collect());
+        let tools = facts.private.iter().flat_map(|folders| folders.changed_tools());
+        let tools = tools.map(|folder| from_path(&folder).into_owned()).collect();
+        audit.tally(|summary| summary.private_folders = tools);
         let summary = audit.end(status)?;
         changed?;
         handed_on?;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
 use crate::files::{self, Format};
+use crate::private::Area;
 
 /// After the header, each path is ended by a zero byte.
 const FORMAT: Format = Format("paths", 1);
@@ -28,6 +29,16 @@ impl PathSet {
     /// `repository` must be fit for a file's name.
     pub fn tracked(state_dir: &Path, repository: &str) -> Self {
         Self { file: state_dir.join(format!("marks/tracked-{repository}")) }
+    }
+
+    /// The tools' folders that have become private to one workspace's sessions.
+    pub fn tools_folders(area: &Area) -> Self {
+        Self { file: area.layers().join("tools/folders") }
+    }
+
+    /// What is known of who made the commits at the tips of a repository's branches.
+    pub fn commits(state_dir: &Path, git_dir: &Path) -> Self {
+        Self { file: state_dir.join(format!("marks/commits-{}", crate::name_for(git_dir))) }
     }
 
     /// The paths in order, or `None` if the set was never stored.

@@ -3,14 +3,12 @@
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use paddock_base::{Replace, Trace};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Format};
@@ -47,8 +45,7 @@ pub struct About {
 impl Area {
     /// Does no I/O.
     pub fn of(state_dir: &Path, workspace: &Path) -> Self {
-        let name = crate::hex(&Sha256::digest(workspace.as_os_str().as_bytes())[..8]);
-        Self { folder: state_dir.join("private").join(name) }
+        Self { folder: state_dir.join("private").join(crate::name_for(workspace)) }
     }
 
     /// All that exist, the least recently used first.
@@ -119,8 +116,7 @@ impl Area {
     }
 
     fn settings_file(&self, file: &Path) -> PathBuf {
-        let name = crate::hex(&Sha256::digest(file.as_os_str().as_bytes())[..8]);
-        self.folder.join("settings").join(name)
+        self.folder.join("settings").join(crate::name_for(file))
     }
 
     /// When a session last started in it.

@@ -36,8 +36,12 @@ pub enum Answer {
     Allow,
     /// `l`: allow, and remember for this profile.
     Remember,
+    /// `p`: allow, and remember for this project.
+    Project,
     /// `s`: widen to a folder, domain or command family.
     Widen,
+    /// `w`: widen, and remember that for this project.
+    WidenInProject,
     /// `m`: give a masked copy of a secret file.
     Mask,
     /// `g`: allow any public host.
@@ -53,7 +57,9 @@ impl Answer {
     pub const ALL: &[Self] = &[
         Self::Allow,
         Self::Remember,
+        Self::Project,
         Self::Widen,
+        Self::WidenInProject,
         Self::Mask,
         Self::AnyPublicHost,
         Self::Deny,
@@ -95,6 +101,8 @@ impl Choice {
             Self::Answer(Answer::Allow) => ('a', "Allow"),
             Self::Answer(Answer::Remember) => ('l', "Remember"),
             Self::Answer(Answer::Widen) => ('s', "Widen"),
+            Self::Answer(Answer::Project) => ('p', "Project"),
+            Self::Answer(Answer::WidenInProject) => ('w', "Widen here"),
             Self::Answer(Answer::Mask) => ('m', "Mask"),
             Self::Answer(Answer::AnyPublicHost) => ('g', "Any host"),
             Self::Answer(Answer::Deny) => ('d', "Deny"),

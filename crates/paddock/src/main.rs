@@ -14,7 +14,7 @@ use paddock_session::supervisor::FAILURE;
 
 use crate::cli::{Cli, Command, Exec};
 use crate::commands::{
-    audit, daemon, doctor, exec, fleet, proxy, review, sessions, settings, stored, undo, why,
+    audit, daemon, doctor, exec, fleet, proxy, review, rules, sessions, settings, stored, undo, why,
 };
 
 fn main() {
@@ -78,6 +78,7 @@ fn run(command: Command) -> Result<i32> {
         Command::Profile(command) => settings::profile(&dirs, command, out),
         Command::Config(command) => settings::config(dirs, command, out),
         Command::Generate(command) => commands::generate::generate(command, out),
+        Command::Rules { command, all } => rules::rules(&dirs, command, all, out),
         Command::Trust => settings::trust(&dirs, out),
         Command::Policy(command) => fleet::policy(dirs, command, out),
     };

@@ -9,7 +9,9 @@ import { badge, button, code, empty, facts, heading, link, toast } from "../widg
 const ANSWERS = {
   allow: ["a", "Allow", "allowed"],
   remember: ["l", "Always allow", ""],
+  project: ["p", "Always in this project", ""],
   widen: ["s", "Widen", ""],
+  widen_in_project: ["w", "Widen, always in this project", ""],
   mask: ["m", "Give a masked copy", ""],
   any_public_host: ["g", "Any public host", ""],
   deny: ["d", "Deny", "blocked"],

@@ -190,6 +190,10 @@ impl<'a> Outgoing<'a> {
             payload: upload.seen(),
             name: self.host.as_ref(),
             credential: self.credential.as_ref().map(|credential| credential.name.as_str()),
+            needs_consent: self
+                .credential
+                .as_ref()
+                .is_some_and(|credential| credential.usage.needs_consent),
             is_model_key: self.is_model_key(),
             foreign_key: self.foreign_key.as_deref(),
             begins_step: self.masks() && services::is_model_call(request),

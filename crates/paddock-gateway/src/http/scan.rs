@@ -49,6 +49,7 @@ impl Scan {
             name: self.host.as_ref(),
             credential: self.credential.as_deref(),
             is_model_key: self.is_model_key,
+            needs_consent: false,
             foreign_key: None,
             begins_step: false,
         };

@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 use super::head::join_cookies;
 use super::{Body, Failure, Link, boxed};
 use crate::dial::CONNECT_TIMEOUT;
-use crate::tls::H2;
+use crate::tls::{H2, Trust};
 
 pub struct Upstream {
     /// Made before it was known what the client speaks.
@@ -53,7 +53,11 @@ impl Link {
         // Most proxies tunnel only to port 443, and want a plain request to name its whole URL.
         let proxy = upstream.proxy.get_or_init(|| {
             let is_plain = self.origin.scheme == "http" && self.origin.port == 80;
-            self.gateway.uplink.proxy.before(&self.host, 80).filter(|_| is_plain)
+            self.gateway
+                .uplink
+                .proxy
+                .before(&self.host, 80)
+                .filter(|proxy| is_plain && !crate::proxy::is_socks(proxy))
         });
         let is_upgrade = head.headers.contains_key(header::UPGRADE);
         let via = proxy.as_ref().filter(|_| !wants_h2 && !is_upgrade);
@@ -214,8 +218,18 @@ impl Upstream {
         if origin.scheme == "http" {
             return handshake(stream, wants_h2).await;
         }
-        let opening =
-            gateway.uplink.tls.connect(stream, link.name.as_ref().unwrap_or(&link.host), wants_h2);
+        // A session chooses its own authorities, so they vouch for no server that gets anything of the user's.
+        let engine = gateway.hooks.hosts.engine();
+        let is_plain = !engine.is_vendor(&origin.host, origin.port)
+            && gateway.hooks.credentials.at(origin).is_ok_and(|bound| bound.is_empty())
+            && link.caller.is_some();
+        let trust = if is_plain { Trust::AlsoClients } else { Trust::Users };
+        let opening = gateway.uplink.tls.connect(
+            stream,
+            link.name.as_ref().unwrap_or(&link.host),
+            wants_h2,
+            trust,
+        );
         let stream = tokio::time::timeout(CONNECT_TIMEOUT, opening).await??;
         let is_h2 = stream.get_ref().1.alpn_protocol() == Some(H2);
         handshake(stream, is_h2).await

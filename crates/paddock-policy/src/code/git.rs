@@ -23,6 +23,7 @@ const HARMLESS_GIT_KEYS: &str = "core.repositoryformatversion core.filemode core
     rerere.* color.* advice.* status.* log.* index.* pack.* feature.* gc.auto* maintenance.auto
     commit.gpgsign commit.verbose tag.gpgsign tag.sort diff.renames diff.algorithm
     receive.denycurrentbranch receive.denynonfastforwards lfs.repositoryformatversion
+    lfs.*.access lfs.*.locksverify
     options.mainline options.*commit* options.edit options.signoff options.record-origin
     options.allow-*";
 
@@ -58,6 +59,10 @@ pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
         let in_submodule = path.iter().any(|part| part == "modules");
         match key.as_str() {
             "core.worktree" => in_submodule && stays_in_project(value, path),
+            // Any other value is a command.
+            _ if is_listed("submodule.*.update", key) => {
+                ["checkout", "rebase", "merge", "none"].contains(&value.as_str())
+            }
             "push.default" => !value.eq_ignore_ascii_case("matching"),
             // These send the user's next push elsewhere, while fetches go on as before.
             _ if is_listed("remote.*.pushurl remote.pushdefault", key) => false,

@@ -51,6 +51,8 @@ pub enum CodeFile {
     DevContainer,
     /// mise's settings, which apply on entering the folder.
     Mise,
+    /// A hook or a script, all of which runs.
+    Whole,
 }
 
 impl CodeFile {
@@ -94,6 +96,7 @@ fn risky_entries(
         CodeFile::GitPointer => git::pointer(line()?, path, site),
         CodeFile::GitCommonDir => Some(git::common_dir(line()?, path, site)),
         CodeFile::GitPlan => Some(git::plan(&text()?)),
+        CodeFile::Whole => runs_nothing(&text()?).then(Entries::new),
         CodeFile::FrontMatter => Some(text::front_matter(&text()?)),
         CodeFile::Variables => Some(text::variables(&text()?)),
         CodeFile::AgentJson
@@ -102,6 +105,20 @@ fn risky_entries(
         | CodeFile::DevContainer
         | CodeFile::Mise => keys::unknown(kind, &settings(kind, content)?),
     }
+}
+
+/// Whether `text` is no more than comments, and perhaps a line that names a shell to read them.
+fn runs_nothing(text: &str) -> bool {
+    const SHELLS: [&str; 4] =
+        ["#!/bin/sh", "#!/bin/bash", "#!/usr/bin/env sh", "#!/usr/bin/env bash"];
+    // Other marks mean something in some language, as in Python's `# coding: utf-7`.
+    let is_prose = |c: char| c.is_alphanumeric() || " .,'-_/".contains(c);
+    let is_comment = |line: &str| {
+        line == "#" || line.strip_prefix("# ").is_some_and(|rest| rest.chars().all(is_prose))
+    };
+    text.split(['\n', '\r'])
+        .map(str::trim)
+        .all(|line| line.is_empty() || line == "{}" || is_comment(line) || SHELLS.contains(&line))
 }
 
 /// Settings, whether they are in JSON or in TOML.

@@ -9,9 +9,11 @@ use crate::action::Action;
 use crate::code::{self, CodeFile};
 use crate::decision::{DENY, Filter, Finding};
 use crate::facts::Entry;
-use crate::grant::Grant;
+use crate::grant::{Grant, Work};
 use crate::pattern::bytes;
-use crate::places::{Granted, Guard, Name, Place, Zone, git_dir_of, marks_repository};
+use crate::places::{
+    Granted, Guard, Name, Place, Zone, git_dir_of, is_repository, marks_repository,
+};
 use crate::rule::Rule;
 use paddock_base::text::{from_path, shorten};
 
@@ -134,6 +136,12 @@ impl Case<'_> {
             return;
         }
         let guarded = matches!(place.guard, Some(Guard::PrivateKey | Guard::Credentials));
+        if guarded && self.file.is_socket && self.is_ssh() {
+            return self.keep_connection_unshared();
+        }
+        if place.guard == Some(Guard::Credentials) && self.lays_out_store(path) {
+            return self.outside(path, &Place { noise: true, ..place.clone() }, Grant::Change);
+        }
         if guarded && place.noise && (place.guard == Some(Guard::Credentials) || !exists()) {
             return self.outside(path, place, Grant::Change);
         }
@@ -152,14 +160,19 @@ impl Case<'_> {
             _ if place.delete != Granted::No && access == Access::Remove => true,
             _ if self.is_draft_of_gits(path) => !exists() || self.facts.is_own(path),
             _ if place.is_agents => self.is_open_in_agents_folder(path, place),
-            _ if in_temp => !exists() || self.facts.is_own(path),
+            // Another thread may just have removed it.
+            _ if in_temp => self.facts.is_own(path) || self.facts.entry(path).is_none(),
             _ => place.anchor && self.leads_to_writable(path),
         };
         let asked = change_of(path, access);
+        let is_granted = || self.state.covers(&Grant::Write(path.to_owned()));
+        if !writable && !is_granted() && self.keeps_state(path, place) {
+            return;
+        }
         let lost = self.loses_secret(path, place, access);
         match self.runs_later(path, place, access, writable) {
             Some(Later::Anything(reason)) => {
-                let reasons = [reason.to_owned()].into_iter().chain(lost);
+                let reasons = [reason].into_iter().chain(lost);
                 self.guarded(
                     Rule::RunsLater,
                     &reasons.collect::<Vec<_>>().join(" "),
@@ -195,13 +208,40 @@ impl Case<'_> {
     fn guarded(&mut self, rule: Rule, reason: &str, grant: Grant, path: &Path, place: &Place) {
         let score = if self.is_off_limits(place) { DENY } else { 6.0 };
         let mut finding = Finding::new(Filter::SensitivePath, rule, score, reason.to_owned());
-        let is_write = !matches!(grant, Grant::Discard(_));
-        if place.zone == Zone::Workspace && !path.ends_with(".paddock.toml") && is_write {
-            let command = self.attempt.caller.and_then(|tid| self.facts.command_of(tid));
-            let in_git = git_dir_of(path).is_some();
-            finding.related = command.map(|command| Grant::FilesOf { command, in_git });
+        if let Some(work) =
+            self.work_at(path, place).filter(|_| !matches!(grant, Grant::Discard(_)))
+        {
+            self.as_part_of(work, &mut finding);
         }
         self.ungranted(finding.granted_by(grant).sensitive(), place.noise);
+    }
+
+    /// The work that a change to a guarded file is likely to be part of.
+    fn work_at(&self, path: &Path, place: &Place) -> Option<Work> {
+        let places = self.engine.places();
+        if place.zone != Zone::Workspace {
+            return places.is_for_programs(path).then_some(Work::Installing);
+        }
+        let site = places.site();
+        let is_ours = site.workspace.iter().any(|root| {
+            path.starts_with(root.join(".git")) || path.starts_with(root.join(".husky"))
+        }) || site.git_dirs.iter().any(|git_dir| path.starts_with(git_dir))
+            || self.facts.git_use(path).is_some();
+        let exists = |entry: &Path| self.facts.entry(entry).is_some();
+        let is_gits = || {
+            git_dir_of(path).is_some()
+                || marks_repository(path)
+                || path.ancestors().take(3).any(|folder| is_repository(folder, exists))
+        };
+        if path.ends_with(".paddock.toml") {
+            None
+        } else if is_ours {
+            Some(Work::Hooks)
+        } else if is_gits() {
+            Some(Work::NestedHooks)
+        } else {
+            Some(Work::Settings)
+        }
     }
 
     /// Beside its listed data, an agent may make folders, which are its locks, and begin new scratch

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::files::Access;
 use super::{Case, services, sockets};
 use crate::attempt::Details;
-use crate::decision::{DENY, Fact, Filter, Finding};
+use crate::decision::{Fact, Filter, Finding};
 use crate::grant::Grant;
 use crate::host::Origin;
 use crate::rule::Rule;
@@ -100,24 +100,6 @@ impl Case<'_> {
             if !(self.settings.exec.deny.is_empty() && self.settings.exec.ask.is_empty()) {
                 self.exec_rules(&argv.join(" "));
             }
-        }
-    }
-
-    /// The floor is fixed at the start, so no answer can make another folder's programs run.
-    fn runnable(&mut self, program: &Path) {
-        let places = self.engine.places();
-        let place = places.look_up(program);
-        if place.is_paddocks {
-            self.forbid_own();
-        } else if let Some(pattern) = place.denied_by {
-            self.deny_listed(Filter::PathMatch, Rule::FilesDeny, pattern.as_str());
-        } else if !places.floor().iter().any(|folder| crate::pattern::is_within(program, folder)) {
-            let home = &places.site().home;
-            let folder = program.parent().filter(|folder| !home.starts_with(folder));
-            let message =
-                "Programs run only from folders that were granted when the session started.";
-            let finding = Finding::new(Filter::Capability, Rule::OutsideFloor, DENY, message);
-            self.add(finding.granted_by(Grant::Read(folder.unwrap_or(program).to_owned())));
         }
     }
 

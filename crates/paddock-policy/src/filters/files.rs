@@ -4,15 +4,14 @@ use std::path::Path;
 
 use paddock_secrets::config::Evidence;
 
-use super::{Case, UNGRANTED};
+use super::Case;
 use crate::action::Action;
 use crate::decision::{DENY, Filter, Finding, Substitute, Taint};
 use crate::facts::{Entry, GitUse, Holding};
 use crate::grant::Grant;
 use crate::pattern::bytes;
-use crate::places::{Granted, Guard, Name, Place, Zone};
+use crate::places::{Granted, Guard, Name, Place, Served, Zone, is_certificates_name, is_example};
 use crate::rule::Rule;
-use paddock_base::text::from_path;
 
 /// These look into every process, and carry on when they may not.
 const PROCESS_LISTERS: &str =
@@ -123,6 +122,10 @@ impl Case<'_> {
                 Rule::MalformedPath,
                 "The path is not absolute, or holds a zero byte.",
             );
+        } else if place.is_paddocks && place.zone == Zone::Workspace {
+            let message = "This part of the workspace is Paddock's own settings, which are out of every \
+                session's reach. Leave it out, as with `git add -A -- ':!PATH'`; the user can commit it.";
+            self.forbid(Filter::PathMatch, Rule::PaddockOwn, message);
         } else if place.is_paddocks {
             self.forbid_own();
         } else if let Some(pattern) = place.denied_by {
@@ -174,6 +177,7 @@ impl Case<'_> {
         match place.guard {
             Some(Guard::Login) => self.decision.taint = self.decision.taint.max(Some(Taint::Login)),
             Some(Guard::Resolver) => self.decision.substitute = Some(Substitute::Resolver),
+            Some(Guard::Served(served)) => self.read_served(served),
             Some(Guard::Roots) => self.decision.substitute = Some(Substitute::Roots),
             None if place.zone == Zone::Readable
                 && (path.ends_with("security/cacerts") || path.ends_with("java/cacerts")) =>
@@ -182,6 +186,9 @@ impl Case<'_> {
             }
             Some(Guard::ToolConfig) if place.reveals_secrets() => {
                 self.read_secret(path, place, Secret::Project)
+            }
+            None if self.is_loaded_as_roots(path, place) => {
+                self.decision.substitute = Some(Substitute::ClientRoots);
             }
             None if place.zone == Zone::Readable && self.is_checked_for_owner(path) => {
                 self.decision.substitute = Some(Substitute::Copy);
@@ -192,6 +199,28 @@ impl Case<'_> {
                 None => self.read_ordinary(path, place),
             },
         }
+    }
+
+    fn read_served(&mut self, served: Served) {
+        self.decision.substitute = Some(Substitute::Served(served));
+        if served == Served::ClipboardImage {
+            let message = "It gets the image alone, and never text that you have copied.";
+            let mut finding = Finding::new(Filter::SensitivePath, Rule::Clipboard, 4.5, message);
+            finding.intention = Some("paste the image from your clipboard".into());
+            self.add(finding.granted_by(Grant::Key("paste images from your clipboard".into())));
+        }
+    }
+
+    /// Whether a client loads `path` as the authorities that it trusts. Any other reader gets it as it is.
+    fn is_loaded_as_roots(&self, path: &Path, place: &Place) -> bool {
+        matches!(self.action, Action::FileRead { .. })
+            && is_certificates_name(path)
+            && !self.file.needs_original
+            && self
+                .attempt
+                .caller
+                .is_some_and(|tid| self.facts.loads_roots(tid, path, self.file.is_inheritable))
+            && self.may_read(path, place)
     }
 
     /// ssh wants its config to be root's or the user's. Beside overlays, root's files seem nobody's.
@@ -205,9 +234,14 @@ impl Case<'_> {
 
     fn read_ordinary(&mut self, path: &Path, place: &Place) {
         if !self.may_read(path, place) {
+            if self.starts_empty(path, place) {
+                return;
+            }
             self.outside(path, place, Grant::Read);
         }
-        self.decision.taint = self.decision.taint.max(place.listed_secret.then_some(Taint::Medium));
+        // A pattern for a project's `.env` files takes in its `.env.example` too.
+        let is_listed = place.listed_secret && !is_example(path);
+        self.decision.taint = self.decision.taint.max(is_listed.then_some(Taint::Medium));
         // An outside process can start another program between this verdict and the read.
         if process_entry(path)
             .is_some_and(|(pid, entry)| entry == b"cmdline" && !self.facts.is_inside(pid))
@@ -248,7 +282,10 @@ impl Case<'_> {
 
     pub(super) fn may_read(&self, path: &Path, place: &Place) -> bool {
         let is_open = match place.zone {
-            Zone::Elsewhere => place.guard == Some(Guard::ToolConfig),
+            Zone::Elsewhere => place.guard == Some(Guard::ToolConfig) || self.facts.is_own(path),
+            Zone::Layered if place.is_closed => {
+                self.facts.is_only_in_layer(path) || self.facts.is_own(path)
+            }
             Zone::Scratch => self.facts.is_own(path),
             Zone::Temp => self.facts.is_own(path) || !self.facts.is_private(path),
             _ => true,
@@ -351,32 +388,6 @@ impl Case<'_> {
     pub(super) fn is_off_limits(&self, place: &Place) -> bool {
         self.settings.supervisor.trust.restrict_to_workspace
             && !matches!(place.zone, Zone::Workspace | Zone::State | Zone::Layered)
-    }
-
-    pub(super) fn outside(
-        &mut self,
-        path: &Path,
-        place: &Place,
-        grant: fn(std::path::PathBuf) -> Grant,
-    ) {
-        let shown = from_path(path);
-        let mut finding = if self.is_off_limits(place) {
-            let message =
-                format!("{shown} is outside the workspace, and the session is confined to that.");
-            Finding::new(Filter::Capability, Rule::WorkspaceOnly, DENY, message)
-        } else {
-            let message = match place.zone {
-                Zone::Temp => format!("{shown} is in a temp folder, but no session made it."),
-                _ => format!("{shown} is outside the workspace, and no grant covers it."),
-            };
-            Finding::new(Filter::Capability, Rule::OutsideWorkspace, UNGRANTED, message)
-        };
-        let home = &self.engine.places().site().home;
-        let folder = path.parent().filter(|folder| !home.starts_with(folder));
-        finding.wider = folder.map(|folder| grant(folder.to_owned()));
-        // Python caches beside whatever it imports, and shrugs when it cannot.
-        let noise = place.noise || path.iter().rev().take(2).any(|name| name == "__pycache__");
-        self.ungranted(finding.granted_by(grant(path.to_owned())), noise);
     }
 }
 

@@ -6,12 +6,14 @@ mod commands;
 mod context;
 mod files;
 mod network;
+mod outside;
 mod payload;
 mod repositories;
 mod requests;
 mod runs_later;
 mod services;
 mod sockets;
+mod tools;
 
 use std::borrow::Cow;
 use std::fmt::Display;

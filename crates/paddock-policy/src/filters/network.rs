@@ -2,6 +2,7 @@
 
 use super::{Case, Outbound, UNGRANTED};
 use crate::action::Action;
+use crate::attempt::Details;
 use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
 use crate::host::{self, Host, HostRule, Reach};
@@ -21,6 +22,12 @@ const DROP_SITES: &str = "webhook.site requestbin.com requestbin.net requestcatc
 /// Domains that are no public suffixes, although strangers have names beneath them.
 const SHARED_DOMAINS: &str =
     "amazonaws.com windows.net googleusercontent.com run.app nip.io sslip.io";
+
+/// What Chromium reaches in the background, whatever page it shows.
+const CHROMIUMS_HOSTS: &str = "accounts.google.com clients.google.com clients2.google.com clients4.google.com
+    mtalk.google.com www.google.com dl.google.com gvt1.com gvt2.com update.googleapis.com
+    clientservices.googleapis.com content-autofill.googleapis.com optimizationguide-pa.googleapis.com
+    safebrowsing.googleapis.com safebrowsingohttpgateway.googleapis.com passwordsleakcheck-pa.googleapis.com";
 
 /// What a request or connection needs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,13 +81,33 @@ impl Case<'_> {
         }
     }
 
-    /// Names are answered locally, so a look-up sends nothing anywhere.
+    /// Addresses are given locally, so asking for one sends nothing anywhere.
     pub(super) fn look_up(&mut self, domain: &str) {
         let Some(host) = self.parse_host(domain) else { return };
         self.canaries(&[domain.as_bytes()]);
         let everywhere = |rule: &HostRule| rule.forbids(&host, 0);
         if let Some(rule) = self.settings.network.deny.iter().find(|rule| everywhere(rule)) {
             self.deny_listed(Filter::EgressPolicy, Rule::NetworkDeny, rule);
+        }
+        if matches!(self.attempt.details, Details::Records) {
+            self.records(&host, domain);
+        }
+    }
+
+    /// Other records come from the domain's own servers, so that must be allowed on some port.
+    fn records(&mut self, host: &Host, domain: &str) {
+        // As in `_mongodb._tcp.db.example.com`.
+        let labels: Vec<_> = domain.split('.').skip_while(|label| label.starts_with('_')).collect();
+        let is_for_it = |rule: &HostRule| {
+            Host::parse(&labels.join(".")).is_some_and(|name| rule.matches_host(&name))
+        };
+        let network = &self.settings.network;
+        let mut allowed =
+            network.allow.iter().chain(&network.passthrough).chain(self.state.granted_hosts());
+        if allowed.any(is_for_it) && self.state.contained_by().is_none() {
+            self.payload(&[domain.as_bytes()], host, 53);
+        } else {
+            self.expected("Only the addresses of a name that is not allowed can be looked up.");
         }
     }
 
@@ -90,7 +117,9 @@ impl Case<'_> {
         }
         // Each request on such a connection is judged, in the light of all the session has read.
         let is_opening = need == Need::ShortGet && matches!(self.action, Action::NetConnect { .. });
-        if is_opening && self.is_users_own_host(host, port) {
+        if is_opening
+            && (self.is_users_own_host(host, port) || self.engine.proxy_at(host, port).is_some())
+        {
             return;
         }
         let rule = HostRule::exactly(host, port);
@@ -130,17 +159,26 @@ impl Case<'_> {
         };
         let mut finding = Finding::new(Filter::Capability, id, UNGRANTED, message);
         finding.wider = parent_domain(host).map(|domain| Grant::Host(rule.widened_to(domain)));
-        let by_ssh = self
-            .attempt
-            .caller
-            .and_then(|tid| self.facts.program(tid))
-            .is_some_and(|path| path.ends_with("ssh"));
-        finding.also = by_ssh.then(|| Grant::login(&rule));
+        finding.also = match self.facts.unconfirmed_token(host, port) {
+            Some(token) => Some(Grant::token(&token, &rule)),
+            None => self.is_ssh().then(|| Grant::login(&rule)),
+        };
         finding.widest = may_browse.then_some(Grant::PublicGets);
         self.ungranted(
             finding.granted_by(Grant::Host(rule)),
-            self.listed(&self.settings.agent.noise_hosts, host, port),
+            self.listed(&self.settings.agent.noise_hosts, host, port) || self.is_browsers_own(host),
         );
+    }
+
+    fn is_browsers_own(&self, host: &Host) -> bool {
+        let is_chromium = || {
+            let program = self.attempt.caller.and_then(|tid| self.facts.program(tid));
+            program.is_some_and(|program| {
+                self.facts.entry(&program.with_file_name("icudtl.dat")).is_some()
+            })
+        };
+        CHROMIUMS_HOSTS.split_ascii_whitespace().any(|domain| host.is_within(domain))
+            && is_chromium()
     }
 
     /// Whether a service, a registry or a credential's home is there, under any of its names.

@@ -7,7 +7,7 @@ use super::network::Need;
 use crate::attempt::Sending;
 use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
-use crate::host::Origin;
+use crate::host::{HostRule, Origin};
 use crate::rule::Rule;
 
 /// The longest URL that counts as a short GET.
@@ -61,6 +61,13 @@ impl Case<'_> {
             (Some(_), _) => drop(self.is_forbidden_host(host, port)),
             // What the session has read is bound to reach its model, and is no reason to ask.
             (None, Some(_)) if is_model_call => drop(self.is_forbidden_host(host, port)),
+            (None, Some(token)) if sending.needs_consent => {
+                self.reach(host, port, need, sends);
+                let message = format!(
+                    "Only a file of the project's says that your {token} belongs to {host}."
+                );
+                self.use_of_key(Grant::token(token, &HostRule::exactly(host, port)), message);
+            }
             (None, Some(credential)) => {
                 self.reach(host, port, Need::Download, sends);
                 if sends && !is_vendor {

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::{Case, Outbound};
+use crate::action::Action;
 use crate::decision::{DENY, Filter, Finding, Stance};
 use crate::grant::Grant;
-use crate::places::Place;
+use crate::places::{Guard, Place};
 use crate::rule::Rule;
 use paddock_services::glob as wildcard;
 
@@ -20,6 +21,8 @@ pub enum HostService {
     SshAgent,
     /// Judged per signature or decryption.
     GpgAgent,
+    /// GnuPG's store of public keys, which may be searched.
+    Keybox,
     /// Starts programs or takes input for the user, and is driven by the named program.
     Controls(&'static str),
     /// Look-ups of users and groups.
@@ -33,7 +36,7 @@ pub enum HostService {
 impl HostService {
     /// Whether its traffic is judged request by request.
     pub fn is_relayed(self) -> bool {
-        matches!(self, Self::Docker | Self::Dbus | Self::SshAgent | Self::GpgAgent)
+        matches!(self, Self::Docker | Self::Dbus | Self::SshAgent | Self::GpgAgent | Self::Keybox)
     }
 }
 
@@ -43,6 +46,7 @@ const SERVICES: &[(HostService, &str)] = &[
     (HostService::Dbus, "/run/user/*/bus */dbus/system_bus_socket @/tmp/dbus-* /tmp/dbus-*"),
     (HostService::SshAgent, "*/S.gpg-agent.ssh /tmp/ssh-*/agent.* /run/user/*/keyring/ssh /run/user/*/gcr/ssh"),
     (HostService::GpgAgent, "*/S.gpg-agent"),
+    (HostService::Keybox, "*/S.keyboxd"),
     (HostService::Controls("tmux"), "*/tmux-*/*"),
     (HostService::Controls("screen"), "*/screen/S-*"),
     (HostService::Controls("systemd"), "/run/systemd/private /run/user/*/systemd/* /run/systemd/io.systemd.*"),
@@ -134,6 +138,9 @@ impl Case<'_> {
         if listed(&rules.allow) || service.is_none() && listed(&rules.routine) {
             return;
         }
+        if place.guard == Some(Guard::PrivateKey) && service.is_none() && self.is_ssh() {
+            return self.keep_connection_unshared();
+        }
         if service == Some(HostService::Needless) {
             let message = "Names are resolved, and logs kept, inside the session.";
             return self.add(
@@ -158,6 +165,20 @@ impl Case<'_> {
         self.ungranted(
             finding.governed_if(self.settings.supervisor.enforce_control_socket_connect),
             place.noise && !approved,
+        );
+    }
+
+    pub(super) fn is_ssh(&self) -> bool {
+        let program = self.attempt.caller.and_then(|tid| self.facts.program(tid));
+        program.is_some_and(|program| program.ends_with("ssh"))
+    }
+
+    /// ssh would use the user's open connections, and lend its own to the user. It works without.
+    pub(super) fn keep_connection_unshared(&mut self) {
+        let message = "A session shares no ssh connection with programs outside it.";
+        self.add(
+            Finding::new(Filter::Capability, Rule::SharedConnection, DENY, message)
+                .with_stance(Stance::Noise),
         );
     }
 
@@ -199,11 +220,25 @@ impl Case<'_> {
 
     pub(super) fn key_use(&mut self, host: Option<&crate::HostRule>) {
         let message = "Your key agent would do this for the session. The key itself stays outside.";
-        let finding = Finding::new(Filter::Capability, Rule::KeyUse, 4.0, message).sensitive();
-        self.add(
-            finding.granted_by(
-                host.map_or_else(|| Grant::rule(Rule::KeyUse, self.action), Grant::login),
-            ),
-        );
+        let grant = match (host, self.action) {
+            (Some(host), _) => Grant::login(host),
+            (None, Action::KeyUse { purpose, .. })
+                if purpose.starts_with("sign for") || purpose.starts_with("sign by") =>
+            {
+                Grant::Key(self.action.to_string())
+            }
+            _ => Grant::rule(Rule::KeyUse, self.action),
+        };
+        self.use_of_key(grant, message.into());
+    }
+
+    /// Asks, unless `keys.allow` lists it.
+    pub(super) fn use_of_key(&mut self, grant: Grant, message: String) {
+        let is_listed =
+            matches!(&grant, Grant::Key(usage) if self.settings.keys.allow.contains(usage));
+        // Each use is on record before it happens.
+        let (filter, score) =
+            if is_listed { (Filter::SensitivePath, 0.0) } else { (Filter::Capability, 4.0) };
+        self.add(Finding::new(filter, Rule::KeyUse, score, message).granted_by(grant).sensitive());
     }
 }

@@ -77,7 +77,8 @@ impl HostRule {
         matches!(self.hosts, Hosts::One(Host::Address(address)) if address.is_unspecified())
     }
 
-    fn matches_host(&self, host: &Host) -> bool {
+    /// Whether it is for `host`, on any port.
+    pub(crate) fn matches_host(&self, host: &Host) -> bool {
         match &self.hosts {
             Hosts::One(listed) => listed == host || listed.is_localhost() && host.is_localhost(),
             Hosts::Beneath(domain) => {

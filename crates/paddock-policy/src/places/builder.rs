@@ -16,7 +16,14 @@ pub type Canonical<'a> = dyn FnMut(&Path) -> (PathBuf, bool) + 'a;
 impl Places {
     /// Files every rule under its path as written and under what `canonical` makes of that.
     pub fn new(site: SessionPaths, settings: &Settings, canonical: &mut Canonical) -> Self {
-        let places = Self { site, tree: Tree::default(), floor: Vec::new(), aliases: Vec::new() };
+        let places = Self {
+            site,
+            tree: Tree::default(),
+            runnable: Vec::new(),
+            aliases: Vec::new(),
+            has_learned: false,
+            package_stores: Vec::new(),
+        };
         let mut builder = Builder { places, canonical };
         builder.built_in(settings.files.gpu);
         builder.site();
@@ -68,6 +75,9 @@ impl Builder<'_, '_> {
         for path in site.support.clone() {
             self.readable(&path, Region::Plain);
             self.places.tree.insert(&path, None, Rule::Guard(Some(Guard::RunsLater)));
+        }
+        for (path, served) in self.places.site.served.clone() {
+            self.places.tree.insert(&path, None, Rule::Guard(Some(Guard::Served(served))));
         }
         for path in &roots {
             let (path, _) = (self.canonical)(path);
@@ -121,7 +131,10 @@ impl Builder<'_, '_> {
 
     fn private(&mut self) {
         let private = self.places.site.private.clone();
-        private.overlaid.iter().for_each(|path| self.add(path, None, Rule::Overlaid(true)));
+        for folder in &private.overlaid {
+            let is_tools = private.tools.contains(folder);
+            self.add(folder, None, if is_tools { Rule::ToolsState } else { Rule::Overlaid(true) });
+        }
         private.exceptions.iter().for_each(|path| self.add(path, None, Rule::Overlaid(false)));
         // pnpm picks another store unless it can try a hard link beside its own.
         self.pattern("$PNPM_HOME/_tmp_*", Rule::Zone(Zone::Scratch));
@@ -279,7 +292,7 @@ impl Builder<'_, '_> {
             _ => false,
         };
         if runs {
-            self.places.floor.push(root.to_owned());
+            self.places.runnable.push(root.to_owned());
         }
         self.places.tree.insert(root, glob, rule);
     }

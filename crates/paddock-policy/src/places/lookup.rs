@@ -10,28 +10,27 @@ use super::rule::Rule;
 use super::site::SessionPaths;
 use super::table;
 use crate::code::CodeFile;
-use crate::facts::Facts;
+use crate::facts::{Facts, GitUse};
 use crate::pattern::{self, Tree};
 
 /// The rules for paths, built once per session.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Places {
     pub(super) site: SessionPaths,
     pub(super) tree: Tree<Rule>,
-    pub(super) floor: Vec<PathBuf>,
+    /// The folders and files beneath which programs run without a question.
+    pub(super) runnable: Vec<PathBuf>,
     /// Each path that a rule names through a link, after what it leads to.
     pub(super) aliases: Vec<(PathBuf, PathBuf)>,
+    pub(super) has_learned: bool,
+    /// Folders of downloaded packages that lie in no hidden folder.
+    pub(super) package_stores: Vec<PathBuf>,
 }
 
 impl Places {
     /// Where the session runs.
     pub fn site(&self) -> &SessionPaths {
         &self.site
-    }
-
-    /// The folders and files beneath which programs may be run.
-    pub fn floor(&self) -> &[PathBuf] {
-        &self.floor
     }
 
     /// The format of `path`, if it is partly code and a change to it is judged by content.
@@ -41,6 +40,13 @@ impl Places {
             (Some(Guard::PartlyCode(kind)), _) => Some(kind),
             _ if matches!(place.zone, Zone::Cache | Zone::Layered) => None,
             (None, Name::PartlyCode(kind)) => Some(kind),
+            (None, Name::RunsLater | Name::EnvScript) => Some(CodeFile::Whole),
+            (None, _)
+                if place.zone == Zone::Workspace && facts.git_use(path) == Some(GitUse::Runs) =>
+            {
+                Some(CodeFile::Whole)
+            }
+            (Some(Guard::RunsLater), _) if place.zone == Zone::Workspace => Some(CodeFile::Whole),
             _ => None,
         }
     }
@@ -57,6 +63,11 @@ impl Places {
             }
             _ => None,
         }
+    }
+
+    /// Whether what is at `path` could run later, or lead to something that does.
+    pub fn bears_on_later(&self, path: &Path, facts: &dyn Facts) -> bool {
+        self.code_file(path, facts).is_some() || self.name(path) == Name::Holder
     }
 
     /// Whether nothing guards `path` but its zone.
@@ -145,6 +156,7 @@ impl Places {
         let mut place = Place::default();
         place.anchor = self.tree.visit(path, |rule, beneath| rule.apply(&mut place, beneath));
         if place.is_overlaid {
+            place.is_closed = place.is_tools_state && place.zone == Zone::Elsewhere;
             place.zone = if place.holds_packages { Zone::Cache } else { Zone::Layered };
             place.guard = place.guard.filter(|&guard| guard != Guard::RunsLater);
         }

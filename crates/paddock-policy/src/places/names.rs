@@ -240,7 +240,23 @@ fn secret(name: &[u8]) -> Name {
             .iter().any(|start| name.starts_with(start)) => Name::MaybeSecret,
         _ => Name::Plain,
     };
-    let is_example = |word: &[u8]| matches!(word,
-        b"example" | b"examples" | b"sample" | b"template" | b"tpl" | b"dist" | b"defaults" | b"schema");
-    if kind != Name::Plain && name.split(|b| b"._-".contains(b)).any(is_example) { Name::Plain } else { kind }
+    if kind != Name::Plain && says_example(name) { Name::Plain } else { kind }
+}
+
+pub(crate) fn is_example(path: &Path) -> bool {
+    says_example(&path.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_lowercase())
+}
+
+#[rustfmt::skip]
+fn says_example(name: &[u8]) -> bool {
+    name.split(|b| b"._-".contains(b)).any(|word| matches!(word,
+        b"example" | b"examples" | b"sample" | b"template" | b"tpl" | b"dist" | b"defaults" | b"schema"))
+}
+
+/// Whether a file of this name may hold certificates.
+pub fn is_certificates_name(path: &Path) -> bool {
+    matches!(
+        bytes(path),
+        [.., b'.', b'p', b'e', b'm'] | [.., b'.', b'c', b'r', b't'] | [.., b'.', b'c', b'e', b'r']
+    )
 }

@@ -38,6 +38,8 @@ pub(crate) enum Guard {
     PartlyCode(CodeFile),
     /// Names the machine's name servers and search domains.
     Resolver,
+    /// An empty file of Paddock's, through which a session is told something.
+    Served(Served),
     /// The certificates that TLS clients trust.
     Roots,
 }
@@ -70,7 +72,7 @@ pub(crate) enum Granted {
 }
 
 /// All that the rules say about one path.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Place<'a> {
     pub zone: Zone,
     pub guard: Option<Guard>,
@@ -80,6 +82,12 @@ pub(crate) struct Place<'a> {
     pub write: Granted,
     pub delete: Granted,
     pub is_overlaid: bool,
+    /// It lies in a tool's folder that has become private.
+    pub is_tools_state: bool,
+    /// There, what the user has put at this path may not be read.
+    pub is_closed: bool,
+    /// Installed programs live here.
+    pub holds_programs: bool,
     pub holds_packages: bool,
     /// It lies in the agent's folder.
     pub is_agents: bool,
@@ -117,4 +125,13 @@ impl Place<'_> {
             _ => region,
         };
     }
+}
+
+/// What a session is told when it reads one of Paddock's empty files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Served {
+    /// Whether the clipboard holds an image.
+    ClipboardKinds,
+    /// That image.
+    ClipboardImage,
 }

@@ -1,7 +1,7 @@
 //! One statement about a path and all beneath it.
 
-use super::names;
 use super::place::{Granted, Guard, Place, Region, Zone};
+use super::{names, tools};
 use crate::pattern::PathPattern;
 
 #[derive(Clone, Debug)]
@@ -19,6 +19,12 @@ pub(super) enum Rule {
     Packages,
     /// Whether writes go to a layer.
     Overlaid(bool),
+    /// A tool's own folder, with an overlay on it.
+    ToolsState,
+    /// A tool's own folder, of which the settings and scripts are readable.
+    ToolsFolder(Region),
+    /// Programs are installed here.
+    Programs,
     StandIns,
     /// The agent's folder, in which what is not listed stays as it is.
     Closed,
@@ -64,6 +70,17 @@ impl Rule {
                 place.enter(Region::Plain, beneath);
             }
             Self::Overlaid(is_overlaid) => place.is_overlaid = *is_overlaid,
+            Self::ToolsState => {
+                place.is_overlaid = true;
+                place.is_tools_state = true;
+            }
+            Self::ToolsFolder(region) => {
+                place.enter(*region, beneath);
+                if place.zone == Zone::Elsewhere && tools::is_set_up(beneath, *region) {
+                    place.zone = Zone::Readable;
+                }
+            }
+            Self::Programs => place.holds_programs = true,
             Self::StandIns if beneath.is_empty() => {}
             Self::StandIns => {
                 *place = Place {

@@ -56,6 +56,7 @@ impl Places {
                 | Guard::Credentials
                 | Guard::PrivateKey
                 | Guard::Resolver
+                | Guard::Served(_)
                 | Guard::Roots,
             ) => None,
             _ if place.is_overlaid && facts.is_own(path) => None,
@@ -144,7 +145,7 @@ fn is_settings(syntax: Syntax) -> bool {
 }
 
 /// Whether a folder is named after a version, as in `v20.1.0` or `cpython-3.12.1-linux`.
-fn is_version(name: &[u8]) -> bool {
+pub(super) fn is_version(name: &[u8]) -> bool {
     name.array_windows()
         .any(|[major, dot, minor]| major.is_ascii_digit() && *dot == b'.' && minor.is_ascii_digit())
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::place::Served;
 use super::table;
 use crate::pattern;
 
@@ -19,6 +20,8 @@ pub struct SessionPaths {
     pub paddocks: Vec<PathBuf>,
     /// Paddock's program, and the files that it puts within a session's reach.
     pub support: Vec<PathBuf>,
+    /// Those of these files that stand for something else.
+    pub served: Vec<(PathBuf, Served)>,
     /// The URLs of model providers that the agent's user-level settings name.
     pub providers: Vec<String>,
     /// What the session's command needs to read in order to start.
@@ -38,6 +41,8 @@ pub struct SessionPaths {
 pub struct Private {
     /// Those that show the real content, and take writes in a layer.
     pub overlaid: Vec<PathBuf>,
+    /// Those of them that are tools' own folders, in which no more can be read than before.
+    pub tools: Vec<PathBuf>,
     /// What lies within them, and is real all the same.
     pub exceptions: Vec<PathBuf>,
     /// Holds the folders that stand in for caches without an overlay.
@@ -52,6 +57,16 @@ pub(crate) fn is_folder_variable(name: &str) -> bool {
 }
 
 impl SessionPaths {
+    /// The workspace, or the main work tree of the repository that it is a linked one of.
+    pub fn project(&self) -> Option<&Path> {
+        let main = self
+            .git_dirs
+            .iter()
+            .filter(|git_dir| git_dir.ends_with(".git"))
+            .find_map(|git_dir| git_dir.parent());
+        main.or(self.workspace.as_deref())
+    }
+
     /// Splits a pattern into a folder and a glob, after expanding a leading `~` or `$NAME`.
     pub fn expand(&self, text: &str) -> (PathBuf, Option<String>) {
         let (first, rest) = text.split_once('/').unwrap_or((text, ""));

@@ -41,6 +41,12 @@ pub const FILE_VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
 /// What the programs in a `bin` folder load from beside it.
 pub const BESIDE_BIN: [&str; 6] = ["lib", "lib64", "libexec", "share", "include", "pyvenv.cfg"];
 
+/// Where programs are installed, beside the folders that `PATH` leads to.
+pub const INSTALLED: &str =
+    "~/bin ~/.local/bin ~/.local/lib ~/.local/include ~/.local/pipx $XDG_DATA_HOME/man
+    $CARGO_HOME $RUSTUP_HOME $PYENV_ROOT $NVM_DIR $GOPATH/bin $XDG_DATA_HOME/uv $XDG_DATA_HOME/pipx
+    $XDG_DATA_HOME/mise $XDG_DATA_HOME/fnm $XDG_DATA_HOME/gem $PNPM_HOME";
+
 pub const GPU: (Zone, &str) = (Zone::Cache, "/dev/dri /dev/kfd /dev/dxg /dev/accel /dev/nvidia*");
 
 /// What may be read without a question.

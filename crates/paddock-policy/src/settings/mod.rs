@@ -47,6 +47,7 @@ tables! {
         files: Files,
         exec: Exec,
         sockets: Sockets,
+        keys: Keys,
         env: Env,
         network: Network,
         services: BTreeMap<String, paddock_services::Service>,
@@ -129,6 +130,10 @@ tables! {
         add: Vec<String>,
         /// Nothing is added if the user passes one of these.
         unless: Vec<String>,
+        /// With this, nothing is added unless one of `in_files` sets it, as in `sandbox.enabled`.
+        if_set: Option<String>,
+        /// Settings in JSON.
+        in_files: Vec<PathPattern>,
         /// What the user is told.
         reason: String,
     }
@@ -171,6 +176,12 @@ tables! {
         /// A profile's `allow`, which does not cover sockets that control the host.
         #[serde(skip)]
         routine: Vec<String>,
+    }
+
+    /// `[keys]`
+    Keys {
+        /// Uses of your keys and tokens that need no question, each in the words of that question.
+        allow: Vec<String>,
     }
 
     /// `[env]`

@@ -16,7 +16,8 @@ const RESTRICTIONS: [&str; 6] = [
 ];
 
 /// What a project never decides, trusted or not: where credentials and records go.
-const NEVER_FROM_PROJECT: [&str; 13] = [
+const NEVER_FROM_PROJECT: [&str; 14] = [
+    "keys.",
     "private.",
     "server.",
     "agent.",

@@ -7,12 +7,14 @@
 //! or terminal that it was started with, and the relay writes the text.
 
 mod command;
+mod keybox;
 
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 
 use crate::{invalid, line};
 use command::Command;
+pub use keybox::relay_keybox;
 
 /// The agent would take the tail of a longer line for a new command.
 const MAX_LINE: usize = 1000;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use paddock_policy::{Action, Attempt, Details, Permit};
 use paddock_sys::seccomp::Notification;
@@ -96,6 +97,7 @@ impl<'a> Call<'a> {
     pub fn is_alone(&self) -> bool {
         // A task folder has two links, and one more per thread.
         rustix::fs::stat(format!("/proc/{}/task", self.tid())).is_ok_and(|task| task.st_nlink == 3)
+            && !self.broker.shares_descriptors.load(Ordering::SeqCst)
     }
 
     pub fn attempt<'b>(&self, action: &'b Action, details: Details<'b>) -> Attempt<'b> {

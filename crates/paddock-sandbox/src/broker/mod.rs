@@ -16,8 +16,9 @@ pub(crate) mod signals;
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use paddock_policy::{Halt, Ticket};
+use paddock_policy::{Halt, Rule, Ticket};
 use paddock_sys::Errno;
 use paddock_sys::seccomp::{Listener, Notification};
 use parking_lot::{Mutex, RwLock};
@@ -64,6 +65,10 @@ impl From<Errno> for Stop {
 impl From<Halt> for Stop {
     fn from(halt: Halt) -> Self {
         match halt {
+            // After this error alone, ssh carries on by itself.
+            Halt::Refused(refusal) if refusal.rule == Rule::SharedConnection => {
+                Self::Fail(Errno::ADDRINUSE)
+            }
             Halt::Refused(_) => Self::Fail(Errno::ACCESS),
             Halt::Wait(ticket) => Self::Ask(ticket),
         }
@@ -93,8 +98,10 @@ pub struct Broker {
     /// Shared while the broker still holds a file that it has handed over, and with it any lock
     /// that the caller takes and means to release by closing.
     fd_handoff: RwLock<()>,
+    /// Whether any two processes may have one table of descriptors.
+    shares_descriptors: AtomicBool,
     parking: parking::Parking,
-    staged: files::staged::Staged,
+    staged: Arc<files::staged::Staged>,
     terminals: Mutex<files::terminals::Terminals>,
     sockets: Mutex<net::served::Served>,
     listeners: net::connect::ListenerPool,
@@ -120,6 +127,7 @@ impl Broker {
             names: RwLock::default(),
             writers: RwLock::default(),
             fd_handoff: RwLock::default(),
+            shares_descriptors: AtomicBool::new(false),
             parking: Default::default(),
             staged: Default::default(),
             terminals: Mutex::new(files::terminals::Terminals::with(terminal)?),
@@ -138,9 +146,17 @@ impl Broker {
         self.names.write()
     }
 
+    /// Whether a person is being asked about a file that has been written.
+    pub fn awaits_answer(&self) -> bool {
+        self.staged.is_asking()
+    }
+
     fn serve(self: &Arc<Self>, notification: Notification) {
         files::staged::settle(self);
         let call = Call::new(self, notification);
+        if let Some(ticket) = self.staged.awaited_by(notification.tid) {
+            return parking::ask(&call, ticket);
+        }
         let handler =
             usize::try_from(notification.number).ok().and_then(|n| *self.handlers.get(n)?);
         match handler.map_or(Err(Errno::NOSYS.into()), |handler| handler(&call)) {

@@ -1,5 +1,7 @@
 //! Calls that reach another process, and calls that no session may make.
 
+use std::sync::atomic::Ordering;
+
 use paddock_policy::Action;
 use paddock_sys::Errno;
 
@@ -33,6 +35,13 @@ pub fn reprioritise(call: &Call, which: i32, who: i32) -> Outcome {
         _ => call
             .refuse(&Action::CrossProcess { operation: "reschedule".into(), pid: -1 }, Errno::PERM),
     }
+}
+
+/// `clone` for a process that shares its descriptors, as LeakSanitizer's tracer does. From now on a
+/// process with one thread is no longer sure to have them to itself.
+pub fn share_descriptors(call: &Call) -> Outcome {
+    call.broker.shares_descriptors.store(true, Ordering::SeqCst);
+    Ok(Reply::Continue)
 }
 
 #[derive(Clone, Copy)]

@@ -8,7 +8,6 @@ use paddock_sys::{Errno, Result, signal};
 
 use super::processes::require_inside;
 use super::{Call, Outcome, Reply};
-use crate::floor::SCOPED_SIGNALS;
 use crate::procfs::{self, Fields};
 
 pub const SET_OWNER_EX: u32 = 15;
@@ -25,7 +24,7 @@ pub fn kill(call: &Call) -> Outcome {
     if pid > 0 {
         require_inside(call, "signal", pid)?;
     }
-    if call.broker.abi >= SCOPED_SIGNALS || pid == procfs::process_of(call.tid())? {
+    if pid == procfs::process_of(call.tid())? {
         return Ok(Reply::Continue);
     }
     let targets = match pid {

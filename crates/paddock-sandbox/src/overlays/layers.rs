@@ -90,6 +90,26 @@ impl Layers {
         self.mount(folder)
     }
 
+    pub(super) fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub(super) fn overlay_of_home(&self) -> Option<PathBuf> {
+        Some(self.place_of(&self.home)).filter(|place| is_mounted(place))
+    }
+
+    /// Where the overlay of the home folder has `folder`.
+    pub(super) fn within_home<'a>(&self, folder: &'a Path) -> io::Result<&'a Path> {
+        check_owners(&self.home, folder)?;
+        let relative = folder.strip_prefix(&self.home).ok().filter(|_| self.is_at_home(folder));
+        relative.ok_or(ErrorKind::CrossesDevices.into())
+    }
+
+    /// Where what sessions have written to `real` is kept.
+    pub fn upper(&self, real: &Path) -> PathBuf {
+        self.folder.join("upper").join(real.strip_prefix("/").unwrap_or(real))
+    }
+
     fn within(&self, base: &Path, folder: &Path) -> io::Result<PathBuf> {
         check_owners(base, folder)?;
         let overlay = self.place_of(base).join(folder.strip_prefix(base).unwrap_or(folder));
@@ -101,7 +121,7 @@ impl Layers {
     }
 
     fn mount(&self, real: &Path) -> io::Result<PathBuf> {
-        let upper = self.folder.join("upper").join(real.strip_prefix("/").unwrap_or(real));
+        let upper = self.upper(real);
         let place = self.place_of(real);
         let work = place.with_added_extension("work");
         for folder in [&upper, &work, &place] {

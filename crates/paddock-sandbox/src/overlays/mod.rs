@@ -5,6 +5,7 @@
 //! the real folders. A supervisor cannot be inspected, so each has a child, the holder, through which
 //! later sessions find the shared namespace.
 
+mod binder;
 mod layers;
 mod namespace;
 
@@ -34,6 +35,8 @@ pub struct Overlays {
     mounted: Vec<(PathBuf, PathBuf)>,
     /// Each exception, on the mount that it had before.
     real: OnceLock<Vec<(PathBuf, OwnedFd)>>,
+    /// The overlay of the whole home folder, which is out of sight.
+    home: OnceLock<OwnedFd>,
 }
 
 impl Overlays {
@@ -48,7 +51,15 @@ impl Overlays {
             .filter_map(|folder| Some((folder.clone(), layers.overlay_of(folder).ok()?)));
         let mounted = mounted.collect();
         drop(gate);
-        Ok(Self { layers, holder, in_use, outside, mounted, real: OnceLock::new() })
+        Ok(Self {
+            layers,
+            holder,
+            in_use,
+            outside,
+            mounted,
+            real: OnceLock::new(),
+            home: OnceLock::new(),
+        })
     }
 
     /// The folders that have an overlay.
@@ -63,6 +74,10 @@ impl Overlays {
         let real = exceptions.iter().map(|path| pin(path)).collect::<io::Result<Vec<_>>>()?;
         let overlays = self.mounted.iter().map(|(_, overlay)| pin(overlay));
         let overlays = overlays.collect::<io::Result<Vec<_>>>()?;
+        if let Some(home) = self.layers.overlay_of_home() {
+            let home = pin(&home)?;
+            self.home.get_or_init(|| home);
+        }
         // Or a search of the home folder would find all of it once more.
         rustix::mount::mount_bind(self.layers.mounts(), self.layers.mounts())?;
         for (overlay, (folder, _)) in overlays.iter().zip(&self.mounted) {
@@ -75,6 +90,30 @@ impl Overlays {
         }
         self.real.get_or_init(|| exceptions.iter().cloned().zip(real).collect());
         std::env::set_current_dir(here)
+    }
+
+    /// Lays an overlay over one more folder of the home folder. No call that names a file may be
+    /// under way, and this must not run twice at once.
+    pub fn cover_late(&self, folder: &Path) -> io::Result<()> {
+        let home = self.home.get().ok_or(io::ErrorKind::Unsupported)?;
+        let relative = self.layers.within_home(folder)?;
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let overlay =
+            rustix::fs::openat2(home, relative, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+        binder::ask(&self.holder.lifeline, overlay.as_fd(), pin(folder)?.as_fd())
+    }
+
+    /// A path to what `folder` would be with an overlay. Landlock tells that from the real one.
+    pub fn as_overlaid(&self, folder: &Path) -> Option<PathBuf> {
+        Some(
+            Path::new(&link_to(self.home.get()?))
+                .join(folder.strip_prefix(self.layers.home()).ok()?),
+        )
+    }
+
+    /// Whether a session has made or changed the file at `path`, which lies in an overlay.
+    pub fn is_in_layer(&self, path: &Path) -> bool {
+        self.layers.upper(path).symlink_metadata().is_ok()
     }
 
     /// A path to one of those exceptions that crosses no mount of ours, which a hard link cannot.

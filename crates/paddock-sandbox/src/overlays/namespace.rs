@@ -13,6 +13,7 @@ use rustix::mount::MountPropagationFlags;
 use rustix::process::{self, Flock, FlockType, Pid, PidfdFlags, Signal, WaitOptions};
 use rustix::thread::{CapabilitySet, ThreadNameSpaceType};
 
+use super::binder;
 use super::layers::{Gate, Layers};
 
 /// Each holder has a record lock on this file, which tells others its process id.
@@ -20,11 +21,12 @@ const HOLDERS: &str = "holders";
 /// A session that is being killed takes a moment to let go.
 const ATTEMPTS: usize = 50;
 
-/// A child that only stays in the shared namespace, until the supervisor and the keeper are gone.
+/// A child that stays in the shared namespace until the supervisor and the keeper are gone, and
+/// binds overlays for the supervisor, which has no right to.
 #[derive(Debug)]
 pub struct Holder {
     pid: Pid,
-    _lifeline: UnixStream,
+    pub lifeline: UnixStream,
 }
 
 /// Moves this process into the shared namespace. Gives its holder, and its lock on the layers.
@@ -71,7 +73,7 @@ impl Holder {
             drop(near.take());
             match prepare().and_then(|()| hold(layers)) {
                 Ok(_lock) => {
-                    far.write_all(b"\0").and_then(|()| far.read(&mut [0])).map_or(1, |_| 0)
+                    far.write_all(b"\0").and_then(|()| binder::serve(&far)).map_or(1, |()| 0)
                 }
                 Err(error) => write!(far, "{error}").map_or(1, |()| 1),
             }
@@ -80,7 +82,7 @@ impl Holder {
         let mut lifeline = near.ok_or(io::ErrorKind::BrokenPipe)?;
         let mut news = [0; 512];
         let length = lifeline.read(&mut news).unwrap_or(0);
-        let holder = Self { pid, _lifeline: lifeline };
+        let holder = Self { pid, lifeline };
         if news[..length] == *b"\0" {
             return Ok(holder);
         }
@@ -103,7 +105,7 @@ fn hold(layers: &Layers) -> io::Result<File> {
     rustix::thread::set_name(c"holder")?;
     let lock = layers.open(HOLDERS)?;
     rustix::fs::fcntl_lock(&lock, FlockOperation::NonBlockingLockShared)?;
-    crate::launch::drop_capabilities()?;
+    binder::keep_only_its_rights()?;
     Ok(lock)
 }
 

@@ -370,7 +370,7 @@ fn values_are_read_before_a_comment_from_a_webhook_and_from_utf_16() {
 fn masking_keeps_structure_and_nothing_else() {
     for (file, expected) in [
         (
-            "\u{feff}# a\r\nexport A=b # c\r\nE=\r\n\r\nQ='x' # y",
+            "\u{feff}# a\r\nexport A=b # c\r\nE=\r\n\r\nQ='x7Qz9w' # y",
             "\u{feff}# *\r\nexport A=*\r\nE=\r\n\r\nQ='*' # *",
         ),
         ("A=\"x\nb=y\"\nC=z\\\nd=w\nE='open\nf=g", "A=\"*\"\nC=*\nE='*"),

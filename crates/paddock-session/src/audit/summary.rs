@@ -20,6 +20,8 @@ pub struct Summary {
     pub git: Vec<String>,
     /// Keys of the agent's settings that it changed for this workspace's sessions only.
     pub kept_for_sessions: BTreeSet<String>,
+    /// The tools' own folders that it changed for this workspace's sessions only.
+    pub private_folders: Vec<String>,
     /// The workspaces whose private caches were removed to make room.
     pub freed: Vec<String>,
     /// The earlier journals that were removed to make room.

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use data_encoding::HEXLOWER;
 use paddock_gateway::{Credential, Usage, may_block};
-use paddock_policy::{Engine, Host, Origin, Settings};
+use paddock_policy::{Engine, Host, HostRule, Origin, Settings};
 use paddock_secrets::config::Secret;
+use paddock_secrets::is_secret_pair;
 use paddock_services::Service;
 use paddock_services::registries::Registry;
 use paddock_store::vault::{SecretString, Vault};
@@ -101,8 +102,59 @@ impl Bindings {
             credentials.bind(name, value, &placeholder, home.origins, usage);
             credentials.variables.push((name.clone(), placeholder));
         }
+        credentials.bind_unconfirmed(engine);
         credentials.variables.sort();
         Ok(credentials)
+    }
+
+    /// Gives a placeholder to each withheld variable that a project's file names beside a host.
+    fn bind_unconfirmed(&mut self, engine: &Engine) {
+        let settings = engine.settings();
+        let site = engine.places().site();
+        let is_withheld =
+            |name: &str, value: &str| is_secret_pair(name, value) && !is_passed(settings, name);
+        if !site
+            .variables
+            .iter()
+            .any(|(name, value)| is_withheld(name, value) && self.placeholder_for(name).is_none())
+        {
+            return;
+        }
+        for (name, origin) in homes::unconfirmed(settings, site) {
+            let is_homeless =
+                self.homes.of(&name, site).is_none() && !engine.serves(&origin.host, origin.port);
+            let Some(value) =
+                site.variables.get(&name).filter(|value| is_homeless && is_withheld(&name, value))
+            else {
+                continue;
+            };
+            let placeholder = self.worded(&name, value);
+            self.issued.get_mut().by_value.insert(value.clone(), placeholder.clone());
+            self.bind(
+                &name,
+                value,
+                &placeholder,
+                vec![origin],
+                Usage { needs_consent: true, ..Usage::default() },
+            );
+            if self.placeholder_for(&name).is_none() {
+                self.variables.push((name, placeholder));
+            }
+        }
+    }
+
+    /// The variable that a project's file would have sent to this host.
+    pub fn unconfirmed_at(&self, host: &Host, port: u16) -> Option<String> {
+        let bound = self.bound.read();
+        let is_here = |bound: &&Bound| {
+            bound
+                .origins
+                .iter()
+                .any(|origin| HostRule::exactly(host, port).matches(&origin.host, origin.port))
+        };
+        let found =
+            bound.iter().filter(is_here).find(|bound| bound.credential.usage.needs_consent)?;
+        Some(found.credential.name.clone())
     }
 
     /// Each variable that holds a placeholder.
@@ -220,6 +272,7 @@ impl Bindings {
         home.origins.retain(|origin| !is_planted || !engine.is_vendor(&origin.host, origin.port));
         let usage = Usage {
             service: None,
+            needs_consent: false,
             is_model_key: home.is_model_key,
             is_exclusive: source.is_users_alone && secret.path_before.is_none(),
             carrier: Some(secret.name.clone()),

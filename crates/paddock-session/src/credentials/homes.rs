@@ -1,6 +1,7 @@
 //! Where the key in a variable may go, going by the variable's name.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use paddock_policy::code::{self, CodeFile};
 use paddock_policy::places::SessionPaths;
@@ -75,17 +76,9 @@ impl Homes {
                 home.is_model_key = true;
             }
         }
-        // As in `${NPM_TOKEN}`.
         for path in [".npmrc", ".yarnrc.yml"].map(|name| site.home.join(name)) {
-            let Ok(content) = read_file(&path, 1 << 20) else { continue };
-            let known = &Watchlist::default();
-            let scrubber = Scrubber { syntax: Syntax::of(&path), evidence: Evidence::Name, known };
-            for reference in scrubber.references(&content) {
-                named
-                    .entry(reference.variable)
-                    .or_default()
-                    .origins
-                    .extend(origin(&reference.origin));
+            for (variable, origin) in references_in(&path) {
+                named.entry(variable).or_default().origins.push(origin);
             }
         }
         Self { named }
@@ -100,6 +93,32 @@ impl Homes {
         }
         (!home.origins.is_empty()).then_some(home)
     }
+}
+
+/// The variables that a file has sent to a host, as in `${NPM_TOKEN}`, each with that host.
+fn references_in(path: &Path) -> Vec<(String, Origin)> {
+    let Ok(content) = read_file(path, 1 << 20) else { return Vec::new() };
+    let known = &Watchlist::default();
+    let scrubber = Scrubber { syntax: Syntax::of(path), evidence: Evidence::Name, known };
+    let references = scrubber.references(&content).into_iter();
+    references
+        .filter_map(|reference| Some((reference.variable, origin(&reference.origin)?)))
+        .collect()
+}
+
+/// The same for the project's files and for MCP servers' headers, which the user has yet to confirm.
+pub fn unconfirmed(settings: &Settings, site: &SessionPaths) -> Vec<(String, Origin)> {
+    const FILES: [&str; 6] = [
+        ".npmrc",
+        ".yarnrc.yml",
+        ".mcp.json",
+        ".gemini/settings.json",
+        "opencode.json",
+        "~/.claude.json",
+    ];
+    let files =
+        FILES.into_iter().chain(settings.agent.settings.iter().map(|pattern| pattern.as_str()));
+    files.flat_map(|file| references_in(&site.expand(file).0)).collect()
 }
 
 /// Whether `origin` is the API of a vendor of models.

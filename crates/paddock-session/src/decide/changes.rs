@@ -13,7 +13,7 @@ use parking_lot::RwLockReadGuard;
 use super::journals::Journals;
 use crate::inspect::HostFacts;
 use crate::workspace::created::{CreatedFiles, is_temp};
-use crate::workspace::removed;
+use crate::workspace::git::Git;
 
 pub struct Changes {
     pub journals: Arc<Journals>,
@@ -44,7 +44,10 @@ impl Changes {
 
     /// Stores what keeps the workspace's secrets guarded in later sessions, before `change` is made.
     fn store_marks(&self, change: Change, places: &Places) -> paddock_store::Result<()> {
-        let tracked = &self.facts.workspace.git.tracked;
+        let Git { tracked, commits, .. } = &self.facts.workspace.git;
+        if change.paths().iter().any(|path| commits.rest_on(path)) {
+            commits.before_change()?;
+        }
         let is_index =
             |path: &&Path| path.ends_with("index") && !path.is_dir() && !is_temp(places, path);
         for git_dir in change.paths().into_iter().filter(is_index).filter_map(Path::parent) {
@@ -76,15 +79,14 @@ impl Saving<'_> {
         let Self { facts, change, .. } = self;
         let workspace = &facts.workspace;
         if let Some(private) = &facts.private {
-            private.note(change.paths()[1]);
+            private.note(change.paths()[1], &places.site().private);
         }
         if let Change::Remove(path) = change {
             let known = facts.under(places);
-            let code = places
-                .code_file(path, &known)
-                .and_then(|_| known.content(path, removed::MAX_BYTES));
-            if let Some(content) = code {
-                workspace.removed.remember(path, content);
+            if places.bears_on_later(path, &known)
+                && let Some(version) = known.version(path)
+            {
+                workspace.removed.remember(path, version);
             }
         }
         let is_made = if CreatedFiles::bears_on(change, places) {
@@ -102,6 +104,7 @@ impl Saving<'_> {
             Change::Rename { old, new, .. } | Change::Link { old, new } => {
                 self.what_moves(old, new, places)
             }
+            Change::Write(path) => (self.facts.under(places).is_own(path), Vec::new()),
             _ => (false, Vec::new()),
         };
         // Held while acting, so that nobody sees the new file before it counts as the session's.
@@ -127,7 +130,7 @@ impl Saving<'_> {
         let seems_secret = is_secret_name(old)
             || is_source && !facts.is_own(old) && facts.looks_secret(old, Evidence::Value);
         let was_plain = if seems_secret {
-            facts.is_tracked(old)
+            facts.is_tracked(old) || facts.is_own(old)
         } else {
             !places.is_guarded(old) && (is_secret_name(new) || is_temp(places, new))
         };

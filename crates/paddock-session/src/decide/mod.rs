@@ -1,5 +1,6 @@
 //! The one path: inspect, evaluate, ask, prepare, record, and only then a permit.
 
+mod adapt;
 mod changes;
 mod journals;
 mod prepare;
@@ -17,6 +18,7 @@ use paddock_review::Settled;
 use paddock_sandbox::{Change, Journal};
 use paddock_store::audit::Enforcement;
 
+pub use self::adapt::Adaptation;
 pub use self::changes::Changes;
 pub use self::journals::{Journals, agents_journal};
 pub use self::prepare::budget_limits;
@@ -35,6 +37,7 @@ pub struct Decisions {
     pub rules: Arc<Rules>,
     pub state: Arc<SharedState>,
     pub facts: Arc<HostFacts>,
+    pub adaptation: Arc<Adaptation>,
     pub questions: Arc<Questions>,
     pub substitutes: Substitutes,
     pub changes: Changes,
@@ -100,9 +103,7 @@ impl Decisions {
     /// Evaluates an attempt, and asks about it if need be. A refusal is recorded here.
     fn admit<'a>(&self, engine: &Engine, attempt: Attempt<'a>) -> Result<Case<'a>, Halt> {
         let mut case = self.evaluate(engine, attempt);
-        if self.facts.registries.could_explain(&case.decision) {
-            return Err(self.after_discovery());
-        }
+        self.adaptation.check(engine, attempt.action, &case.decision)?;
         let is_observed = self.rules.observes() && !case.decision.has(Stance::Absolute);
         case.outcome = match case.decision.verdict {
             Verdict::Allow if !case.decision.has(Stance::Ungoverned) => Enforcement::Allowed.into(),
@@ -187,19 +188,6 @@ impl Decisions {
             hint: cause.and_then(|cause| cause.hint.clone()).or(remedy),
             ..Refusal::new(cause.map_or(Rule::Sum, |cause| cause.rule), self.state.redact(&reason))
         }
-    }
-
-    /// Before anybody is asked about a host, the package managers are: it may be their registry.
-    fn after_discovery(&self) -> Halt {
-        let facts = Arc::clone(&self.facts);
-        let uplink = Arc::clone(&self.uplink);
-        let engine = self.rules.engine();
-        Halt::Wait(Box::new(move |resume| {
-            std::thread::spawn(move || {
-                facts.registries.discover(&engine, Some(&uplink));
-                resume(true);
-            });
-        }))
     }
 }
 

@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use paddock_gateway::{Uplink, may_block};
-use paddock_policy::places::Scrubbing;
+use paddock_gateway::{Trust, Uplink, may_block};
+use paddock_policy::places::{Scrubbing, Served};
 use paddock_policy::{
     Action, Attempt, Decision, Details, Engine, Facts, FileUse, Holding, Refusal, Rewrite, Rule,
     Substitute, Taint,
@@ -20,6 +20,7 @@ use crate::credentials::known::Values;
 use crate::credentials::secret_files;
 use crate::files::read_file;
 use crate::inspect::HostFacts;
+use crate::outside::clipboard;
 use crate::state::SharedState;
 
 const MAX_SERVED: usize = 4 << 20;
@@ -175,6 +176,13 @@ impl Substitutes {
             Substitute::Roots => {
                 [&content()?[..], b"\n", self.uplink.authority()?.as_bytes()].concat()
             }
+            Substitute::ClientRoots => {
+                let roots = content()?;
+                self.uplink.trust(&roots, Trust::AlsoClients);
+                [&roots[..], b"\n", self.uplink.authority()?.as_bytes()].concat()
+            }
+            Substitute::Served(Served::ClipboardKinds) => clipboard::kinds(engine.places())?,
+            Substitute::Served(Served::ClipboardImage) => clipboard::image(engine.places())?,
             Substitute::JavaRoots => self.uplink.java_roots()?,
         })
     }

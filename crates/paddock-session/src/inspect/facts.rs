@@ -9,26 +9,29 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use paddock_base::Trace;
-use paddock_policy::places::{Places, Scrubbing, is_secret_name};
+use paddock_policy::places::{Places, Scrubbing, Zone, is_secret_name};
 use paddock_policy::{
-    Attempt, Decision, Details, Engine, Entry, Facts, GitUse, Holding, Host, State, code,
+    Attempt, Command, Decision, Details, Engine, Entry, Facts, GitUse, Holding, Host, State,
+    Version, code,
 };
 use paddock_sandbox::procfs;
 use paddock_secrets::config::Evidence;
 use paddock_store::memory::StateDb;
 use parking_lot::Mutex;
 
+use super::commands::{self, Commands};
+use super::floor;
 use super::processes::Processes;
 use super::programs::Programs;
 use super::registries::Registries;
 use crate::agent::projects;
 use crate::credentials::{Secrets, secret_files};
 use crate::dirs::Dirs;
-use crate::files::{now, open_regular, read_file};
+use crate::files::{certificates_in, now, open_regular, read_file};
 use crate::private::Folders;
 use crate::setup::Setup;
 use crate::workspace::git::remotes;
-use crate::workspace::{Workspace, created};
+use crate::workspace::{Workspace, created, removed};
 
 /// The stored sets of paths: temp entries that sessions made, and secrets that one made "tracked"
 /// before the names in an index were stored.
@@ -49,6 +52,9 @@ pub struct HostFacts {
     /// The temp entries that earlier sessions made.
     earlier: OnceLock<HashMap<PathBuf, String>>,
     hosts: OnceLock<Vec<(IpAddr, Host)>>,
+    floor: OnceLock<Vec<PathBuf>>,
+    /// The names that the profile's agent is started by.
+    agents: Vec<String>,
 }
 
 impl HostFacts {
@@ -67,11 +73,16 @@ impl HostFacts {
             private: setup.private.take(),
             earlier: OnceLock::new(),
             hosts: OnceLock::new(),
+            floor: OnceLock::new(),
+            agents: setup.engine.settings().agent.commands.clone(),
         })
     }
 
     /// What policy says. A session and a dry run both come here.
     pub fn evaluate(&self, engine: &Engine, mut attempt: Attempt, state: &State) -> Decision {
+        if let Some(writer) = attempt.caller.filter(|_| attempt.file().is_provisional) {
+            self.under(engine.places()).commands().remember_writer(writer);
+        }
         if let Details::Spawn(spawn) = &mut attempt.details {
             let real_name =
                 |file| self.programs.real_name(spawn.target, file, engine.places(), &self.db);
@@ -83,6 +94,11 @@ impl HostFacts {
 
     pub fn under<'a>(&'a self, places: &'a Places) -> Known<'a> {
         Known { host: self, places, opened: None }
+    }
+
+    /// The folders beneath which programs can run. They are those of the first call.
+    pub fn floor(&self, places: &Places) -> &[PathBuf] {
+        self.floor.get_or_init(|| floor::find(places))
     }
 
     /// Stores what later sessions must know about this one's files.
@@ -97,6 +113,7 @@ impl HostFacts {
             db.forget_paths(TEMP_ENTRIES, gone.map(|(path, _)| path))?;
             db.remember_paths(TEMP_ENTRIES, survivors)?;
         }
+        self.workspace.git.commits.hand_on()?;
         self.workspace.git.tracked.store_proven()
     }
 
@@ -121,6 +138,12 @@ pub struct Known<'a> {
     opened: Option<&'a File>,
 }
 
+impl Known<'_> {
+    fn commands(&self) -> Commands<'_> {
+        Commands { processes: &self.host.processes, places: self.places, agents: &self.host.agents }
+    }
+}
+
 impl Facts for Known<'_> {
     fn entry(&self, path: &Path) -> Option<Entry> {
         match path.symlink_metadata() {
@@ -134,6 +157,10 @@ impl Facts for Known<'_> {
     fn is_own(&self, path: &Path) -> bool {
         if self.host.workspace.created.read().includes(path, self.places) {
             return true;
+        }
+        if is_secret_name(path) && self.places.zone(path) == Zone::Workspace {
+            let is_as_left = |known: &String| created::identity(path).as_ref() == Some(known);
+            return self.host.earlier().get(path).is_some_and(is_as_left);
         }
         if projects::is_of_own_conversation(path, self.places) {
             return true;
@@ -172,8 +199,48 @@ impl Facts for Known<'_> {
         read_file(path, limit).ok().filter(|_| !path.is_symlink())
     }
 
-    fn earlier_contents(&self, path: &Path) -> Vec<Vec<u8>> {
+    fn version(&self, path: &Path) -> Option<Version> {
+        let about = path.symlink_metadata().ok()?;
+        if about.is_symlink() {
+            let content = path.read_link().ok()?.into_os_string().into_encoded_bytes();
+            return Some(Version { content, mode: Version::LINK });
+        }
+        Some(Version {
+            content: read_file(path, removed::MAX_BYTES).ok()?,
+            mode: about.mode() & 0o777,
+        })
+    }
+
+    fn earlier_versions(&self, path: &Path) -> Vec<Version> {
         self.host.workspace.removed.versions(path)
+    }
+
+    fn is_committed(&self, path: &Path, content: &[u8], mode: u32) -> bool {
+        self.host.workspace.git.commits.hold(path, content, mode)
+    }
+
+    fn is_on_floor(&self, path: &Path) -> bool {
+        self.host.floor(self.places).iter().any(|folder| path.starts_with(folder))
+    }
+
+    fn can_make_private(&self, folder: &Path) -> bool {
+        self.host.private.as_ref().is_some_and(|folders| folders.can_cover(folder))
+    }
+
+    fn goes_unprompted(&self, tid: i32, folder: &Path) -> bool {
+        self.commands().goes_unprompted(tid, folder)
+    }
+
+    fn loads_roots(&self, tid: i32, path: &Path, is_inheritable: bool) -> bool {
+        commands::loads_roots(tid, path, is_inheritable) && certificates_in(path).is_some()
+    }
+
+    fn unconfirmed_token(&self, host: &Host, port: u16) -> Option<String> {
+        self.host.secrets.bindings.unconfirmed_at(host, port)
+    }
+
+    fn receives_push(&self, tid: i32) -> bool {
+        commands::receives_push(&self.host.processes, tid)
     }
 
     fn settled_content(&self, path: &Path) -> Option<Vec<u8>> {
@@ -267,15 +334,8 @@ impl Facts for Known<'_> {
             .collect()
     }
 
-    fn command_of(&self, tid: i32) -> Option<u64> {
-        let pid = procfs::process_of(tid).ok().filter(|&pid| !self.host.processes.is_agent(pid))?;
-        // An agent or a shell lives long, and does more than one thing.
-        let program = procfs::program(pid)?;
-        let name = program.file_name()?.to_str()?;
-        let is_agent = self.places.site().command.iter().any(|file| program.starts_with(file))
-            || matches!(name, "node" | "bun");
-        (!is_agent && !paddock_policy::shell::is_shell(name))
-            .then_some(procfs::stat(pid).ok()?.started << 22 | pid as u64)
+    fn command_of(&self, tid: i32) -> Option<Command> {
+        self.commands().command_of(tid)
     }
 
     fn program(&self, tid: i32) -> Option<PathBuf> {

@@ -1,16 +1,23 @@
 //! The session's processes, by what they really run now.
 
+use std::collections::VecDeque;
 use std::sync::OnceLock;
 
 use paddock_base::text::from_path;
+use paddock_policy::Command;
 use paddock_sandbox::procfs;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 const MAX_PARENTS: usize = 32;
 
 /// The stand-alone proxy and a dry run have none.
 #[derive(Default)]
-pub struct Processes(OnceLock<Roots>);
+pub struct Processes {
+    roots: OnceLock<Roots>,
+    /// The latest threads that have opened a file whose content is judged, each with its command.
+    pub(super) writers: Mutex<VecDeque<(i32, Command)>>,
+}
 
 struct Roots {
     /// The parent of them all.
@@ -37,19 +44,19 @@ impl Process {
 
 impl Processes {
     pub fn start(&self, keeper: i32, agent: i32) {
-        self.0.get_or_init(|| Roots { keeper, agent });
+        self.roots.get_or_init(|| Roots { keeper, agent });
     }
 
     pub fn exist(&self) -> bool {
-        self.0.get().is_some()
+        self.roots.get().is_some()
     }
 
     pub fn is_agent(&self, pid: i32) -> bool {
-        self.0.get().is_some_and(|roots| roots.agent == pid)
+        self.roots.get().is_some_and(|roots| roots.agent == pid)
     }
 
     pub fn contains(&self, pid: i32) -> bool {
-        self.0.get().is_some_and(|roots| procfs::descends_from(pid, roots.keeper) == Ok(true))
+        self.roots.get().is_some_and(|roots| procfs::descends_from(pid, roots.keeper) == Ok(true))
     }
 
     pub fn describe(&self, tid: i32) -> Process {
@@ -63,7 +70,7 @@ impl Processes {
             Process { pid, program: from_path(&program).into_owned(), parents: None }
         };
         let up = |pid: &i32| (!self.is_agent(*pid)).then(|| parent_of(*pid)).flatten();
-        let is_keeper = |pid: i32| self.0.get().is_some_and(|roots| roots.keeper == pid);
+        let is_keeper = |pid: i32| self.roots.get().is_some_and(|roots| roots.keeper == pid);
         let parents = std::iter::successors(parent.filter(|_| !self.is_agent(tid)), up)
             .take_while(|&pid| pid > 1 && !is_keeper(pid));
         Process { parents: Some(parents.take(MAX_PARENTS).map(one).collect()), ..one(tid) }

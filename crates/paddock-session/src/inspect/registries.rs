@@ -1,11 +1,10 @@
 //! The package registries, which are whatever the user's own package managers are set to use.
 
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use paddock_base::Trace;
 use paddock_gateway::{Uplink, may_block};
@@ -52,7 +51,6 @@ const TOOLS: [Tool; 8] = [
 const MANIFEST: &str =
     "[package]\nname = 'probe'\n[lib]\npath = 'none'\n[dependencies]\nany = '1'\n";
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP: Duration = Duration::from_secs(7 * 24 * 3600);
 /// For an answer that was incomplete, because the machine was offline.
 const KEEP_BRIEFLY: Duration = Duration::from_secs(600);
@@ -241,9 +239,9 @@ fn ask(tool: &Tool, places: &Places, state_dir: &Path) -> Option<Vec<String>> {
 }
 
 fn run(program: &Path, tool: &Tool, folder: &Path, places: &Places) -> Option<String> {
-    let mut output = tempfile::tempfile_in(folder).ok()?;
+    let output = tempfile::tempfile_in(folder).ok()?;
     let mut command = outside::command(program, &outside::search_path(places));
-    command.args(tool.arguments.split(' ')).current_dir(folder).stdout(output.try_clone().ok()?);
+    command.args(tool.arguments.split(' ')).current_dir(folder);
     // Where every URL counts, one in a warning must not.
     if !tool.after.is_empty() {
         command.stderr(output.try_clone().ok()?);
@@ -261,17 +259,6 @@ fn run(program: &Path, tool: &Tool, folder: &Path, places: &Places) -> Option<St
         .env("GOTOOLCHAIN", "local")
         .env("MAVEN_SKIP_RC", "1")
         .env("COLUMNS", "400");
-    let mut child = command.spawn().or_trace("asking a package manager")?;
-    let started = Instant::now();
-    while child.try_wait().ok()?.is_none() {
-        if started.elapsed() > ANSWER_TIMEOUT {
-            child.kill().ok()?;
-        }
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    let mut text = String::new();
-    std::io::Seek::rewind(&mut output)
-        .and_then(|()| output.take(1 << 20).read_to_string(&mut text))
-        .ok()?;
-    Some(text)
+    let answer = outside::output_of(command, output, 1 << 20);
+    String::from_utf8(answer.or_trace("asking a package manager")?).ok()
 }

@@ -1,9 +1,13 @@
 //! Running the user's own programs outside the session.
 
+pub mod clipboard;
 pub mod desktop;
 
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use paddock_policy::places::Places;
 
@@ -42,4 +46,23 @@ pub fn command(program: &Path, search_path: &std::ffi::OsStr) -> Command {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     paddock_sys::process::start_ordinarily(&mut command);
     command
+}
+
+/// Runs `command`, which writes to `output`, and gives that. It is ended if it takes too long.
+pub fn output_of(mut command: Command, mut output: File, limit: u64) -> io::Result<Vec<u8>> {
+    const TIMEOUT: Duration = Duration::from_secs(10);
+    let mut child = command.stdout(output.try_clone()?).spawn()?;
+    let started = Instant::now();
+    while child.try_wait()?.is_none() {
+        if started.elapsed() > TIMEOUT {
+            child.kill()?;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    if output.metadata()?.len() > limit {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut bytes = Vec::new();
+    output.rewind()?;
+    output.read_to_end(&mut bytes).map(|_| bytes)
 }

@@ -2,6 +2,7 @@
 
 mod plan;
 mod stand_ins;
+mod tools;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,9 @@ use anyhow::{Context, Result};
 use paddock_policy::Settings;
 use paddock_policy::places::{Private, SessionPaths};
 use paddock_sandbox::overlays::{self, Layers, Overlays};
+use paddock_store::marks::PathSet;
 use paddock_store::private::{self as store, Area, InUse};
+use parking_lot::Mutex;
 
 use self::plan::Plan;
 pub use self::plan::follow_tools_settings;
@@ -30,6 +33,7 @@ pub struct Folders {
     pub freed_because: Option<&'static str>,
     _in_use: InUse,
     changes: AtomicU64,
+    late: Mutex<tools::Late>,
 }
 
 impl Folders {
@@ -48,9 +52,13 @@ impl Folders {
             _ => None,
         };
         let was_freed = why.is_some() && area.free(false)?;
+        let tools = PathSet::tools_folders(&area).read()?.unwrap_or_default();
+        if !tools.is_empty() && !area.is_in_use()? {
+            tools.iter().for_each(|folder| tools::drop_outdated(&layers.upper(folder), folder));
+        }
         let in_use = area.take(workspace)?;
 
-        let plan = Plan::new(site, settings);
+        let plan = Plan::new(site, settings, tools);
         let wanted = if settings.private.overlay { plan.make_folders() } else { Vec::new() };
         // The variables give the same guarantee, and `doctor` says why there are no overlays.
         let overlays =
@@ -73,8 +81,16 @@ impl Folders {
 
         let mut exceptions = plan.exceptions(&overlaid);
         exceptions.extend(temp.clone().filter(|temp| is_within(temp, &overlaid)));
+        let tools = plan.tools.iter().filter(|folder| overlaid.contains(folder)).cloned().collect();
         Ok(Self {
-            places: Private { exceptions, overlaid, stand_ins: Some(area.stand_ins()), temp },
+            late: Mutex::default(),
+            places: Private {
+                exceptions,
+                overlaid,
+                tools,
+                stand_ins: Some(area.stand_ins()),
+                temp,
+            },
             area,
             variables,
             overlays,
@@ -102,9 +118,15 @@ impl Folders {
         self.overlays.as_ref().is_some_and(|overlays| !overlays.exists_outside(path))
     }
 
-    /// The session changes `path`.
-    pub fn note(&self, path: &Path) {
-        let places = &self.places;
+    pub fn is_in_layer(&self, path: &Path) -> bool {
+        self.overlays.as_ref().is_some_and(|overlays| overlays.is_in_layer(path))
+    }
+
+    /// The session changes `path`, under rules by which these `places` are private.
+    pub fn note(&self, path: &Path, places: &Private) {
+        if let Some(folder) = places.tools.iter().find(|folder| path.starts_with(folder)) {
+            self.late.lock().changed.insert(folder.clone());
+        }
         let mut folders = places.overlaid.iter().chain(&places.stand_ins);
         let starts = |folder: &PathBuf| {
             path.as_os_str().as_encoded_bytes().starts_with(folder.as_os_str().as_encoded_bytes())
@@ -129,7 +151,7 @@ impl Folders {
 
 /// How they would be for a session that started now and got its overlays. It changes nothing.
 pub fn foreseen(site: &SessionPaths, settings: &Settings) -> Private {
-    let plan = Plan::new(site, settings);
+    let plan = Plan::new(site, settings, Vec::new());
     let overlaid = if settings.private.overlay { plan.folders() } else { Vec::new() };
     Private { exceptions: plan.exceptions(&overlaid), overlaid, ..Private::default() }
 }

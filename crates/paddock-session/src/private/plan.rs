@@ -25,6 +25,8 @@ pub struct Plan {
     pub caches: Vec<Found>,
     /// Those of the agent's own.
     pub agents: Vec<PathBuf>,
+    /// The tools' own folders that earlier sessions have made private.
+    pub tools: Vec<PathBuf>,
     /// What the session is meant to change for real.
     real: Vec<PathBuf>,
 }
@@ -39,7 +41,7 @@ pub struct Found {
 }
 
 impl Plan {
-    pub fn new(site: &SessionPaths, settings: &Settings) -> Self {
+    pub fn new(site: &SessionPaths, settings: &Settings, mut tools: Vec<PathBuf>) -> Self {
         let mut links = Links::default();
         let mut resolve = |pattern: &str| match site.expand(pattern) {
             (root, None) => links.resolve(&root),
@@ -66,19 +68,23 @@ impl Plan {
         }
         let agents = settings.agent.private.iter().map(|pattern| resolve(pattern.as_str()).0);
         let agents = agents.filter(is_wanted).collect();
+        tools.retain(|folder| {
+            is_wanted(folder) && folder.canonicalize().is_ok_and(|real| real == *folder)
+        });
         let socket = site.variables.get("SSH_AUTH_SOCK").map(|path| resolve(path));
         real.extend(socket.filter(|(_, exists)| *exists).map(|(path, _)| path));
         real.extend(work);
         real.extend(
             site.paddocks.iter().filter(|path| path.exists() && !path.is_symlink()).cloned(),
         );
-        Self { caches, agents, real }
+        Self { caches, agents, tools, real }
     }
 
     /// The folders that get an overlay where they can, none within another.
     pub fn folders(&self) -> Vec<PathBuf> {
         let caches = self.caches.iter().filter(|found| found.is_used);
-        let folders = caches.flat_map(|found| &found.folders).chain(&self.agents);
+        let folders =
+            caches.flat_map(|found| &found.folders).chain(&self.agents).chain(&self.tools);
         // Only what exists can be excepted.
         let hides_grant = |folder: &&PathBuf| {
             self.real.iter().any(|real| real.starts_with(folder) && !real.exists())

@@ -15,4 +15,5 @@ pub use self::control::{answer, list};
 pub(crate) use self::links::Links;
 pub use self::questions::Asking;
 pub(crate) use self::questions::{KILL, Questions, is_learned};
+pub use self::saved::{Saved, all as saved_answers};
 pub(crate) use self::wording::Wording;

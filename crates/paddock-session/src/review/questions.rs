@@ -171,12 +171,16 @@ impl Questions {
         if !is_contained && is_learned(engine, decision, profile, facts) {
             return Some(Settled::Learned);
         }
-        let is_attended = match self.asking {
+        (!self.is_attended()).then_some(Settled::Unattended)
+    }
+
+    /// Whether anybody can be asked.
+    pub fn is_attended(&self) -> bool {
+        match self.asking {
             Asking::Anywhere => true,
             Asking::Terminal => self.screen.open_terminal().is_some(),
             Asking::Never => false,
-        };
-        (!is_attended).then_some(Settled::Unattended)
+        }
     }
 
     fn word(
@@ -298,15 +302,25 @@ impl Questions {
     /// Keeps what later sessions should know of an answer.
     fn remember(&self, answered: &Answered<Asker>, answer: Answer) {
         let Wording { profile, facts, state, .. } = &self.wording;
-        if answer == Answer::Remember
-            && let Err(error) = saved::add(&facts.dirs.rules_file(profile), &answered.grants)
-        {
+        let engine = self.rules.engine();
+        let site = engine.places().site();
+        let saved = match (answer, facts.dirs.project_file(site)) {
+            (Answer::Remember, _) => {
+                saved::add(&facts.dirs.rules_file(profile), None, &answered.grants)
+            }
+            (Answer::Project | Answer::WidenInProject, Some(file)) => {
+                saved::add(&file, site.project(), &answered.grants)
+            }
+            _ => Ok(()),
+        };
+        if let Err(error) = saved {
             let summary = format!("the answer holds for this session only: {error:#}");
             self.audit.event("rule_not_saved", Severity::Medium, &summary);
             self.screen.tell(&summary);
         }
         let outcome = match answer {
-            Answer::Mask => return,
+            // What is learned holds in every project.
+            Answer::Mask | Answer::Project | Answer::WidenInProject => return,
             Answer::Deny | Answer::Terminate => Outcome::Denied(3.0),
             _ => Outcome::Approved(1.0),
         };

@@ -13,6 +13,7 @@ use crate::state::SharedState;
 pub struct Wording {
     pub session_id: String,
     pub profile: String,
+    pub has_project: bool,
     pub state: Arc<SharedState>,
     pub facts: Arc<HostFacts>,
 }
@@ -32,6 +33,11 @@ impl Wording {
         why.extend(decision.adjustments.iter().map(|(.., message)| message.clone()));
         why.dedup();
         let (action, wants) = self.state.shown(judged.action);
+        let wants =
+            match decision.objections().iter().find_map(|finding| finding.intention.as_ref()) {
+                Some(intention) => format!("{intention}, and first to {wants}"),
+                None => wants,
+            };
         Item {
             id: String::new(),
             session_id: self.session_id.clone(),
@@ -96,6 +102,10 @@ impl Wording {
                 _ if grants.is_empty() => return None,
                 (Answer::Remember, _) => {
                     format!("the same, and always in the profile {}", self.profile)
+                }
+                (Answer::Project | Answer::WidenInProject, _) if !self.has_project => return None,
+                (Answer::Project | Answer::WidenInProject, _) => {
+                    "the same, and always in this project".into()
                 }
                 (Answer::AnyPublicHost, _) => format!(
                     "let it {what} until it reads a secret; a URL can carry a little data out"

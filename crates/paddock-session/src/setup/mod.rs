@@ -74,11 +74,16 @@ impl Setup {
         let here = (!request.without_workspace).then(std::env::current_dir).transpose();
         let here = here.context("cannot find the current folder")?;
         let workspace = here.map(|here| workspace_around(&here, &dirs)).transpose()?.flatten();
+        let agent = profiles::find_agent(&request.command);
         let program = request.command.first().cloned();
-        let choose = || profiles::choose(&dirs, program.as_deref());
+        let choose =
+            || profiles::choose(&dirs, agent.map(|(_, name)| name.as_ref()).or(program.as_deref()));
         let profile = request.profile.clone().map_or_else(choose, Ok)?;
         let mut links = Links::default();
         let mut site = site::find(&dirs, workspace, program.as_deref(), &mut links);
+        if let Some((at @ 1.., _)) = agent {
+            site.command.extend(site::command_files(&request.command[at], &site));
+        }
         let mut notices = Vec::new();
         let stack = read_layers(&dirs, &profile, &site, &request, &mut notices)?;
         let (mut settings, bundle) = under_fleet(stack, &dirs, &request, &mut notices)?;
@@ -109,6 +114,11 @@ impl Setup {
             let variable = settings.llm.key_variable().map(String::from);
             providers.push(Provider { url: settings.llm.url(), variable });
         }
+        let extra = settings.network.extra_ca.iter().map(|path| site.expand(path.as_str()).0);
+        let extra: Vec<_> = extra
+            .filter(|path| !site.workspace.iter().any(|root| path.starts_with(root)))
+            .collect();
+        site.roots.extend(extra);
         site.providers = providers.iter().map(|provider| provider.url.clone()).collect();
         site.paddocks.extend(request.reserved.iter().cloned());
         let socket = settings.listen.socket.as_ref().map(|path| site.expand(path.as_str()).0);
@@ -127,7 +137,9 @@ fn read_layers(
 ) -> Result<Stack> {
     let mut stack = Stack::default();
     profiles::layers(dirs, profile)?.into_iter().for_each(|layer| stack.push_profile(layer));
-    for path in [dirs.config_file(), dirs.rules_file(profile)] {
+    for path in
+        [dirs.config_file(), dirs.rules_file(profile)].into_iter().chain(dirs.project_file(site))
+    {
         if let Some(layer) = read_layer(&path)? {
             stack.push(layer);
         }
@@ -195,6 +207,13 @@ fn prepare_start(
         notices.push(format!("this workspace's private caches start empty, because {why}"));
     }
     Ok((folders, desktop.map(Arc::new)))
+}
+
+/// The file that holds the saved answers of the project around the current folder.
+pub fn project_file_here(dirs: &Dirs) -> Result<Option<PathBuf>> {
+    let here = std::env::current_dir().context("cannot find the current folder")?;
+    let site = site::find(dirs, workspace_around(&here, dirs)?, None, &mut Links::default());
+    Ok(dirs.project_file(&site))
 }
 
 /// Fails if a file of `network.extra_ca` cannot be used.

@@ -1,6 +1,6 @@
 //! Profiles: settings that say what one agent needs.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -22,6 +22,49 @@ const BUILT_IN: [(&str, &str, &str); 6] = [
     ("aider", "aider", include_str!("../../profiles/aider.toml")),
 ];
 
+/// The packages that those commands come in.
+const PACKAGES: [(&str, &str); 5] = [
+    ("@anthropic-ai/claude-code", "claude"),
+    ("@openai/codex", "codex"),
+    ("@google/gemini-cli", "gemini"),
+    ("opencode-ai", "opencode"),
+    ("aider-chat", "aider"),
+];
+/// Programs that start the program or package that their arguments name, and the words for that.
+const LAUNCHERS: &str =
+    "npx npm pnpm pnpx yarn bun bunx node deno uv uvx pipx python python3 env mise
+    exec dlx x run tool";
+
+/// The place in `command` at which a known agent is named, and that agent's usual command.
+pub(crate) fn find_agent(command: &[OsString]) -> Option<(usize, &'static str)> {
+    for (at, word) in command.iter().enumerate().take(8) {
+        let word = word.to_str()?;
+        let name = word.rsplit('/').next()?;
+        if at > 0 && (word.starts_with('-') || word.contains('=')) {
+            continue;
+        }
+        if !LAUNCHERS.split_ascii_whitespace().any(|launcher| launcher == name) {
+            return Some((at, agent_named(word)?));
+        }
+    }
+    None
+}
+
+/// The agent that `word` names as a command, as a package, or by a file of its installation.
+fn agent_named(word: &str) -> Option<&'static str> {
+    let real = Path::new(word).canonicalize().ok().filter(|_| word.contains('/'));
+    let real = real.map(|real| real.display().to_string()).unwrap_or_default();
+    let is_it = |(package, command): &&(&str, &str)| {
+        let is_package =
+            word.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('@'));
+        let is_installed = [format!("/node_modules/{package}"), format!("/{command}/versions/")]
+            .iter()
+            .any(|part| real.contains(part));
+        word.rsplit('/').next() == Some(command) || is_package || is_installed
+    };
+    PACKAGES.iter().find(is_it).map(|(_, command)| *command)
+}
+
 /// All profiles, the user's own last.
 pub fn names(dirs: &Dirs) -> Vec<String> {
     let mut names: Vec<_> = BUILT_IN.iter().map(|(name, ..)| (*name).to_owned()).collect();
@@ -33,6 +76,11 @@ pub fn names(dirs: &Dirs) -> Vec<String> {
 /// The text of a profile that ships with Paddock.
 pub fn built_in(name: &str) -> Option<&'static str> {
     BUILT_IN.iter().find(|(known, ..)| *known == name).map(|(.., text)| *text)
+}
+
+/// Whether `command` starts one of the agents that Paddock knows.
+pub(crate) fn is_agent(command: &str) -> bool {
+    BUILT_IN.iter().any(|(_, known, _)| *known == command)
 }
 
 /// Where the user's profile of this name is, or would be. It adds to a built-in one of that name.

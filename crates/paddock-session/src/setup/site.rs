@@ -10,7 +10,7 @@ use paddock_policy::pattern::normalize;
 use paddock_policy::places::SessionPaths;
 use paddock_store::marks::PathSet;
 
-use crate::dirs::Dirs;
+use crate::dirs::{Dirs, SERVED};
 use crate::files::read_file;
 use crate::links::Links;
 use crate::workspace::git;
@@ -83,24 +83,23 @@ pub fn find(
     let mut roots: Vec<_> =
         system_roots().into_iter().chain([dirs.authority_file()]).chain(named).collect();
     roots.dedup();
-    SessionPaths {
+    let support = links.resolve(&dirs.support).0;
+    let mut site = SessionPaths {
         home: dirs.home.clone(),
         git_dirs: workspace.as_deref().map(git_dirs).unwrap_or_default(),
         paddocks,
-        support: [links.resolve(&dirs.support).0]
-            .into_iter()
-            .chain(std::env::current_exe())
-            .collect(),
-        command: program
-            .map(|program| command_files(program, &variables, &dirs.home, workspace.as_deref()))
-            .unwrap_or_default(),
+        served: SERVED.iter().map(|(name, served)| (support.join(name), *served)).collect(),
+        support: [support].into_iter().chain(std::env::current_exe()).collect(),
+        command: Vec::new(),
         workspace,
         providers: Vec::new(),
         roots,
         variables,
         private: Default::default(),
         by_project: Vec::new(),
-    }
+    };
+    site.command = program.map(|program| command_files(program, &site)).unwrap_or_default();
+    site
 }
 
 pub fn system_roots() -> Option<PathBuf> {
@@ -131,12 +130,9 @@ fn git_dirs(workspace: &Path) -> Vec<PathBuf> {
 }
 
 /// The program that the user starts, with the package or virtual environment that it is part of.
-fn command_files(
-    program: &OsStr,
-    variables: &HashMap<String, String>,
-    home: &Path,
-    workspace: Option<&Path>,
-) -> Vec<PathBuf> {
+pub fn command_files(program: &OsStr, site: &SessionPaths) -> Vec<PathBuf> {
+    let SessionPaths { variables, home, .. } = site;
+    let workspace = site.workspace.as_deref();
     let folders = variables.get("PATH").map_or("", String::as_str).split(':');
     let found = match program.as_encoded_bytes().contains(&b'/') {
         true => Some(PathBuf::from(program)),

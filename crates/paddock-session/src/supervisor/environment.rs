@@ -4,15 +4,20 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use paddock_policy::Engine;
+use paddock_policy::code::{self, CodeFile};
+use paddock_policy::places::SessionPaths;
+use paddock_policy::settings::Addition;
 use paddock_secrets::config::{Evidence, Scrubber, Secret, Syntax, urls};
 use paddock_secrets::url::Url;
 use paddock_secrets::{Watchlist, is_secret_pair};
 
 use crate::credentials::bindings::{Bindings, Source, is_passed};
 use crate::credentials::known;
+use crate::files::read_file;
 use crate::inspect::HostFacts;
-use crate::setup::Setup;
+use crate::outside::clipboard;
 use crate::setup::site::{ROOT_VARIABLES, system_roots};
+use crate::setup::{Setup, profiles};
 
 /// The gateway uses the company proxy. A client that did so itself would pass no host rule.
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
@@ -26,7 +31,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn build(setup: &Setup, facts: &HostFacts, session: &str) -> Self {
+    pub fn build(setup: &Setup, facts: &HostFacts, session: &str, authority_pin: &str) -> Self {
         let HostFacts { private, dirs, .. } = facts;
         let credentials = &facts.secrets.bindings;
         let settings = setup.engine.settings();
@@ -59,6 +64,9 @@ impl Environment {
             (built.variables.iter_mut().find(|(name, _)| name == "PATH"), dirs.opener().parent())
         {
             path.extend([":".as_ref(), folder.as_os_str()]);
+            if clipboard::is_present(setup.engine.places()) {
+                *path = [dirs.clipboard().as_os_str(), path].join(":".as_ref());
+            }
         }
         // Chromium keeps its crash reports in the browser's profile, which is barred. Without a
         // folder for them it does not start where Yama is on.
@@ -69,6 +77,13 @@ impl Environment {
             built.variables.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
             built.set(name, value);
         }
+        // Chromium reads no bundle of certificates.
+        let users_flags = std::env::var("CHROME_EXTRA_FLAGS").unwrap_or_default();
+        built.set(
+            "CHROME_EXTRA_FLAGS",
+            format!("{users_flags} --ignore-certificate-errors-spki-list={authority_pin}")
+                .trim_start(),
+        );
         built.set("BROWSER", dirs.opener());
         built.set("PADDOCK_SESSION", session);
         built
@@ -133,22 +148,31 @@ fn scrubbed(
 pub fn command(setup: &mut Setup) -> Vec<OsString> {
     let agent = &setup.engine.settings().agent;
     let mut command = setup.request.command.clone();
-    let is_agent =
+    let first =
         command.first().and_then(|program| std::path::Path::new(program).file_name()?.to_str());
-    if !is_agent.is_some_and(|name| agent.commands.iter().any(|command| command == name)) {
+    let found = profiles::find_agent(&setup.request.command).or(first.map(|name| (0, name)));
+    let Some((at, _)) = found.filter(|(_, name)| agent.commands.iter().any(|known| known == name))
+    else {
         return command;
-    }
+    };
     for addition in &agent.arguments {
-        let mut given = setup
-            .request
-            .command
-            .iter()
-            .skip(1)
-            .filter_map(|argument| argument.to_str()?.split('=').next());
-        if !given.any(|argument| addition.unless.iter().any(|flag| flag == argument)) {
-            command.splice(1..1, addition.add.iter().map(OsString::from));
+        let given = setup.request.command[at + 1..].iter();
+        let mut given = given.filter_map(|argument| argument.to_str()?.split('=').next());
+        let is_overruled =
+            given.any(|argument| addition.unless.iter().any(|flag| flag == argument));
+        if !is_overruled && is_needed(addition, setup.engine.places().site()) {
+            command.splice(at + 1..at + 1, addition.add.iter().map(OsString::from));
             setup.notices.push(format!("{} ({})", addition.reason, addition.add.join(" ")));
         }
     }
     command
+}
+
+fn is_needed(addition: &Addition, site: &SessionPaths) -> bool {
+    let Some(key) = &addition.if_set else { return true };
+    addition.in_files.iter().any(|file| {
+        let content = read_file(&site.expand(file.as_str()).0, 1 << 20).unwrap_or_default();
+        let settings = code::settings(CodeFile::AgentJson, &content).unwrap_or_default();
+        key.split('.').fold(&settings, |value, name| &value[name]) == true
+    })
 }

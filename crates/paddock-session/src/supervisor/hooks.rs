@@ -11,7 +11,7 @@ use paddock_base::Trace;
 use paddock_gateway::Gateway;
 use paddock_policy::code::CodeFile;
 use paddock_policy::places::{Zone, marks_repository};
-use paddock_policy::{Engine, Host, HostService, shell_at};
+use paddock_policy::{Engine, Facts, Host, HostService, Version, shell_at};
 use paddock_sandbox::{Files, Hooks, Network, Route, Staging, procfs};
 use paddock_sys::Errno;
 
@@ -69,6 +69,17 @@ impl Files for FileHooks {
             | CodeFile::AgentToml
             | CodeFile::GitPointer
             | CodeFile::GitPlan => !is_shell(),
+            // It may well turn out to be the user's own, and else a person should see what it holds.
+            CodeFile::Whole => {
+                let is_command =
+                    || self.0.facts.under(engine.places()).command_of(caller).is_some();
+                let is_git =
+                    || procfs::program(caller).is_some_and(|program| program.ends_with("git"));
+                let is_replaced = || exists || self.removed(path).is_some();
+                !is_shell()
+                    && is_command()
+                    && (is_replaced() || is_git() || self.0.questions.is_attended())
+            }
             _ => !exists && !is_shell(),
         };
         let kind = self.code_file(&engine, path);
@@ -82,7 +93,7 @@ impl Files for FileHooks {
         self.0.substitutes.as_seen(&self.0.rules.engine(), path)
     }
 
-    fn removed_content(&self, path: &Path) -> Option<Vec<u8>> {
+    fn removed(&self, path: &Path) -> Option<Version> {
         self.0.facts.workspace.removed.versions(path).pop()
     }
 
@@ -98,6 +109,11 @@ impl Files for FileHooks {
 
     fn is_private_folder(&self, path: &Path) -> bool {
         self.0.rules.engine().places().site().private.overlaid.iter().any(|folder| folder == path)
+    }
+
+    fn became_private(&self, path: &Path) -> bool {
+        let mut folders = self.0.facts.private.iter().flat_map(|folders| folders.covered_late());
+        folders.any(|folder| path.starts_with(folder))
     }
 
     fn bears_on_neighbours(&self, path: &Path) -> bool {

@@ -9,9 +9,11 @@ mod relays;
 mod signals;
 
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use paddock_base::text::escape;
+use paddock_gateway::Uplink;
 use paddock_policy::settings::LogLevel;
 use paddock_sandbox::{Broker, Event, Launch, Terminal, Tree, procfs};
 use paddock_store::audit;
@@ -27,7 +29,7 @@ use crate::audit::Summary;
 use crate::inspect::HostFacts;
 use crate::private::Folders;
 use crate::session::{self, Mode, Session};
-use crate::setup::Setup;
+use crate::setup::{Setup, extra_roots};
 
 /// The exit status for Paddock's own failures.
 pub const FAILURE: i32 = 125;
@@ -59,19 +61,25 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
 
     let facts = HostFacts::new(&mut setup)?;
     facts.private.as_ref().map(Folders::cover).transpose()?;
+    let uplink = Uplink::new(extra_roots(&setup.engine));
     let Environment { variables, withheld, replaced } =
-        Environment::build(&setup, &facts, &about.id);
+        Environment::build(&setup, &facts, &about.id, &uplink.authority_pin()?);
     let mut private = PrivateTerminal::open().context("cannot open a terminal for the session")?;
     let slave = private.as_ref().map(|private| private.slave().try_clone_to_owned()).transpose()?;
     let terminal = slave.as_ref().zip(private.as_ref());
     let terminal = terminal
         .map(|(slave, private)| Terminal { slave: slave.as_fd(), replaces: private.replaces() });
-    let floor = if mode.observe { &["/".into()] } else { setup.engine.places().floor() };
+    let places = setup.engine.places();
+    let floor = &match &facts.private {
+        _ if mode.observe => vec!["/".into()],
+        Some(folders) => folders.with_overlaid(facts.floor(places), places),
+        None => facts.floor(places).to_vec(),
+    };
     let mut tree = Launch { command: &command, environment: &variables, floor, mask, terminal }
         .start(|| drop((seat.take(), private.take())))?;
 
     // While the agent's process builds its walls.
-    let session = Session::begin(setup, facts, &about, mode)?;
+    let session = Session::begin(setup, facts, uplink, &about, mode)?;
     session.decisions.audit.tally(|summary| {
         summary.withheld = withheld;
         summary.placeholders = replaced;
@@ -113,6 +121,7 @@ fn serve(
         session.screen.attach(private.start()?);
     }
     let broker = Broker::start(tree, listener, hooks::new(&session.decisions), slave)?;
+    session.decisions.adaptation.broker.get_or_init(|| Arc::downgrade(&broker));
     let mut news = [PollFd::new(tree, PollFlags::IN)];
     let has_ended = poll(&mut news, Some(&BRIEF)) == Ok(1) && procfs::stat(tree.agent()).is_err();
     if !has_ended {
@@ -121,6 +130,9 @@ fn serve(
     }
     let event = signals::relay(session, tree, &broker)?;
     drop(broker.quiesce());
+    if matches!(event, Event::Exited(_)) {
+        signals::await_answers(tree, &broker)?;
+    }
     Ok(event)
 }
 

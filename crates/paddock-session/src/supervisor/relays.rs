@@ -51,6 +51,7 @@ impl Relays {
                 HostService::SshAgent => {
                     ssh::relay(client, server, &|signing| permit(relays.ssh_action(signing)))
                 }
+                HostService::Keybox => gpg::relay_keybox(client, server),
                 _ => gpg::relay(client, server, &|usage| permit(gpg_action(usage))),
             }
         };

@@ -51,6 +51,21 @@ pub fn relay(session: &Session, tree: &Tree, broker: &Arc<Broker>) -> Result<Eve
     }
 }
 
+/// A file is judged once it is complete, which may be after its writer has ended.
+pub fn await_answers(tree: &Tree, broker: &Broker) -> Result<()> {
+    const ENDING: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, KILL];
+    let pause = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+    while broker.awaits_answer() {
+        let mut ready = [PollFd::new(tree.signals(), PollFlags::IN)];
+        if poll(&mut ready, Some(&pause)) == Ok(1)
+            && ENDING.contains(&tree.signals().next()?.number)
+        {
+            break;
+        }
+    }
+    Ok(())
+}
+
 impl Supervisor<'_> {
     fn handle(&mut self, received: Received) -> Result<()> {
         let decisions = &self.session.decisions;

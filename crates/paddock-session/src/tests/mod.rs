@@ -57,7 +57,10 @@ impl Scratch {
         let facts = HostFacts::new(&mut setup).unwrap();
         facts.registries.discover(&setup.engine, None);
         let about = session::describe(&setup);
-        let session = Session::begin(setup, facts, &about, mode).unwrap();
+        let session =
+            Session::begin(setup, facts, paddock_gateway::Uplink::new(Vec::new()), &about, mode)
+                .unwrap();
+        session.decisions.adaptation.learn();
         Self { session, dirs, _folder: folder }
     }
 

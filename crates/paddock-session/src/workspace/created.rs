@@ -1,9 +1,10 @@
 //! What the session made, which is neither a secret of the user's nor somebody else's temp file.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use paddock_policy::places::{Places, Zone, is_secret_name};
 use paddock_sandbox::Change;
@@ -11,8 +12,12 @@ use paddock_sandbox::Change;
 /// Beyond this, new files just count as somebody else's.
 const MAX_PATHS: usize = 200_000;
 
+/// A secret file that changes this long after the session opened it has been filled in by the user.
+const WRITING: Duration = Duration::from_secs(2);
+
+/// Each with the time at which the session last opened it to write.
 #[derive(Default)]
-pub struct CreatedFiles(BTreeSet<PathBuf>);
+pub struct CreatedFiles(BTreeMap<PathBuf, SystemTime>);
 
 impl CreatedFiles {
     /// Whether `change` could alter the set.
@@ -22,13 +27,14 @@ impl CreatedFiles {
                 matters(places, path)
             }
             Change::Rename { .. } => true,
-            Change::Write(_) | Change::Metadata(_) => false,
+            Change::Write(path) => is_secret_name(path),
+            Change::Metadata(_) => false,
         }
     }
 
     /// Whether the session made `path`, or a temp folder above it.
     pub fn includes(&self, path: &Path, places: &Places) -> bool {
-        self.0.contains(path)
+        self.0.get(path).is_some_and(|&written| !is_filled_since(path, written))
             || places
                 .site()
                 .private
@@ -36,7 +42,7 @@ impl CreatedFiles {
                 .as_ref()
                 .is_some_and(|temp| path.parent().is_some_and(|up| up.starts_with(temp)))
             || is_temp(places, path)
-                && path.ancestors().skip(1).any(|folder| self.0.contains(folder))
+                && path.ancestors().skip(1).any(|folder| self.0.contains_key(folder))
     }
 
     /// Notes a change that has been made. `was_plain` says that what moves is no secret,
@@ -44,54 +50,78 @@ impl CreatedFiles {
     pub fn note(&mut self, change: Change, places: &Places, was_plain: bool) {
         match change {
             Change::Create(path) => self.add(path, places),
-            Change::Remove(path) => drop(self.0.remove(path)),
+            Change::Write(path) if was_plain => self.add(path, places),
+            Change::Remove(path) | Change::Write(path) => drop(self.0.remove(path)),
             Change::Link { old, new } if was_plain || self.includes(old, places) => {
                 self.add(new, places)
             }
             Change::Rename { old, new, exchange } => {
-                let is_own = was_plain || self.includes(old, places);
+                let is_own = was_plain || self.includes(old, places) && !is_secret_name(old);
                 let moved = self.take_beneath(old);
                 let displaced = self.take_beneath(new);
-                let rebase = |paths: Vec<PathBuf>, from: &Path, to: &Path| -> Vec<PathBuf> {
-                    paths
-                        .iter()
-                        .filter_map(|path| {
-                            Some(to.join(path.strip_prefix(from).ok()?).components().collect())
-                        })
-                        .collect()
-                };
-                let back = if exchange { rebase(displaced, new, old) } else { Vec::new() };
-                let itself = is_own.then(|| new.to_owned());
-                itself
-                    .into_iter()
-                    .chain(rebase(moved, old, new))
-                    .chain(back)
-                    .for_each(|path| self.add(&path, places));
+                self.put_beneath(moved, old, new, places);
+                if exchange {
+                    self.put_beneath(displaced, new, old, places);
+                }
+                if is_own {
+                    self.add(new, places);
+                }
             }
             _ => {}
         }
     }
 
     fn add(&mut self, path: &Path, places: &Places) {
-        if matters(places, path) && !self.includes(path, places) && self.0.len() < MAX_PATHS {
-            self.0.insert(path.to_owned());
+        self.add_as_of(path, SystemTime::now(), places);
+    }
+
+    fn add_as_of(&mut self, path: &Path, written: SystemTime, places: &Places) {
+        let is_news =
+            self.0.contains_key(path) || !self.includes(path, places) && self.0.len() < MAX_PATHS;
+        if matters(places, path) && is_news {
+            self.0.insert(path.to_owned(), written);
         }
     }
 
-    fn take_beneath(&mut self, folder: &Path) -> Vec<PathBuf> {
+    fn take_beneath(&mut self, folder: &Path) -> Vec<(PathBuf, SystemTime)> {
         let from = self.0.range::<Path, _>((Bound::Included(folder), Bound::Unbounded));
-        let paths: Vec<_> = from.take_while(|path| path.starts_with(folder)).cloned().collect();
-        for path in &paths {
-            self.0.remove(path);
-        }
-        paths
+        let paths: Vec<_> = from
+            .map(|(path, _)| path)
+            .take_while(|path| path.starts_with(folder))
+            .cloned()
+            .collect();
+        paths.iter().filter_map(|path| self.0.remove_entry(path)).collect()
     }
 
-    /// The temp entries that are still there, which later sessions may go on using.
-    pub fn survivors(&self, places: &Places) -> Vec<(PathBuf, String)> {
-        let in_temp = self.0.iter().filter(|path| is_temp(places, path));
-        in_temp.filter_map(|path| Some((path.clone(), identity(path)?))).take(10_000).collect()
+    fn put_beneath(
+        &mut self,
+        entries: Vec<(PathBuf, SystemTime)>,
+        old: &Path,
+        new: &Path,
+        places: &Places,
+    ) {
+        for (path, written) in entries.iter().filter(|(path, _)| path != old) {
+            self.add_as_of(&new.join(path.strip_prefix(old).unwrap_or(path)), *written, places);
+        }
     }
+
+    /// The temp entries and secret files that are still there, which later sessions may go on using.
+    pub fn survivors(&self, places: &Places) -> Vec<(PathBuf, String)> {
+        let lasts = |path: &&PathBuf| {
+            is_temp(places, path) || is_secret_name(path) && self.includes(path, places)
+        };
+        self.0
+            .keys()
+            .filter(lasts)
+            .filter_map(|path| Some((path.clone(), identity(path)?)))
+            .take(10_000)
+            .collect()
+    }
+}
+
+fn is_filled_since(path: &Path, written: SystemTime) -> bool {
+    let modified = || path.symlink_metadata().and_then(|about| about.modified());
+    is_secret_name(path) && modified().is_ok_and(|modified| modified > written + WRITING)
 }
 
 /// Nothing in a cache or a dependency folder is judged by who made it.
@@ -106,9 +136,14 @@ pub fn is_temp(places: &Places, path: &Path) -> bool {
     matches!(places.zone(path), Zone::Temp | Zone::Scratch)
 }
 
-/// Tells a file from any other that takes its name later.
+/// Tells a file from any other that takes its name later, and a secret one from any later content.
 pub fn identity(path: &Path) -> Option<String> {
     let about = path.symlink_metadata().ok()?;
     let born = about.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-    Some(format!("{}:{}:{}", about.dev(), about.ino(), born.as_nanos()))
+    let changed = if is_secret_name(path) && about.is_file() {
+        format!(":{}.{}", about.ctime(), about.ctime_nsec())
+    } else {
+        String::new()
+    };
+    Some(format!("{}:{}:{}{changed}", about.dev(), about.ino(), born.as_nanos()))
 }

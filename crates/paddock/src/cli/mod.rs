@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use paddock_policy::HostRule;
 
-pub use self::stored::{Canary, Reputation, Token, Vault};
+pub use self::stored::{Canary, Reputation, SavedRules, Token, Vault};
 use self::values::{duration, variable};
 
 /// Runs AI coding agents contained: routine work goes unasked, risky actions wait for you, real
@@ -64,6 +64,14 @@ pub enum Command {
     Review {
         #[command(subcommand)]
         command: Option<Review>,
+    },
+    /// List and forget saved answers
+    Rules {
+        #[command(subcommand)]
+        command: Option<SavedRules>,
+        /// Also those of other projects
+        #[arg(long, global = true)]
+        all: bool,
     },
     /// Read, export and verify the audit log
     Audit(Audit),
@@ -237,6 +245,9 @@ pub enum Review {
         /// And save a rule for the profile
         #[arg(long, group = "how")]
         remember: bool,
+        /// And save a rule for this project alone
+        #[arg(long, conflicts_with_all = ["remember", "masked", "any_public_host"])]
+        project: bool,
         /// For the whole folder, domain or command family
         #[arg(long, group = "how")]
         widen: bool,

@@ -67,6 +67,18 @@ pub enum Canary {
 }
 
 #[derive(Subcommand)]
+pub enum SavedRules {
+    /// Show those that hold here
+    List,
+    /// Ask again from now on
+    Forget {
+        /// Ids from the list, or entries as they stand there
+        #[arg(required = true)]
+        rules: Vec<String>,
+    },
+}
+
+#[derive(Subcommand)]
 pub enum Reputation {
     /// Show the score of each thing that you were asked about
     Show,

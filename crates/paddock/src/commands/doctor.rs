@@ -1,12 +1,14 @@
 //! `doctor`: each protection on this machine.
 
 use anyhow::Result;
+use paddock_policy::Verdict;
+use paddock_session::dry::DryRun;
 use paddock_session::supervisor::FAILURE;
 use paddock_session::{Dirs, Request, Setup};
 use paddock_store::audit::Log;
 
 use crate::output::Out;
-use crate::show::table;
+use crate::show::{count, table};
 
 pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
     let kernel = paddock_sandbox::probe::protections().into_iter().map(|protection| {
@@ -26,9 +28,11 @@ pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
     checks.push(("Private folders", Ok(private_folders(wants_overlays, overlays))));
     checks.push((
         "Settings",
-        setup.map(|setup| match &setup.engine.places().site().workspace {
-            Some(workspace) => format!("valid; the workspace is {}", workspace.display()),
-            None => "valid; there is no workspace here".into(),
+        setup.as_ref().map_err(String::clone).map(|setup| {
+            match &setup.engine.places().site().workspace {
+                Some(workspace) => format!("valid; the workspace is {}", workspace.display()),
+                None => "valid; there is no workspace here".into(),
+            }
         }),
     ));
 
@@ -37,13 +41,40 @@ pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
         Ok(how) => [name.into(), "on".into(), how],
         Err(fix) => [name.into(), "MISSING".into(), fix],
     });
+    writeln!(out, "{}", table(rows))?;
+    if let Ok(setup) = setup {
+        writeln!(out, "{}", programs(setup)?)?;
+    }
     writeln!(
         out,
-        "{}\n{}",
-        table(rows),
+        "{}",
         if is_ready { "Ready." } else { "No session can start until that is fixed." }
     )?;
     Ok(if is_ready { 0 } else { FAILURE })
+}
+
+/// Which of the user's programs a session could not start unasked.
+fn programs(setup: Setup) -> Result<String> {
+    let (tried, stopped) = DryRun::new(setup)?.try_programs()?;
+    let tried = count(tried as u64, "program");
+    if stopped.is_empty() {
+        return Ok(format!(
+            "Of {tried} that you have on PATH beside the system's, all would start.\n"
+        ));
+    }
+    let rows = stopped.iter().map(|(program, evaluation)| {
+        let outcome = if evaluation.verdict == Verdict::Deny { "refused" } else { "asks" };
+        let remedy = evaluation.remedy.as_ref().map(|remedy| format!(" To allow it: {remedy}"));
+        [
+            program.display().to_string(),
+            outcome.into(),
+            format!("{}{}", evaluation.decision_reason, remedy.unwrap_or_default()),
+        ]
+    });
+    Ok(format!(
+        "Of {tried} that you have on PATH beside the system's, these would not start:\n{}",
+        table(rows)
+    ))
 }
 
 /// Which form they take, and how to get the warm one.

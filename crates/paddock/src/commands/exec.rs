@@ -103,6 +103,10 @@ fn closing_lines(summary: &Summary, level: LogLevel) -> String {
                 summary.kept_for_sessions.iter().map(|key| shorten(key, 40)).collect();
             format!("the agent's settings for {} changed only for sessions here", keys.join(", "))
         }));
+        lines.extend((!summary.private_folders.is_empty()).then(|| {
+            let folders = shorten(&summary.private_folders.join(", "), 300).into_owned();
+            format!("what tools kept in {folders} is there only for sessions here")
+        }));
         lines.extend((!summary.evicted.is_empty()).then(|| {
             let ids = shorten(&summary.evicted.join(", "), 200).into_owned();
             format!("to stay within undo.max_size, these can no longer be undone: {ids}")

@@ -11,6 +11,7 @@ pub mod generate;
 mod history;
 pub mod proxy;
 pub mod review;
+pub mod rules;
 pub mod sessions;
 pub mod settings;
 pub mod stored;

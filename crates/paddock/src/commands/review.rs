@@ -35,8 +35,10 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
             [] => writeln!(out, "No question is open.")?,
             items => write!(out, "{}", rows(items))?,
         },
-        Some(Review::Approve { id, remember, widen, masked, any_public_host }) => {
+        Some(Review::Approve { id, remember, project, widen, masked, any_public_host }) => {
             let flags = [
+                (project && widen, Answer::WidenInProject),
+                (project, Answer::Project),
                 (remember, Answer::Remember),
                 (widen, Answer::Widen),
                 (masked, Answer::Mask),

@@ -125,7 +125,7 @@ fn change(
             if rustix::fs::fcntl_getfl(&fd)?.contains(OFlags::PATH) {
                 return Err(Errno::BADF.into());
             }
-            Held::new(fd)?
+            call.hold(fd)?
         }
         Subject::At(_, _, flags)
             if flags & !(libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH) != 0 =>

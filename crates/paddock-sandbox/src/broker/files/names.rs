@@ -1,7 +1,6 @@
 //! Calls that make, move and remove names.
 
 use std::ffi::OsStr;
-use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +9,7 @@ use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags, Stat};
 
 use super::resolve::{Ending, Entry};
-use super::{entry_kind, is_same, kind, link_to, reopen, staged};
+use super::{entry_kind, is_same, kind, link_to, mount_of, reopen, staged};
 use crate::Change;
 use crate::broker::{Call, Outcome, Reply};
 
@@ -95,11 +94,6 @@ pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
     call.alter(&action, FileUse::default(), Change::Remove(&entry.path), remove).and(DONE)
 }
 
-/// The device would not do: on an overlay, a file may report another one than its folder.
-fn mount_of(fd: &OwnedFd) -> Result<u64> {
-    Ok(rustix::fs::statx(fd, "", AtFlags::EMPTY_PATH, rustix::fs::StatxFlags::MNT_ID)?.stx_mnt_id)
-}
-
 pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
     if flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) != 0 {
         return Err(Errno::INVAL.into());
@@ -145,8 +139,10 @@ pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
             && call.broker.hooks.files.is_judged_by_content(&new.path)
             && let Some(content) = reopen(&old.fd, OFlags::RDONLY).ok().and_then(staged::read)
         {
-            let attempt =
-                call.attempt(&action, Details::File(FileUse { content: Some(&content), ..file }));
+            let attempt = call.attempt(
+                &action,
+                Details::File(FileUse { content: Some(&content), mode: old.stat.st_mode, ..file }),
+            );
             let mode = Mode::from_raw_mode(old.stat.st_mode);
             let install = |permit| {
                 staged::install_permitted(new, permit, &content, mode, RenameFlags::NOREPLACE)
@@ -206,8 +202,9 @@ fn move_entry(call: &Call, old: &Entry, new: &Entry, flags: RenameFlags) -> Outc
         .then(|| staged::read(old.open(OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty()).ok()?))
         .flatten();
     let details = |moved: &Entry| {
+        let mode = moved.stat.map_or(0, |stat| stat.st_mode);
         let moved = moved.kind().map(entry_kind);
-        Details::File(FileUse { moved, content: content.as_deref(), ..FileUse::default() })
+        Details::File(FileUse { moved, mode, content: content.as_deref(), ..FileUse::default() })
     };
     let mut attempts = Vec::from_iter(back.as_ref().map(|back| call.attempt(back, details(new))));
     attempts.push(call.attempt(&forth, details(old)));
@@ -293,6 +290,7 @@ impl Call<'_> {
         entry: &Entry,
         act: impl FnOnce() -> Result<()>,
     ) -> Outcome {
-        self.alter(action, FileUse::default(), Change::Create(&entry.path), act).and(DONE)
+        let made = self.alter(action, FileUse::default(), Change::Create(&entry.path), act);
+        staged::or_put_back(self, &entry.path, made).and(DONE)
     }
 }

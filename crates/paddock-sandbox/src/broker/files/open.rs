@@ -60,7 +60,7 @@ pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) ->
                     alone = Some(call.broker.names.write());
                     continue;
                 }
-                opening.create(&entry)
+                staged::or_put_back(call, &entry.path, opening.create(&entry))
             }
             Found::Entry(_) if exclusive => return Err(Errno::EXIST.into()),
             Found::Entry(entry) => opening.existing(entry),
@@ -126,7 +126,11 @@ impl Opening<'_> {
         match without_waiting(self.flags, |flags| open_regular(&path, flags | OFlags::CLOEXEC)) {
             Ok(fd) => {
                 let file = File::from(fd);
-                let details = Details::File(FileUse { opened: Some(&file), ..FileUse::default() });
+                let details = Details::File(FileUse {
+                    opened: Some(&file),
+                    is_inheritable: !self.cloexec,
+                    ..FileUse::default()
+                });
                 let permit = self.call.permit(&Action::FileRead { path: path.clone() }, details)?;
                 Ok(Some(match permit.substitute {
                     Some(content) => serve(&content, &path)?,
@@ -275,7 +279,12 @@ impl Opening<'_> {
         is_inside: bool,
         open: impl FnOnce() -> Result<OwnedFd>,
     ) -> Outcome<OwnedFd> {
-        let file = FileUse { is_inside, needs_original: self.writes(), ..FileUse::default() };
+        let file = FileUse {
+            is_inside,
+            needs_original: self.writes(),
+            is_inheritable: !self.cloexec,
+            ..FileUse::default()
+        };
         let read = Action::FileRead { path: path.to_owned() };
         if !self.writes() {
             return Ok(match self.call.permit(&read, Details::File(file))?.substitute {

@@ -12,7 +12,7 @@ use paddock_policy::{Action, pattern, private_process};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, ResolveFlags, Stat};
 
-use super::{is_same, kind, link_to};
+use super::{is_same, kind, link_to, mount_of};
 use crate::broker::call::PATH_MAX;
 use crate::broker::callers;
 use crate::broker::{Call, Outcome};
@@ -106,6 +106,7 @@ impl Held {
     pub fn lives_elsewhere(&self) -> bool {
         self.path.is_none() && kind(&self.stat) == FileType::RegularFile && self.stat.st_nlink > 0
     }
+
     pub fn new(fd: OwnedFd) -> Result<Self> {
         let stat = rustix::fs::fstat(&fd)?;
         let name = name_behind(*SUPERVISOR, &format!("fd/{}", fd.as_raw_fd()))?;
@@ -116,6 +117,19 @@ impl Held {
 }
 
 impl Call<'_> {
+    /// Names a copy of one of the caller's descriptors. One from before its folder became private
+    /// leads to the real file, while its name now means the private one.
+    pub fn hold(&self, fd: OwnedFd) -> Result<Held> {
+        let held = Held::new(fd)?;
+        if let Some(path) = &held.path
+            && self.broker.hooks.files.became_private(path)
+            && mount_of(&held.fd)? != mount_of(&Found::Entry(Entry::at(path.clone())?).pin()?.fd)?
+        {
+            return Err(Errno::STALE);
+        }
+        Ok(held)
+    }
+
     /// Resolves a path that is about to be made, moved or removed. A final link is not followed.
     pub fn entry(&self, dirfd: i32, address: u64) -> Outcome<Entry> {
         self.entry_for(dirfd, &self.path(address)?)
@@ -133,7 +147,7 @@ impl Call<'_> {
         if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
             return match dirfd {
                 libc::AT_FDCWD => self.walk(dirfd, b".", true),
-                _ => Ok(Found::Held(Held::new(self.descriptor(dirfd)?)?)),
+                _ => Ok(Found::Held(self.hold(self.descriptor(dirfd)?)?)),
             };
         }
         let wants_folder = ending(path) != Ending::Name;
@@ -255,7 +269,7 @@ impl Call<'_> {
             if let Some(copy) = held {
                 let copy = copy.map_err(|_| Errno::NOENT)?;
                 self.require_inside(pid, path)?;
-                return Ok(Link::Held(Held::new(copy)?));
+                return Ok(Link::Held(self.hold(copy)?));
             }
         }
         let target = match link.len() {

@@ -4,13 +4,15 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use paddock_base::Trace;
 use paddock_policy::code::MAX_BYTES;
-use paddock_policy::{Action, Attempt, Details, FileUse, Permit, Refusal, Rule};
+use paddock_policy::{
+    Action, Attempt, Details, FileUse, OnAnswer, Permit, Refusal, Rule, Ticket, Version,
+};
 use paddock_sys::{Errno, Result};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, MemfdFlags, Mode, OFlags, RenameFlags};
@@ -18,7 +20,7 @@ use rustix::fs::{AtFlags, MemfdFlags, Mode, OFlags, RenameFlags};
 use super::reopen;
 use super::resolve::Entry;
 use crate::broker::{Broker, Call, Outcome, Stop, parking};
-use crate::{Change, Staging};
+use crate::{Change, Staging, procfs};
 
 const MAX_OPEN: usize = 16;
 
@@ -26,6 +28,43 @@ const MAX_OPEN: usize = 16;
 pub struct Staged {
     any: AtomicBool,
     open: Mutex<Vec<StandIn>>,
+    /// How many stand-ins a person is being asked about.
+    asked: AtomicUsize,
+    /// The processes that wrote them, each with its calls that wait for the answer.
+    writers: Mutex<Vec<(i32, Vec<OnAnswer>)>>,
+}
+
+impl Staged {
+    pub fn is_asking(&self) -> bool {
+        self.asked.load(SeqCst) > 0
+    }
+
+    /// A program goes on only once the file that it has written is settled.
+    pub fn awaited_by(self: &Arc<Self>, tid: i32) -> Option<Ticket> {
+        let process = self.is_asking().then(|| procfs::process_of(tid).ok())??;
+        self.writers.lock().iter().find(|(writer, _)| *writer == process)?;
+        let staged = Arc::clone(self);
+        Some(Box::new(move |resume| {
+            let mut writers = staged.writers.lock();
+            match writers.iter_mut().find(|(writer, _)| *writer == process) {
+                Some((_, waiting)) => waiting.push(resume),
+                None => resume(true),
+            }
+        }))
+    }
+
+    fn begin_asking(&self, writer: i32) {
+        self.writers.lock().push((writer, Vec::new()));
+        self.asked.fetch_add(1, SeqCst);
+    }
+
+    fn end_asking(&self, writer: i32) {
+        let ended = self.writers.lock().extract_if(.., |(known, _)| *known == writer).next();
+        for resume in ended.into_iter().flat_map(|(_, waiting)| waiting) {
+            resume(true);
+        }
+        self.asked.fetch_sub(1, SeqCst);
+    }
 }
 
 struct StandIn {
@@ -113,11 +152,18 @@ fn judge(broker: &Arc<Broker>, stand_in: StandIn) {
     match install_judged(broker, &stand_in) {
         Ok(()) => {}
         Err(Stop::Ask(ticket)) => {
+            let writer = procfs::process_of(stand_in.caller).unwrap_or_default();
+            broker.staged.begin_asking(writer);
             let broker = Arc::clone(broker);
             ticket(Box::new(move |allowed| {
                 parking::later(&broker, move |broker| {
                     let _names = broker.names.write();
-                    if allowed { judge(broker, stand_in) } else { abandon(broker, &stand_in) }
+                    if allowed {
+                        judge(broker, stand_in)
+                    } else {
+                        abandon(broker, &stand_in)
+                    }
+                    broker.staged.end_asking(writer);
                 });
             }));
         }
@@ -135,24 +181,58 @@ fn install_judged(broker: &Broker, stand_in: &StandIn) -> Outcome<()> {
     };
     let mode = Mode::from_raw_mode(rustix::fs::fstat(&stand_in.content)?.st_mode);
     let entry = Entry::at(stand_in.path.clone())?;
-    let details = Details::File(FileUse { content: Some(&content), ..FileUse::default() });
+    let details = Details::File(FileUse::holding(&content, mode.bits()));
     let attempt = Attempt { action: &action, caller, details };
     super::alter(broker, &[attempt], Change::Write(&stand_in.path), |permit| {
         install_permitted(&entry, permit, &content, mode, RenameFlags::empty())
     })
 }
 
-/// A file that was removed only to be written anew gets its old content back.
 fn abandon(broker: &Broker, stand_in: &StandIn) {
     let Ok(entry) = Entry::at(stand_in.path.clone()) else { return };
-    let Some(stat) = entry.stat.filter(|stat| stand_in.created && stat.st_size == 0) else {
-        return;
+    if entry.stat.is_some_and(|stat| stand_in.created && stat.st_size == 0) {
+        rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::empty())
+            .or_trace("taking back a refused file");
+        put_back(broker, &stand_in.path);
+    }
+}
+
+/// Passes on how making `path` went. If it is refused, now or by a person, what the session removed
+/// to make room for it comes back.
+pub fn or_put_back<T>(call: &Call, path: &Path, made: Outcome<T>) -> Outcome<T> {
+    if !matches!(made, Err(Stop::Fail(Errno::ACCESS) | Stop::Ask(_))) {
+        return made;
+    }
+    let Err(Stop::Ask(ticket)) = made else {
+        put_back(call.broker, path);
+        return made;
     };
-    let restored = match broker.hooks.files.removed_content(&entry.path) {
-        Some(old) => install(&entry, &old, Mode::from_raw_mode(stat.st_mode), RenameFlags::empty()),
-        None => rustix::fs::unlinkat(&entry.folder, entry.name(), AtFlags::empty()),
+    let broker = Arc::clone(call.broker);
+    let path = path.to_owned();
+    Err(Stop::Ask(Box::new(move |resume| {
+        ticket(Box::new(move |allowed| {
+            if !allowed {
+                put_back(&broker, &path);
+            }
+            resume(allowed);
+        }));
+    })))
+}
+
+fn put_back(broker: &Broker, path: &Path) {
+    let Some(old) = broker.hooks.files.removed(path) else { return };
+    let restore = |entry: Entry| -> std::io::Result<()> {
+        if old.mode == Version::LINK {
+            return Ok(rustix::fs::symlinkat(&old.content[..], &entry.folder, entry.name())?);
+        }
+        let create = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        File::from(entry.open(create, Mode::from_raw_mode(old.mode & 0o777))?)
+            .write_all(&old.content)
     };
-    restored.or_trace("taking back a refused file");
+    Entry::at(path.to_owned())
+        .map_err(Into::into)
+        .and_then(restore)
+        .or_trace("putting a file back");
 }
 
 /// The whole of a file, unless it is too long to judge.

@@ -8,6 +8,8 @@ use rustix::net::AddressFamily;
 use crate::broker::Call;
 
 const MAX_LENGTH: usize = size_of::<libc::sockaddr_storage>();
+/// An IPv6 address without its scope.
+pub const SHORTEST_V6: usize = 24;
 const UNIX_LENGTH: usize = size_of::<libc::sockaddr_un>();
 
 /// Copies an address from the caller.

@@ -17,6 +17,12 @@ pub fn bind(call: &Call) -> Outcome {
     match socket.family {
         AddressFamily::UNIX => return unix::bind(call, &socket, &bytes),
         AddressFamily::NETLINK => paddock_sys::socket::bind(socket.as_fd(), &bytes)?,
+        AddressFamily::INET6 if bytes.len() < address::SHORTEST_V6 => {
+            return Err(Errno::INVAL.into());
+        }
+        family if socket.is_inet() && address::family(&bytes)? != family => {
+            return Err(Errno::AFNOSUPPORT.into());
+        }
         _ if socket.is_inet() => bind_port(call, &socket, address::inet(&bytes)?)?,
         _ => return Err(Errno::ACCESS.into()),
     }

@@ -1,9 +1,10 @@
 //! UDP. Every socket is tied to loopback, and outside destinations have stand-ins at the gateway.
 //!
-//! Resolvers check where a reply came from. So datagram sockets get numbers in one small range,
+//! Resolvers check where a reply came from. So datagram sockets get numbers in a few ranges,
 //! receives are trapped only there, and the stand-in's address is swapped for the real one.
 
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::os::fd::AsFd;
 
 use paddock_policy::{Action, Connection, Details};
@@ -15,9 +16,11 @@ use super::{Socket, address};
 use crate::broker::callers;
 use crate::broker::{Call, Outcome, Reply, Stop};
 
-/// Just under the usual limit on descriptors, and the limit of `select`.
-pub const RANGE_START: u32 = 960;
-pub const RANGE_LENGTH: u32 = 64;
+/// Just under the usual limits on descriptors, which are those of `select` too. The filter tests
+/// each by a mask, so each starts at a multiple of its length.
+pub const RANGES: [Range<i32>; 3] = [768..1024, 704..768, 448..512];
+/// Numbers from here lie below all of them.
+const LOWEST_ROOM: i32 = 444;
 const DNS: u16 = 53;
 const MAX_DATAGRAM: usize = 1 << 16;
 
@@ -58,16 +61,19 @@ pub fn socket(call: &Call) -> Outcome {
     let _alone = call.broker.sockets.lock();
     let is_free =
         |number: &i32| matches!(callers::descriptor(call.tid(), *number), Err(Errno::BADF));
-    let start = RANGE_START as i32;
-    let end = (RANGE_START + RANGE_LENGTH) as i32;
-    let at = (start..end).rev().find(is_free).filter(|_| (start - 4..start).all(|n| is_free(&n)));
     let listener = &call.broker.listener;
     let cloexec = call.int(1) & libc::SOCK_CLOEXEC != 0;
-    match listener.give(call.notification.id, fd.as_fd(), cloexec, at) {
-        Ok(()) => Ok(Reply::Sent),
-        // The caller's limit on descriptors is below the range.
-        Err(_) => Ok(Reply::File { fd, cloexec, at: None }),
+    for range in RANGES {
+        let has_room_below = || (range.start - 4..range.start).all(|number| is_free(&number));
+        let Some(at) = range.clone().rev().find(is_free) else { continue };
+        // This fails if the caller's limit on descriptors is lower.
+        if (has_room_below() || (LOWEST_ROOM..LOWEST_ROOM + 4).all(|number| is_free(&number)))
+            && listener.give(call.notification.id, fd.as_fd(), cloexec, Some(at)).is_ok()
+        {
+            return Ok(Reply::Sent);
+        }
     }
+    Ok(Reply::File { fd, cloexec, at: None })
 }
 
 /// Resolvers connect just to sort addresses, so the gateway judges the first datagram instead.

@@ -36,6 +36,11 @@ pub fn send_to(call: &Call) -> Outcome {
 
 pub fn send_message(call: &Call) -> Outcome {
     let Some(socket) = emulated(call)? else { return Ok(Reply::Continue) };
+    // The receiver is told who sent it. If a name appears after this look, the floor refuses it.
+    let [name] = call.words(call.arg(1))?;
+    if name == 0 && socket.family == AddressFamily::UNIX && call.broker.abi >= SCOPED_SOCKETS {
+        return Ok(Reply::Continue);
+    }
     let message = aim(call, &socket, copy(call, &socket, call.arg(1))?)?;
     deliver(call, socket, message, call.int(2), |_, sent| Ok(sent as i64))
 }

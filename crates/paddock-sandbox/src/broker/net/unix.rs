@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 
 use paddock_base::text::{from_bytes, from_path};
-use paddock_policy::{Action, Connection, Details, HostService};
+use paddock_policy::{Action, Connection, Details, FileUse, HostService};
 use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, FileType};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockopt};
@@ -13,6 +13,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, sockop
 use super::Socket;
 use super::address::{self, UnixName};
 use super::served::Endpoint;
+use crate::Change;
 use crate::broker::files::{kind, link_to, names};
 use crate::broker::{Call, Outcome, Reply, Stop};
 
@@ -141,11 +142,14 @@ pub fn bind(call: &Call, socket: &Socket, bytes: &[u8]) -> Outcome {
             address::encode_path(entry.path.as_os_str().as_bytes()).or_else(|_| by_descriptor())?;
         let mode = rustix::fs::fstat(socket)?.st_mode;
         rustix::fs::fchmod(socket, call.creation_mode(entry.parent(), mode.into())?)?;
-        call.create(&Action::FileWrite { path: entry.path.clone() }, entry, || {
+        let action = Action::FileWrite { path: entry.path.clone() };
+        let file = FileUse { is_socket: true, ..FileUse::default() };
+        call.alter(&action, file, Change::Create(&entry.path), || {
             paddock_sys::socket::bind(socket.as_fd(), &address)?;
             let file = rustix::fs::statat(&entry.folder, entry.name(), AtFlags::SYMLINK_NOFOLLOW)?;
             call.broker.sockets.lock().add(Endpoint::File(file.st_dev, file.st_ino), socket)
-        })
+        })?;
+        Ok(Reply::Value(0))
     });
     bound.map_err(|stop| {
         if matches!(stop, Stop::Fail(Errno::EXIST)) { Errno::ADDRINUSE.into() } else { stop }

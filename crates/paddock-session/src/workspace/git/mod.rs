@@ -1,5 +1,6 @@
 //! What git says about the workspace's files. Its files are read, and git itself is never run.
 
+mod commits;
 pub mod remotes;
 mod tracked;
 
@@ -13,6 +14,7 @@ use std::sync::OnceLock;
 use paddock_policy::places::SessionPaths;
 use paddock_policy::{GitUse, code};
 
+use self::commits::Commits;
 use self::remotes::Remotes;
 use self::tracked::Tracked;
 use crate::files::read_file;
@@ -36,6 +38,7 @@ pub struct Git {
     /// Whether the workspace was a work tree at the start.
     pub is_work_tree: bool,
     pub tracked: Tracked,
+    pub commits: Commits,
     named: OnceLock<Named>,
     remotes: Remotes,
     config: OnceLock<PathBuf>,
@@ -56,6 +59,10 @@ impl Git {
             site.workspace.is_some() && workspace.join(".git").symlink_metadata().is_ok();
         Self {
             tracked: Tracked::new(state_dir, &workspace),
+            commits: Commits::new(
+                state_dir,
+                site.git_dirs.first().cloned().unwrap_or_else(|| workspace.join(".git")),
+            ),
             workspace,
             is_work_tree,
             named: OnceLock::new(),

@@ -264,7 +264,7 @@ fn fingerprint(name: &OsStr) -> u64 {
     KEY.hash_one(name.as_bytes())
 }
 
-fn hash_kind(git_dir: &Path) -> Kind {
+pub(super) fn hash_kind(git_dir: &Path) -> Kind {
     let common = read_file(&git_dir.join("commondir"), 8192).unwrap_or_default();
     let config = git_dir.join(OsStr::from_bytes(common.trim_ascii())).join("config");
     let is_sha256 = super::entries(&config)

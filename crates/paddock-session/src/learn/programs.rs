@@ -1,0 +1,111 @@
+//! Where `PATH` leads: through links, the first lines of scripts, and wrappers.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use paddock_policy::places::{BESIDE_BIN, Learned};
+
+use super::Learner;
+use super::mentions::Mentions;
+
+/// A longer script is a program itself, and no wrapper around one.
+const MAX_WRAPPER: usize = 16 << 10;
+/// The system's programs lead only to what is readable anyway.
+const SYSTEM: [&str; 5] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin", "/usr/games"];
+
+impl Learner<'_> {
+    pub(super) fn follow_path(&mut self) {
+        let path = self.places().site().variables.get("PATH").cloned().unwrap_or_default();
+        for folder in std::env::split_paths(&path).filter(|folder| folder.is_absolute()) {
+            self.path_folder(&folder);
+        }
+    }
+
+    pub(super) fn path_folder(&mut self, folder: &Path) {
+        if SYSTEM.iter().any(|system| folder == Path::new(system)) {
+            return;
+        }
+        let is_users = self.resolve(folder).is_some_and(|real| self.is_users(&real.join("any")));
+        let Some(folder) = is_users.then(|| self.note(folder, Learned::PathFolder)).flatten()
+        else {
+            return;
+        };
+        let home = self.home_of(&folder.join("any"));
+        if home.is_none() && folder.ends_with("bin") && !folder.with_file_name(".git").exists() {
+            let is_at_home = folder.parent() == Some(&self.places().site().home);
+            for name in BESIDE_BIN.iter().filter(|name| !is_at_home && **name != "share") {
+                self.note(&folder.with_file_name(name), Learned::Program);
+            }
+        }
+        for (entry, kind) in self.list(&folder) {
+            self.programs
+                .extend(entry.file_name().and_then(|name| name.to_str()).map(String::from));
+            if kind.is_symlink() || kind.is_file() && home.is_none() {
+                self.program(&entry);
+            }
+        }
+    }
+
+    /// Learns the program at `path`, its home, and the programs that it hands over to.
+    pub(super) fn program(&mut self, path: &Path) {
+        let Some(real) = self.resolve(path).filter(|real| is_program(real)) else { return };
+        let is_systems = real.starts_with("/usr") && !real.starts_with("/usr/local");
+        if is_systems || self.note(&real, Learned::Program).is_none() {
+            return;
+        }
+        self.home_of(&real);
+        let Some(script) = self.text(&real, MAX_WRAPPER).filter(|text| text.starts_with("#!"))
+        else {
+            return;
+        };
+        let named: Vec<_> = Mentions::new(self.places().site(), &real).in_text(&script);
+        for mention in named.iter().filter(|mention| !mention.is_near_secret) {
+            self.program(&mention.path);
+            // As in `exec java -jar ~/tools/foo-1.2/lib/foo.jar`.
+            if mention.path.is_file() && mention.is_in_command {
+                self.script(&mention.path);
+            }
+        }
+    }
+
+    /// Learns a file that an interpreter is given, with the package that it is part of.
+    pub(super) fn script(&mut self, path: &Path) {
+        const MANIFESTS: [&str; 4] = ["package.json", "pyproject.toml", "deno.json", "Gemfile"];
+        let is_code = |path: &PathBuf| {
+            paddock_policy::places::is_script_name(path)
+                || path.extension().is_some_and(|end| end == "jar")
+                || path.is_dir()
+        };
+        let Some(real) = self.resolve(path).filter(is_code) else { return };
+        let home = &self.places().site().home;
+        let above = real.ancestors().take(if real.is_dir() { 1 } else { 4 });
+        let mut above = above.take_while(|folder| !home.starts_with(folder));
+        let package = above.find(|folder| MANIFESTS.iter().any(|name| folder.join(name).is_file()));
+        if let Some(package) = package.or(real.is_file().then_some(&real)) {
+            self.note(package, Learned::Program);
+            self.home_of(&real);
+        }
+    }
+
+    fn home_of(&mut self, program: &Path) -> Option<PathBuf> {
+        let home = self.places().home_of_program(program, &Path::exists)?;
+        // The settings of `http` are called `httpie`, as its home is.
+        let package = program.strip_prefix(&home).ok().filter(|_| home.ends_with("node_modules"));
+        let name = package.and_then(|rest| rest.iter().next()).or(home.file_name());
+        self.programs.extend(name.and_then(|name| name.to_str()).map(String::from));
+        if self.note(&home, Learned::Program).is_some() && home.join("pyvenv.cfg").exists() {
+            self.program(&home.join("bin/python"));
+        }
+        Some(home)
+    }
+
+    /// Whether one of the user's programs is called `name`.
+    pub(super) fn has_program(&self, name: &str) -> bool {
+        self.programs.contains(name)
+            || SYSTEM[..2].iter().any(|folder| Path::new(folder).join(name).is_file())
+    }
+}
+
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|about| about.is_file() && about.mode() & 0o100 != 0)
+}
