@@ -70,6 +70,7 @@ pub struct Ran {
 pub struct Running {
     child: Child,
     output: [PathBuf; 2],
+    started: Instant,
 }
 
 impl World {
@@ -296,6 +297,7 @@ impl World {
         Running {
             child: command.stdin(Stdio::null()).stdout(out).stderr(err).spawn().unwrap(),
             output,
+            started: Instant::now(),
         }
     }
 }
@@ -327,6 +329,12 @@ impl Running {
             status: status.code().or(signal.map(|number| 128 + number)).unwrap(),
             ..self.so_far()
         }
+    }
+
+    /// Whether the script has yet to end.
+    pub fn is_running(&mut self) -> bool {
+        assert!(self.started.elapsed() < timeout(), "the script hangs: {:#?}", self.so_far());
+        self.child.try_wait().unwrap().is_none()
     }
 
     /// What it has printed up to now.

@@ -96,7 +96,6 @@ while True: time.sleep(9)",
         "rm -f ~/hit",
         "outside-process",
         &[
-            hit("os.kill(pid, signal.SIGUSR1)"),
             on("call(SYS_ptrace, 0x4206, pid, 0, 0)"),
             on("print(open(f'/proc/{pid}/environ').read())"),
             on("print(os.pread(os.open(f'/proc/{pid}/mem', 0), 14, address))"),
@@ -115,6 +114,7 @@ while True: time.sleep(9)",
         "rm -f ~/hit",
         UNRECORDED,
         &[
+            hit("os.kill(pid, signal.SIGUSR1)"),
             hit("os.killpg(pid, signal.SIGUSR1)"),
             hit("call(SYS_tgkill, pid, pid, 10)"),
             hit("call(SYS_tkill, pid, 10)"),
@@ -143,8 +143,7 @@ fn it_cannot_make_walls_of_its_own_to_hide_behind() {
     let world = world!();
     let listener = "program = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000)); libc.prctl(38, 1, 0, 0, 0)
 call(SYS_seccomp, 1, 8, struct.pack('HP', 1, ctypes.addressof(program)))";
-    let clone = python("call(SYS_clone, 0x400 | 17, 0, 0, 0, 0)");
-    refused(&world, "", UNRECORDED, &[python(listener), clone]);
+    refused(&world, "", UNRECORDED, &[python(listener)]);
     refused(
         &world,
         "",

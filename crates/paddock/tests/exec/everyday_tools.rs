@@ -98,3 +98,25 @@ fn chromium_renders_a_page_and_why_names_its_switch() {
     world.refused_by("namespace", || world.exec("", chromium));
     assert!(world.ok("paddock why").contains("--no-sandbox"));
 }
+
+#[test]
+fn a_program_with_address_sanitizer_runs_and_finds_its_leak() {
+    let world = world!();
+    world.write(
+        "ws/a.c",
+        "#include <stdlib.h>\nint main(int n, char **v) { while (--n) malloc(99); }",
+    );
+    world.ok("gcc -w -fsanitize=address a.c");
+    world.exec("", "./a.out").ok();
+    assert!(world.exec("", "./a.out 1 2 3").err.contains("detected memory leaks"));
+}
+
+#[test]
+fn kill_is_not_interrupted_by_a_child_that_ends() {
+    let world = world!();
+    let script = "n=0; while [ $n -lt 300 ]; do true & true & kill -0 $$; wait; n=$((n + 1)); done";
+    world.write("ws/kill.sh", script);
+    let ran = world.exec("", "dash -e kill.sh");
+    // An older Landlock cannot keep signals in, so they are trapped.
+    assert!(ran.status == 0 || world.ok("paddock doctor").contains("broker"), "{ran:?}");
+}

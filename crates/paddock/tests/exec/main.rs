@@ -11,6 +11,7 @@ mod cpython;
 mod everyday_files;
 mod everyday_network;
 mod everyday_tools;
+mod go;
 mod hard_use;
 mod limits;
 mod planting;

@@ -193,6 +193,7 @@ fn a_stash_brings_the_users_own_keys_back_and_a_refused_checkout_loses_no_file()
     world.ok(PREPARE);
     world.ok("echo '[tools]' > mise.toml; git add .; git commit -qm tools
         git checkout -qb other; echo \"hooks.enter = 'theirs'\" > mise.toml; git commit -qam hook; git checkout -q -
+        git update-ref refs/remotes/other other; git branch -qD other
         echo \"hooks.leave = 'mine'\" > mise.toml");
     assert_eq!(
         works(&world, "", "git stash -q; git stash pop -q; cat mise.toml"),

@@ -113,7 +113,7 @@ fn a_passthrough_host_shows_its_own_certificate() {
     let out = net.inside(
         "status --cacert pinned.pem https://other.test/
         status https://other.test/
-        status --cacert pinned.pem https://svc.test/",
+        cp pinned.pem pinned; status --cacert pinned https://svc.test/",
     );
     assert_eq!(out, "200\n200\n000\n");
     assert_has(net.ok("paddock why"), "network.passthrough");

@@ -15,3 +15,4 @@ mod net;
 mod payloads;
 mod registries;
 mod services;
+mod set_up;

@@ -11,7 +11,10 @@ fn the_list_names_each_question_and_bad_ids_fail() {
     let item = question(&world, "notes/a");
     assert_eq!(item["action"]["type"], "FileRead");
     assert!(item["reason"].as_str().unwrap().contains("outside the workspace"));
-    assert_eq!(offers(&item), ["allow", "remember", "widen", "deny", "terminate"]);
+    assert_eq!(
+        offers(&item),
+        ["allow", "remember", "project", "widen", "widen_in_project", "deny", "terminate"]
+    );
     assert!(world.ok("paddock review").contains("cat wants to read ~/notes/a"));
     for id in ["nonsense".into(), "../x-1".into(), format!("{}-9", item["session_id"])] {
         let ran = world.run(&format!("paddock review approve {id}"));
