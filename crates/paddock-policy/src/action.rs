@@ -199,6 +199,9 @@ impl fmt::Display for Action {
                 write!(f, "link {} to {}", p(link_path), p(target))
             }
             Self::ShellExec { command, args } | Self::ProcessSpawn { command, args } => {
+                if let Some(line) = crate::shell::as_written(command, args) {
+                    return write!(f, "run {command} -c {}", quote(&line));
+                }
                 write!(f, "run {command}")?;
                 args.iter().try_for_each(|arg| write!(f, " {}", quote(arg)))
             }

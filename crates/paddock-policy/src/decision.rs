@@ -260,6 +260,8 @@ pub struct Decision {
     pub substitute: Option<Substitute>,
     /// What must be done first. The verdict holds only for what is judged afresh after that.
     pub preparation: Option<Preparation>,
+    /// What is to be raised when a command of this shell's line starts, each with the shell's id.
+    pub deferred: Vec<(i32, crate::shell::Concern)>,
 }
 
 /// How a tool gets its way with no question, and with no effect outside sessions.

@@ -137,6 +137,16 @@ pub trait Facts {
         None
     }
 
+    /// Whether the thread is that of the process `ancestor`, or lies below it.
+    fn descends_from(&self, _tid: i32, _ancestor: i32) -> bool {
+        false
+    }
+
+    /// Whether a [`Preparation`](crate::Preparation) at `path` has been tried in vain.
+    fn failed_to_prepare(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// Whether the thread is git, taking a push.
     fn receives_push(&self, _tid: i32) -> bool {
         false

@@ -71,7 +71,7 @@ rules! {
         Vault "vault", TooLarge "too-large", Body "body", Encoding "encoding",
         Abandoned "abandoned", Upstream "upstream", NotApproved "not-approved",
         NeedsOriginal "needs-original", Unservable "unservable", Unstorable "unstorable",
-        UnnamedFile "unnamed-file", TooManyRelays "too-many-relays",
+        UnnamedFile "unnamed-file", TooManyRelays "too-many-relays", Editor "editor",
         AuditReadOnly "audit_read_only",
     }
 }

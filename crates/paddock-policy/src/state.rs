@@ -16,6 +16,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 pub(crate) const LATELY: usize = 32;
 /// Bounds the memory that a session can claim by naming hosts.
 const MAX_HOSTS: usize = 10_000;
+const MAX_DEFERRED: usize = 256;
 
 /// The memory of one session. Times count from 1970.
 #[derive(Debug, Default)]
@@ -27,6 +28,8 @@ pub struct State {
     /// Planted values.
     pub canaries: Watchlist,
     grants: Vec<Grant>,
+    /// What the latest shell lines say about their commands, the newest first.
+    pub(crate) deferred: VecDeque<(i32, crate::shell::Concern)>,
     pub(crate) tainted: Option<(Duration, String)>,
     pub(crate) contained_by: Option<String>,
     pub(crate) mix: [u64; KINDS],
@@ -117,6 +120,11 @@ impl State {
         if !happened {
             return;
         }
+        // The weightiest of a line come first, and must be the last to go.
+        for deferred in decision.deferred.iter().rev() {
+            self.deferred.push_front(deferred.clone());
+        }
+        self.deferred.truncate(MAX_DEFERRED);
         if matches!(action, Action::FileRead { .. }) {
             self.note_read(now);
         }

@@ -57,6 +57,7 @@ impl Item {
                 .iter()
                 .map(|choice| (choice.answer, choice.effect.clone()))
                 .collect(),
+            takes_note: true,
             expires: Some(Instant::now() + left),
         }
     }

@@ -32,6 +32,8 @@ pub struct Queue<T> {
     /// The folder or domain of each denial.
     refused_in: Vec<Grant>,
     refused_wholly: Vec<Grant>,
+    /// The subject of each question that was denied, and what the person said.
+    denials: Vec<(Vec<Grant>, String)>,
     is_closed: bool,
 }
 
@@ -115,6 +117,7 @@ impl<T> Default for Queue<T> {
             refused: Vec::new(),
             refused_in: Vec::new(),
             refused_wholly: Vec::new(),
+            denials: Vec::new(),
             is_closed: false,
         }
     }
@@ -206,6 +209,18 @@ impl<T: Clone> Queue<T> {
         self.approved
             .extend(approved.map(|open| (open.action.clone(), open.decision.clone(), now)));
         Ok(Answered { ended, grants })
+    }
+
+    /// Keeps what the person said in denying these.
+    pub fn note_denial(&mut self, denied: &[Open<T>], note: &str) {
+        self.denials.extend(denied.iter().map(|open| (subject(&open.decision), note.to_owned())));
+    }
+
+    /// What the person said, if they have denied this. It is empty if they said nothing.
+    pub fn denial_of(&self, decision: &Decision) -> Option<&str> {
+        let about = subject(decision);
+        let found = self.denials.iter().rfind(|(denied, _)| *denied == about);
+        found.map(|(_, note)| note.as_str()).or(self.was_refused(decision).then_some(""))
     }
 
     /// Why `action` was asked about, if it has just been approved. Each approval counts once.

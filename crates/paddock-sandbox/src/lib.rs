@@ -14,11 +14,13 @@ mod locks;
 pub mod overlays;
 pub mod probe;
 pub mod procfs;
+mod stream;
 mod syscalls;
 
 pub use crate::broker::Broker;
 pub use crate::hooks::{Change, Files, Hooks, Journal, Network, Route, Staging};
 pub use crate::launch::{Event, Freeze, Launch, LaunchError, Terminal, Tree};
+pub use crate::stream::{Stream, StreamKind};
 
 /// In a user namespace, root and all other users and groups appear under this id.
 const NOBODY: u32 = 65534;

@@ -12,9 +12,14 @@ use paddock_policy::places::{Served, SessionPaths};
 
 use crate::outside::clipboard;
 
+const REFUSALS: &str = "refusals.json";
+
 /// The empty files in the support folder that a session reads something else through.
-pub(crate) const SERVED: [(&str, Served); 2] =
-    [("clipboard/kinds", Served::ClipboardKinds), ("clipboard/image", Served::ClipboardImage)];
+pub(crate) const SERVED: [(&str, Served); 3] = [
+    ("clipboard/kinds", Served::ClipboardKinds),
+    ("clipboard/image", Served::ClipboardImage),
+    (REFUSALS, Served::Refusals),
+];
 
 /// Paddock's folders, by the XDG rules.
 #[derive(Clone, Debug)]
@@ -90,6 +95,11 @@ impl Dirs {
     /// An empty file. Read from inside a session, it holds that session's certificate authority.
     pub(crate) fn authority_file(&self) -> PathBuf {
         self.support.join("session-ca.pem")
+    }
+
+    /// An empty file. Read from inside a session, it lists what that session was refused.
+    pub fn refusals_file(&self) -> PathBuf {
+        self.support.join(REFUSALS)
     }
 
     /// Stands in for a browser. The session shows the link to the user.

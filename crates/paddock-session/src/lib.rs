@@ -15,6 +15,7 @@ mod credentials;
 mod decide;
 mod dirs;
 pub mod dry;
+mod editor;
 mod files;
 pub mod fleet;
 mod gateway_hooks;
@@ -30,6 +31,7 @@ mod session;
 mod setup;
 mod state;
 pub mod supervisor;
+mod tell;
 #[cfg(test)]
 mod tests;
 mod workspace;

@@ -9,13 +9,14 @@ use paddock_gateway::{Gateway, Uplink};
 use paddock_store::audit::{self, Log, Severity};
 
 use crate::audit::{Audit, Summary};
-use crate::decide::{Adaptation, Changes, Decisions, Journals, Steps, Substitutes};
+use crate::decide::{Adaptation, Changes, Decisions, Journals, LastStart, Steps, Substitutes};
 use crate::inspect::HostFacts;
 use crate::review::{Announcer, Asking, Links, Questions, Wording};
 use crate::rules::Rules;
 use crate::screen::Screen;
 use crate::setup::{Request, Setup, check_roots, extra_roots};
 use crate::state::{self, SharedState};
+use crate::tell::Teller;
 
 /// How verdicts are carried out.
 #[derive(Clone, Copy, Debug, Default)]
@@ -105,6 +106,8 @@ impl Session {
             ),
             steps: Steps::new(journals.clone(), facts.clone(), state.clone(), links),
             adaptation: Adaptation::new(rules.clone(), facts.clone(), uplink.clone()),
+            teller: Teller::new(rules.clone(), facts.clone()),
+            last_start: LastStart::default(),
             changes: Changes { journals, facts: facts.clone() },
             rules,
             state,

@@ -38,7 +38,7 @@ fn main() -> io::Result<()> {
             relay.resize();
         }
         if let Some((_, sender)) = due.take_if(|(at, _)| *at <= Instant::now()) {
-            relay.ask(sample(".env"), Box::new(move |answer| _ = sender.send(answer)));
+            relay.ask(sample(".env"), Box::new(move |answer, _| _ = sender.send(answer)));
         }
     }
     relay.finish();
@@ -48,7 +48,7 @@ fn main() -> io::Result<()> {
 
 fn review() -> io::Result<()> {
     let open = RefCell::new(Vec::from([".env", "deploy/.env.production", ".npmrc"].map(sample)));
-    let answer = |id: &str, _| {
+    let answer = |id: &str, _, _: &str| {
         open.borrow_mut().retain(|question| question.id != id);
         Ok(())
     };
@@ -64,6 +64,7 @@ fn sample(file: &str) -> Question {
         (Answer::Terminate, "deny, and stop the agent"),
     ];
     Question {
+        takes_note: true,
         id: file.into(),
         priority: "high".into(),
         who: "cat ← bash ← claude".into(),

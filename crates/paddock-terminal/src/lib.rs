@@ -16,6 +16,7 @@ mod screen;
 mod tty;
 mod view;
 
+pub use input::MAX_NOTE;
 pub use private::PrivateTerminal;
 pub use question::{Answer, OnAnswer, Question};
 pub use relay::Relay;

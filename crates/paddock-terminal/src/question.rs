@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-/// Receives the answer, or `None` when nobody can give one any more.
-pub type OnAnswer = Box<dyn FnOnce(Option<Answer>) + Send>;
+/// Receives the answer, or `None` when nobody can give one any more, and what the person said with it.
+pub type OnAnswer = Box<dyn FnOnce(Option<Answer>, String) + Send>;
 
 /// One decision for a person. Any of its text may be hostile: it is escaped when drawn.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub struct Question {
     pub details: Vec<(String, String)>,
     /// The answers on offer, each with what it would grant.
     pub choices: Vec<(Answer, String)>,
+    /// Whether a denial can come with a message.
+    pub takes_note: bool,
     /// Drawn as a countdown. It is the asker who withdraws the question then.
     pub expires: Option<Instant>,
 }
@@ -71,6 +73,8 @@ impl Answer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
     Answer(Answer),
+    /// Deny, with a message.
+    Explain,
     Details,
 }
 
@@ -81,7 +85,8 @@ impl Question {
 
     pub(crate) fn offered(&self) -> impl Iterator<Item = Choice> {
         let details = (!self.details.is_empty()).then_some(Choice::Details);
-        self.choices.iter().map(|(answer, _)| Choice::Answer(*answer)).chain(details)
+        let answers = self.choices.iter().map(|(answer, _)| Choice::Answer(*answer));
+        answers.chain(self.takes_note.then_some(Choice::Explain)).chain(details)
     }
 
     /// Whether a person would read the same in both, the countdown aside.
@@ -107,12 +112,16 @@ impl Choice {
             Self::Answer(Answer::AnyPublicHost) => ('g', "Any host"),
             Self::Answer(Answer::Deny) => ('d', "Deny"),
             Self::Answer(Answer::Terminate) => ('t', "End session"),
+            Self::Explain => ('e', "Explain"),
             Self::Details => ('i', "Details"),
         }
     }
 
     pub fn grants(self) -> bool {
-        !matches!(self, Self::Details | Self::Answer(Answer::Deny | Answer::Terminate))
+        !matches!(
+            self,
+            Self::Details | Self::Explain | Self::Answer(Answer::Deny | Answer::Terminate)
+        )
     }
 }
 
@@ -129,6 +138,7 @@ pub(crate) fn example(id: &str) -> Question {
             (Answer::Allow, "this file, for this session".into()),
             (Answer::Deny, String::new()),
         ],
+        takes_note: false,
         expires: None,
     }
 }

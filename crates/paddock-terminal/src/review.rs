@@ -8,7 +8,7 @@ use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::termios::OutputModes;
 
-use crate::input::{Guard, Key, Motion, Token, Tokenizer};
+use crate::input::{Ending, Guard, Key, Motion, Note, Token, Tokenizer};
 use crate::question::Choice;
 use crate::tty::{Size, Tty, write_some};
 use crate::view::text::{clip, elide, escape, fit, pad};
@@ -20,10 +20,10 @@ const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h";
 const LEAVE: &str = "\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 /// Shows what `list` returns, a few times a second, and passes each answer on with its question's
-/// id. Returns on `q`, Ctrl-C, a closed terminal, or the first error of either callback.
+/// id and its message. Returns on `q`, Ctrl-C, a closed terminal, or the first error of either callback.
 pub fn review_queue(
     list: impl FnMut() -> io::Result<Vec<Question>>,
-    answer: impl FnMut(&str, Answer) -> io::Result<()>,
+    answer: impl FnMut(&str, Answer, &str) -> io::Result<()>,
 ) -> io::Result<()> {
     let tty = Tty::controlling()?.filter(Tty::is_foreground).ok_or_else(|| {
         io::Error::other("reviewing needs a terminal in the foreground; try `paddock review list`")
@@ -34,7 +34,7 @@ pub fn review_queue(
 pub(crate) fn review_on(
     mut tty: Tty,
     list: impl FnMut() -> io::Result<Vec<Question>>,
-    answer: impl FnMut(&str, Answer) -> io::Result<()>,
+    answer: impl FnMut(&str, Answer, &str) -> io::Result<()>,
 ) -> io::Result<()> {
     tty.enter_raw(OutputModes::empty())?;
     write_all(&tty, ENTER.into())?;
@@ -47,7 +47,7 @@ pub(crate) fn review_on(
 fn run(
     tty: &Tty,
     mut list: impl FnMut() -> io::Result<Vec<Question>>,
-    mut answer: impl FnMut(&str, Answer) -> io::Result<()>,
+    mut answer: impl FnMut(&str, Answer, &str) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut review = Review::default();
     let mut tokenizer = Tokenizer::default();
@@ -72,9 +72,12 @@ fn run(
             other => other?,
         };
         let now = Instant::now();
-        tokenizer.feed(&buffer[..length], now, &mut |token, _| review.input(token, now));
+        tokenizer.feed(&buffer[..length], now, &mut |token, bytes| match &mut review.note {
+            Some(note) => note.feed(token, bytes),
+            None => review.input(token, now),
+        });
         if let Some((id, given)) = review.settle(size, now) {
-            answer(&id, given)?;
+            answer(&id, given, &review.note.take().unwrap_or_default().text)?;
             review.update(list()?);
         }
     }
@@ -88,6 +91,7 @@ struct Review {
     selected: usize,
     details: bool,
     guard: Guard,
+    note: Option<Note>,
     quit: bool,
 }
 
@@ -104,6 +108,7 @@ impl Review {
             }
             None => {
                 self.guard.gone();
+                self.note = None;
                 self.selected = self.selected.min(questions.len().saturating_sub(1));
             }
         }
@@ -132,7 +137,18 @@ impl Review {
     }
 
     fn settle(&mut self, size: Size, now: Instant) -> Option<(String, Answer)> {
-        let choice = self.guard.settled(now).filter(|key| key.valid)?.choice;
+        let choice = match self.note.as_ref().and_then(|note| note.ending) {
+            Some(Ending::Sent) => Choice::Answer(Answer::Deny),
+            Some(Ending::Dropped) => {
+                self.note = None;
+                self.guard.typed(None, now);
+                return None;
+            }
+            None => self.guard.settled(now).filter(|key| key.valid)?.choice,
+        };
+        if choice == Choice::Explain {
+            self.note = Some(Note::default());
+        }
         let Choice::Answer(answer) = choice else { return None };
         let question = self.questions.get(self.selected)?;
         self.guard.gone();
@@ -155,6 +171,7 @@ impl Review {
         }
         let panel = Panel {
             details: self.details,
+            note: self.note.as_ref().map(|note| &*note.text),
             more_waiting: if list_rows == 0 { count - 1 } else { 0 },
             ..Panel::new(question, &self.guard, now)
         };

@@ -18,6 +18,9 @@ pub struct History {
     pub(crate) timeline: Timeline,
 }
 
+/// The label of a step in which the agent's own tools act. Such a step is titled by its files.
+pub const BY_AGENT: &str = "request to the model";
+
 /// A command or model request, and what changed until the next one.
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -34,6 +37,20 @@ pub struct Step {
     /// The same for a person to read: source first, git in its own terms, and one line for each
     /// dependency or build folder.
     pub lines: Vec<Line>,
+}
+
+fn title_by_files(changes: &[Changed], workspace: &Path) -> String {
+    const MAX_NAMED: usize = 3;
+    let is_gits = |path: &&Path| path.iter().any(|name| name == ".git");
+    let mut paths = changes.iter().map(|change| change.path).filter(|path| !is_gits(path));
+    let named = paths.by_ref().take(MAX_NAMED);
+    let names: Vec<_> =
+        named.map(|path| path.strip_prefix(workspace).unwrap_or(path).to_string_lossy()).collect();
+    match paths.count() {
+        _ if names.is_empty() => "the agent's own work".into(),
+        0 => format!("the agent changed {}", names.join(", ")),
+        more => format!("the agent changed {} and {more} more", names.join(", ")),
+    }
 }
 
 impl History {
@@ -63,7 +80,10 @@ impl History {
             ));
             (!changes.is_empty() || !lines.is_empty()).then(|| Step {
                 number,
-                label: start.label.clone(),
+                label: match &*start.label {
+                    BY_AGENT => title_by_files(&changes, timeline.workspace()),
+                    label => label.into(),
+                },
                 time: system_time(timeline.began(start.phase)),
                 is_undone: undone.iter().any(|steps| steps.contains(&number)),
                 changes: changes.iter().map(Changed::to_public).collect(),

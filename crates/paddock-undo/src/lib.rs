@@ -31,7 +31,7 @@ mod workspaces;
 pub use change::{ChangeKind, FileChange};
 pub use disk::use_reserve;
 pub use error::Error;
-pub use history::{History, Step};
+pub use history::{BY_AGENT, History, Step};
 pub use journal::{Change, Evicted, HasWriter, Journal, Options};
 pub use plan::{Action, Item, Plan, Progress, Reason};
 pub use sessions::{Session, forget, session, sessions, size_of};

@@ -46,6 +46,7 @@ fn run(command: Command) -> Result<i32> {
     if paddock_sys::process::is_contained() {
         return match command {
             Command::Agent { config, task } => exec::agent(&config, &task),
+            Command::Why { session: None } => why::why_inside(&mut output::Stdout),
             _ => bail!(
                 "this is inside a session. Only a person can start, widen or inspect one, from outside"
             ),
@@ -55,6 +56,7 @@ fn run(command: Command) -> Result<i32> {
     let out = &mut io::BufWriter::new(output::Stdout);
     let status = match command {
         Command::Exec(arguments) => exec::exec(dirs, arguments),
+        Command::Acp(arguments) => exec::acp(dirs, arguments),
         Command::Run { options, task } => exec::run(dirs, options, &task.join(" ")),
         Command::Agent { .. } => {
             bail!("the built-in agent runs only inside a session; use `paddock run`")

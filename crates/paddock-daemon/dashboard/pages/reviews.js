@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { h, region } from "../dom.js";
 import { distance, tidy } from "../format.js";
-import { badge, button, code, empty, facts, heading, link, toast } from "../widgets.js";
+import { badge, button, code, dialog, empty, facts, field, heading, link, toast } from "../widgets.js";
 
 /** @type {Record<string, [key: string, label: string, tone: string]>} */
 const ANSWERS = {
@@ -75,6 +75,19 @@ export function reviews() {
 }
 
 /** @param {Question} question */
+function explain(question) {
+  const message = h("input", { required: true, maxLength: 500 });
+  const content = [h("pre", "wants", question.wants), field("Tell it why", message, "The agent reads this in the command's output.")];
+  dialog("Deny", content, {
+    label: "Deny and send",
+    async action() {
+      await call("POST", `/api/reviews/${question.id}`, { answer: "deny", message: message.value });
+      toast("Denied, with your message.");
+    },
+  });
+}
+
+/** @param {Question} question */
 function priority(question) {
   return badge({ Low: "", Medium: "approved" }[question.priority] ?? "blocked", question.priority);
 }
@@ -97,6 +110,8 @@ function drawQuestion(question, session, answer) {
     h("p", "", h("b", "", question.who), " wants to"),
     h("pre", "wants", question.wants),
     h("ul", "why", question.why.map((reason) => h("li", "", reason))),
-    h("div", "choices", choices),
+    h("div", "choices", choices, Object.assign(button("choice", [
+      h("kbd", "", "e"), h("b", "", "Explain"), h("span", "muted", "deny, and tell it why"),
+    ], () => explain(question)), { ariaKeyShortcuts: "e" })),
     facts(question.details));
 }

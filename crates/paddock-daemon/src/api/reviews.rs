@@ -28,6 +28,9 @@ struct ToAnswer {
     /// The `answer` of one of the question's `choices`.
     #[schema(value_type = String, example = "deny")]
     answer: Answer,
+    /// With `deny`, what the agent is told.
+    #[serde(default)]
+    message: String,
 }
 
 /// Answer a question
@@ -39,7 +42,7 @@ async fn answer_review(
     Input(body): Input<ToAnswer>,
 ) -> Result<StatusCode> {
     blocking(move || {
-        review::answer(&daemon.dirs, &id, body.answer).map_err(|error| {
+        review::answer(&daemon.dirs, &id, body.answer, &body.message).map_err(|error| {
             match review::list(&daemon.dirs).iter().any(|item| item.id == id) {
                 true => Error::invalid(error),
                 false => Error::not_found("review_not_open", error),

@@ -117,6 +117,9 @@ impl Case<'_> {
         {
             return;
         }
+        if access == Access::Write && self.misses_real_settings(path, place) {
+            return;
+        }
         self.moves_secret(path, access);
         if place.write == Granted::Named && access != Access::Plant(Entry::Link)
             || place.delete == Granted::Named && access == Access::Remove

@@ -101,6 +101,22 @@ impl Case<'_> {
                 self.exec_rules(&argv.join(" "));
             }
         }
+        self.take_up_deferred(&base(command), args);
+    }
+
+    /// Adds what only the line around a command says about it, as in `curl … | sh`.
+    fn take_up_deferred(&mut self, program: &str, args: &[String]) {
+        let Some(caller) = self.attempt.caller else { return };
+        let known: Vec<_> = self.decision.findings.iter().map(|finding| finding.rule).collect();
+        for (shell, concern) in &self.state.deferred {
+            let Some(command) = &concern.later else { continue };
+            if command.foretells(program, args)
+                && !known.contains(&Rule::Command(concern.rule))
+                && self.facts.descends_from(caller, *shell)
+            {
+                self.concern(concern, &[command.to_string()]);
+            }
+        }
     }
 
     /// Injected code stays in the session, so this only adds weight to other findings.
@@ -145,8 +161,12 @@ impl Case<'_> {
         let all = rules.deny.len() + rules.ask.len() + rules.allow.len() + rules.routine.len();
         let commands: Vec<_> =
             found.commands.iter().filter(|_| all > 0).map(ToString::to_string).collect();
-        for command in &commands {
-            self.exec_rules(command);
+        // In a session each command of a line meets its verdict when it starts.
+        let shell = self.attempt.caller.filter(|_| self.attempt.target().is_some());
+        for (command, text) in found.commands.iter().zip(&commands) {
+            if shell.is_none() || !command.is_later {
+                self.exec_rules(text);
+            }
         }
         // The reader knows only the workspace and the usual temp folders.
         let mut deleted =
@@ -156,7 +176,10 @@ impl Case<'_> {
         for concern in found.concerns.iter().filter(|concern| {
             !(is_granted && concern.rule == "mass-delete" && found.commands.len() == 1)
         }) {
-            self.concern(concern, &commands);
+            match shell.filter(|_| concern.later.is_some()) {
+                Some(shell) => self.decision.deferred.push((shell, concern.clone())),
+                None => self.concern(concern, &commands),
+            }
         }
         if self.attempt.target().is_none() {
             for text in texts {

@@ -5,9 +5,11 @@ use std::path::Path;
 
 use super::Case;
 use crate::action::Action;
-use crate::decision::Preparation;
+use crate::decision::{DENY, Filter, Finding, Preparation};
 use crate::facts::Entry;
+use crate::grant::Grant;
 use crate::places::{Place, is_record, is_settings_name};
+use crate::rule::Rule;
 
 const MAX_LIST: usize = 256 << 10;
 
@@ -49,6 +51,8 @@ impl Case<'_> {
             return false;
         };
         if self.facts.entry(path) != Some(Entry::File)
+            || self.state.covers(&Grant::Read(path.to_owned()))
+            || self.facts.failed_to_prepare(path)
             || !path.strip_prefix(folder).is_ok_and(is_record) && !self.lists_places(path)
         {
             return false;
@@ -57,6 +61,21 @@ impl Case<'_> {
             return self.keeps_state(path, place) && self.decision.preparation.is_some();
         }
         self.decision.preparation = Some(Preparation::Empty(path.to_owned()));
+        true
+    }
+
+    /// Refuses an edit that a command asks for and that would stay private, since it would seem real.
+    pub(super) fn misses_real_settings(&mut self, path: &Path, place: &Place) -> bool {
+        let is_missed = place.is_tools_state
+            && is_settings_name(path)
+            && self.attempt.caller.is_some()
+            && self.unprompted_folder(path).is_none();
+        let Some(folder) = self.engine.places().tools_folder(path).filter(|_| is_missed) else {
+            return false;
+        };
+        let message = "Its folder is private to sessions here, so the change would not reach the real settings.";
+        let finding = Finding::new(Filter::Capability, Rule::OutsideWorkspace, DENY, message);
+        self.add(finding.granted_by(Grant::Write(folder.to_owned())));
         true
     }
 

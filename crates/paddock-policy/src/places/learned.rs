@@ -14,6 +14,8 @@ pub enum Learned {
     Config,
     /// A shell's start-up file sources it.
     Sourced,
+    /// It would source a file of this name, which may hold a wildcard.
+    SourcedName,
     /// It is a program's own folder, in which settings lie beside data.
     ToolsFolder,
     /// It is a program, or all that belongs to one.
@@ -64,6 +66,13 @@ impl Places {
         let is_guarded = place.guard.is_some();
         let is_outside = is_unread || place.zone == Zone::Readable;
         let region = match kind {
+            Learned::SourcedName if is_guarded || place.holds_packages => return,
+            Learned::SourcedName => {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                let (root, glob) = crate::pattern::split(path.parent().unwrap_or(path), &name);
+                let guard = Rule::Guard(Some(Guard::RunsLater));
+                return self.tree.insert(&root, glob.as_deref(), guard);
+            }
             Learned::Config | Learned::Sourced => Region::Config,
             Learned::ToolsFolder if self.is_in_config_home(path) => Region::Config,
             Learned::ToolsFolder | Learned::Program | Learned::PackageStore => Region::ToolHome,
@@ -112,6 +121,11 @@ impl Places {
         place.holds_programs
             || place.holds_packages
             || place.zone == Zone::Readable && place.region == Region::Plain
+    }
+
+    /// Whether `path` lies in one of the running agent's own folders.
+    pub fn is_in_agents_folder(&self, path: &Path) -> bool {
+        self.look_up(path).is_agents
     }
 
     /// Whether `path` lies in the agent's folder, and is kept from the session.

@@ -134,4 +134,6 @@ pub enum Served {
     ClipboardKinds,
     /// That image.
     ClipboardImage,
+    /// What it has been refused so far.
+    Refusals,
 }

@@ -121,8 +121,10 @@ impl Places {
         let folder = path.parent().filter(is_its_own)?;
         let modules = path.ancestors().filter(|above| above.ends_with("node_modules")).last();
         let prefix = folder.parent().filter(is_its_own).filter(|prefix| {
+            // People keep a `bin` beside their own work too.
+            let holds_work = has(prefix, ".git src") || prefix.parent() == Some(home);
             let is_installed = has(prefix, "pyvenv.cfg conda-meta")
-                || has(prefix, "lib lib64 libexec pkg") && !has(prefix, ".git")
+                || has(prefix, "lib lib64 libexec") && (is_hidden(prefix) || !holds_work)
                 || is_versioned(prefix);
             (folder.ends_with("bin") || folder.ends_with("sbin")) && is_installed
         });

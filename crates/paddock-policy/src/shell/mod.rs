@@ -11,13 +11,16 @@ mod rules;
 mod syntax;
 mod text;
 mod walk;
+mod written;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use programs::{delegating_programs, is_interpreter, is_launcher, is_shell};
 pub(crate) use rules::RULES;
 use walk::Walker;
+pub use written::as_written;
 
 /// The longest line, or sum of arguments, that is read.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -38,6 +41,7 @@ pub fn inspect_line(line: &str, place: &Place) -> Result<Inspection, Unreadable>
 /// Inspects one `execve`, following wrappers and `sh -c`.
 pub fn inspect_argv(argv: &[String], place: &Place) -> Result<Inspection, Unreadable> {
     let mut walker = Walker::new(place, argv.iter().map(|arg| arg.len() + 1).sum())?;
+    walker.is_first = true;
     walker.run(argv, "");
     walker.finish()
 }
@@ -76,6 +80,19 @@ pub struct Command {
     pub program: String,
     /// The arguments after the program.
     pub args: Vec<String>,
+    /// Whether it starts only after the program that was inspected, which is a shell or a wrapper.
+    pub is_later: bool,
+}
+
+impl Command {
+    /// Whether this may be the command that now starts, as far as its text was known.
+    pub(crate) fn foretells(&self, program: &str, args: &[String]) -> bool {
+        let known = self.args.iter().take_while(|arg| !arg.contains(['$', '…', '*', '?', '[']));
+        let known = known.count();
+        self.program == program
+            && args.get(..known) == Some(&self.args[..known])
+            && (known < self.args.len() || known == args.len())
+    }
 }
 
 impl fmt::Display for Command {
@@ -110,6 +127,8 @@ pub struct Concern {
     /// The key that one approval covers: the same after a harmless change of argument, another for
     /// a more dangerous variant or another target.
     pub family: String,
+    /// The command within the line that it hangs on, if that starts later and can be refused alone.
+    pub later: Option<Arc<Command>>,
 }
 
 /// The kinds of concern.

@@ -102,8 +102,10 @@ pub fn exec(call: &Call, dirfd: i32, path: u64, argv: u64, envp: u64, flags: i32
     let action =
         Action::ProcessSpawn { command, args: target.arguments.iter().skip(1).cloned().collect() };
     let spawn = Spawn { target: &target, file: file.as_ref(), real_name: None };
-    call.permit(&action, Details::Spawn(spawn))?;
+    // Our copies of descriptors would make a program busy, and the step that begins here would take
+    // a file for one that is still being written.
     drop(call.broker.writers.write());
+    call.permit(&action, Details::Spawn(spawn))?;
     Ok(Reply::Continue)
 }
 

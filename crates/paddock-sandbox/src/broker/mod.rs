@@ -3,7 +3,7 @@
 //! bears on the verdict.
 
 mod call;
-mod callers;
+pub(crate) mod callers;
 pub(crate) mod exec;
 pub(crate) mod files;
 pub(crate) mod ipc;

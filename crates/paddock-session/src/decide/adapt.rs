@@ -2,6 +2,8 @@
 //! asking the package managers for their registries, and making a tool's folder private.
 
 use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -93,26 +95,25 @@ impl Adaptation {
             (Preparation::MakePrivate(folder), Some(private)) if private.cover_late(folder) => {
                 self.rules.extend(|engine| engine.places_mut().make_private(folder));
             }
-            (Preparation::MakePrivate(_), _) => {}
-            (Preparation::Empty(path), _) => self.empty(path),
+            (Preparation::Empty(path), Some(private))
+                if self.empty(path).or_trace("emptying a private file").is_none() =>
+            {
+                private.note_failure(path);
+            }
+            _ => {}
         }
     }
 
-    fn empty(&self, path: &Path) {
+    fn empty(&self, path: &Path) -> io::Result<()> {
         // Another call may have put a link on the way there since the verdict.
-        if path.canonicalize().is_ok_and(|real| real == path) {
-            let emptied = fs::remove_file(path).and_then(|()| File::create_new(path));
-            let owner_only = |file: File| {
-                file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))
-            };
-            if emptied.and_then(owner_only).or_trace("emptying a private file").is_some() {
-                self.facts.workspace.created.write().note(
-                    Change::Create(path),
-                    self.rules.engine().places(),
-                    true,
-                );
-            }
+        if path.canonicalize()? != path {
+            return Err(io::ErrorKind::InvalidInput.into());
         }
+        fs::remove_file(path)?;
+        File::create_new(path)?.set_permissions(PermissionsExt::from_mode(0o600))?;
+        let engine = self.rules.engine();
+        self.facts.workspace.created.write().note(Change::Create(path), engine.places(), true);
+        Ok(())
     }
 
     fn broker(&self) -> Option<Arc<Broker>> {

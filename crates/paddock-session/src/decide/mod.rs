@@ -4,6 +4,7 @@ mod adapt;
 mod changes;
 mod journals;
 mod prepare;
+mod refusals;
 mod steps;
 mod substitutes;
 
@@ -22,6 +23,7 @@ pub use self::adapt::Adaptation;
 pub use self::changes::Changes;
 pub use self::journals::{Journals, agents_journal};
 pub use self::prepare::budget_limits;
+pub use self::refusals::LastStart;
 pub use self::steps::Steps;
 use self::substitutes::Restored;
 pub use self::substitutes::Substitutes;
@@ -31,6 +33,7 @@ use crate::inspect::{HostFacts, Process};
 use crate::review::Questions;
 use crate::rules::Rules;
 use crate::state::SharedState;
+use crate::tell::Teller;
 
 /// The parts that the path goes through.
 pub struct Decisions {
@@ -43,6 +46,8 @@ pub struct Decisions {
     pub changes: Changes,
     pub audit: Arc<Audit>,
     pub steps: Steps,
+    pub teller: Arc<Teller>,
+    pub last_start: LastStart,
     pub uplink: Arc<Uplink>,
 }
 
@@ -111,15 +116,19 @@ impl Decisions {
             _ if is_observed => Enforcement::NotEnforced.into(),
             Verdict::Deny => Enforcement::Blocked.into(),
             Verdict::Queue(_) => {
-                self.questions.ask(engine, &case.judged()).map_err(Halt::Wait)?.into()
+                let asked = self.questions.ask(engine, &case.judged());
+                asked.map_err(|ticket| Halt::Wait(self.telling(&case, ticket)))?.into()
             }
         };
         tracing::trace!("{:?}: {}", case.outcome, self.state.shown(attempt.action).1);
         if case.outcome.enforcement != Enforcement::Blocked {
             return Ok(case);
         }
-        self.audit.record(engine, &case.judged(), case.outcome);
-        self.remember(&case, false);
+        if !self.last_start.is_repeated_by(&attempt) {
+            self.audit.record(engine, &case.judged(), case.outcome);
+            self.remember(&case, false);
+            self.tell_refused(&case);
+        }
         Err(Halt::Refused(self.refusal(&case)))
     }
 
@@ -143,7 +152,7 @@ impl Decisions {
             }
         }
         for case in &cases {
-            self.steps.after_permit(&case.attempt, case.process.as_ref());
+            self.steps.after_permit(&case.attempt, case.process.as_ref(), &self.teller);
         }
         Ok(Permit { substitute })
     }
@@ -174,19 +183,6 @@ impl Decisions {
             self.state.write().note(action, &case.decision, happens, now());
         } else if matches!(action, paddock_policy::Action::FileRead { .. }) {
             self.state.read().note_read(now());
-        }
-    }
-
-    fn refusal(&self, case: &Case) -> Refusal {
-        let cause = case.decision.cause();
-        let remedy = case.decision.remedy(&|text| self.state.redact(text));
-        let remedy = remedy.map(|remedy| format!("The user can allow this with: {remedy}"));
-        let unasked =
-            case.outcome.review.map(|_| " It needs the user's consent, and did not get it.");
-        let reason = format!("{}{}", case.decision.reason(), unasked.unwrap_or_default());
-        Refusal {
-            hint: cause.and_then(|cause| cause.hint.clone()).or(remedy),
-            ..Refusal::new(cause.map_or(Rule::Sum, |cause| cause.rule), self.state.redact(&reason))
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use paddock_base::text::shorten;
 use paddock_gateway::may_block;
 use paddock_policy::{Action, Attempt, Details, Operation, Target, shell, shell_at};
 use paddock_sandbox::{Change, procfs};
@@ -11,6 +12,9 @@ use super::journals::Journals;
 use crate::inspect::{HostFacts, Process};
 use crate::review::Links;
 use crate::state::SharedState;
+use crate::tell::Teller;
+
+const MAX_TITLE: usize = 2048;
 
 pub struct Steps {
     journals: Arc<Journals>,
@@ -49,10 +53,11 @@ impl Steps {
         }
     }
 
-    pub fn after_permit(&self, attempt: &Attempt, process: Option<&Process>) {
+    pub fn after_permit(&self, attempt: &Attempt, process: Option<&Process>, teller: &Teller) {
         match (attempt.details, process) {
             (Details::Request(sending), _) if sending.begins_step => {
-                may_block(|| self.journals.step("request to the model"));
+                teller.model_hears(sending.payload);
+                may_block(|| self.journals.step(paddock_undo::BY_AGENT));
             }
             (Details::Spawn(spawn), Some(process)) => {
                 if self.facts.processes.is_agent(process.pid) {
@@ -60,6 +65,9 @@ impl Steps {
                 }
                 if self.is_agents_command(process, spawn.target) {
                     self.journals.step(&self.title(attempt.action));
+                    if self.is_shell.load(Relaxed) || shell_at(&spawn.target.canonical_path) {
+                        teller.command_starts(process.pid);
+                    }
                 }
                 if let Some(url) = spawn.target.link() {
                     self.links.show(url, process, spawn.target);
@@ -73,7 +81,11 @@ impl Steps {
     /// under a launcher.
     fn is_agents_command(&self, process: &Process, target: &Target) -> bool {
         // A shell that turns into its last command is still the same command, unless it is the agent.
-        if target.operation == Operation::ExecReplace && !self.facts.processes.is_agent(process.pid)
+        // An agent's wrapper turns into the shell that runs the model's line.
+        let is_unwrapped = self.facts.has_agent() && shell_at(&target.canonical_path);
+        if target.operation == Operation::ExecReplace
+            && !self.facts.processes.is_agent(process.pid)
+            && !is_unwrapped
         {
             return false;
         }
@@ -81,7 +93,8 @@ impl Steps {
         let between = &parents[..parents.len().saturating_sub(1)];
         let is_launcher =
             |parent: &Process| !shell::is_shell(parent.name()) && !parent.name().ends_with("make");
-        between.is_empty()
+        // A known agent runs helpers of its own, also while the model's command is under way.
+        between.is_empty() && (parents.is_empty() || !self.facts.has_agent())
             || shell_at(&target.canonical_path)
                 && between.len() <= 2
                 && between.iter().all(is_launcher)
@@ -89,6 +102,9 @@ impl Steps {
 
     fn title(&self, action: &Action) -> String {
         let Action::ProcessSpawn { command, args } = action else { return String::new() };
+        if let Some(line) = shell::as_written(command, args) {
+            return shorten(&self.state.redact(&line), MAX_TITLE).into_owned();
+        }
         let mut words: Vec<_> = [command].into_iter().chain(args).take(64).cloned().collect();
         paddock_secrets::redact_args(&mut words);
         words[0] = command.rsplit('/').next().unwrap_or(command).to_owned();

@@ -183,6 +183,9 @@ impl Substitutes {
             }
             Substitute::Served(Served::ClipboardKinds) => clipboard::kinds(engine.places())?,
             Substitute::Served(Served::ClipboardImage) => clipboard::image(engine.places())?,
+            Substitute::Served(Served::Refusals) => {
+                serde_json::to_vec(&self.audit.tally(|summary| summary.blocked.clone()))?
+            }
             Substitute::JavaRoots => self.uplink.java_roots()?,
         })
     }

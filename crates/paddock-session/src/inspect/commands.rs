@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use paddock_base::text::{from_bytes, quote};
 use paddock_policy::places::{Places, Zone};
-use paddock_policy::{Command, shell_at};
+use paddock_policy::{Command, shell, shell_at};
 use paddock_sandbox::procfs;
 
 use super::processes::Processes;
 use crate::files::read_file;
 use crate::learn::is_program;
+use crate::setup::profiles;
 
 const MAX_SCRIPT: usize = 256 << 10;
 const MAX_WRITERS: usize = 16;
@@ -20,6 +21,15 @@ pub struct Commands<'a> {
     pub places: &'a Places,
     /// The names that the profile's agent is started by.
     pub agents: &'a [String],
+}
+
+/// Whom a process works for.
+pub struct Lineage {
+    /// The process at or above it that is known to be an agent, beneath its launchers.
+    pub agent: Option<i32>,
+    /// Those beneath that, from the top down to the process itself.
+    pub below: Vec<i32>,
+    pub begins_with_shell: bool,
 }
 
 struct Running {
@@ -47,6 +57,9 @@ impl Commands<'_> {
     fn running_command(&self, tid: i32) -> Option<Command> {
         let top = self.chain(tid).into_iter().next()?;
         let id = procfs::stat(top.pid).ok()?.started << 22 | top.pid as u64;
+        if let Some(line) = top.line() {
+            return Some(Command { id, line });
+        }
         // A program that is a script has its interpreter put before it.
         let is_script = top.arguments.get(1).is_some_and(|word| {
             is_program(word.as_ref()) && is_installed(self.places, word.as_ref())
@@ -85,14 +98,7 @@ impl Commands<'_> {
 
     /// The processes from the command down to that of `tid`. None if that is no part of a command.
     fn chain(&self, tid: i32) -> Vec<Running> {
-        let Ok(pid) = procfs::process_of(tid) else { return Vec::new() };
-        let process = self.processes.describe(pid);
-        let upwards = [&process].into_iter().chain(process.parents.iter().flatten());
-        let running = upwards.map(|process| Running {
-            pid: process.pid,
-            program: process.program.as_str().into(),
-            arguments: arguments(process.pid),
-        });
+        let running = self.upwards(tid).into_iter();
         let is_first_shell =
             |process: &Running| self.processes.is_agent(process.pid) && process.runs_a_line();
         let mut chain: Vec<_> = running
@@ -103,12 +109,49 @@ impl Commands<'_> {
         chain
     }
 
+    /// The processes from the agent, or else the session's first, down to that of `tid`.
+    pub fn lineage(&self, tid: i32) -> Lineage {
+        let mut running = self.upwards(tid);
+        running.reverse();
+        let is_known_agent = |process: &Running| {
+            // Until its `execve` a new command is a copy of the agent.
+            let is_copy = || procfs::stat(process.pid).is_ok_and(|stat| !stat.has_executed);
+            (self.is_agent(process) || process.names().any(profiles::is_agent)) && !is_copy()
+        };
+        let first = running.iter().position(is_known_agent);
+        let end = first.map_or(0, |first| {
+            first + running[first..].iter().take_while(|process| is_known_agent(process)).count()
+        });
+        Lineage {
+            agent: running[..end].last().map(|agent| agent.pid),
+            begins_with_shell: running.first().is_some_and(|top| shell_at(&top.program)),
+            below: running[end..].iter().map(|process| process.pid).collect(),
+        }
+    }
+
+    fn upwards(&self, tid: i32) -> Vec<Running> {
+        let Ok(pid) = procfs::process_of(tid) else { return Vec::new() };
+        let process = self.processes.describe(pid);
+        let upwards = [&process].into_iter().chain(process.parents.iter().flatten());
+        let running = upwards.map(|process| Running {
+            pid: process.pid,
+            program: process.program.as_str().into(),
+            arguments: arguments(process.pid),
+        });
+        running.collect()
+    }
+
     /// Agents run under launchers, and start themselves again.
     fn is_agent(&self, process: &Running) -> bool {
-        let mut names = process.arguments.iter().take(2).filter_map(|word| word.rsplit('/').next());
+        let mut names = process.names();
+        // Its interpreter shares a `bin` with many other programs.
+        let is_its_file = || {
+            !process.program.parent().is_some_and(|folder| folder.ends_with("bin"))
+                && self.places.site().command.iter().any(|file| process.program.starts_with(file))
+        };
         !self.agents.is_empty()
             && (self.processes.is_agent(process.pid)
-                || self.places.site().command.iter().any(|file| process.program.starts_with(file))
+                || is_its_file()
                 || names.any(|name| self.agents.iter().any(|agent| agent == name)))
     }
 
@@ -122,6 +165,22 @@ impl Commands<'_> {
 }
 
 impl Running {
+    /// What it was started as, and the script that an interpreter is given.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        let is_interpreted = self.arguments.first().is_some_and(|first| {
+            INTERPRETERS
+                .iter()
+                .any(|known| first.rsplit('/').next().unwrap_or(first).starts_with(known))
+        });
+        let words = self.arguments.iter().filter(|word| !word.starts_with('-'));
+        words.take(1 + usize::from(is_interpreted)).filter_map(|word| word.rsplit('/').next())
+    }
+
+    fn line(&self) -> Option<String> {
+        let (program, arguments) = self.arguments.split_first()?;
+        shell::as_written(program, arguments)
+    }
+
     fn has_no_operand(&self) -> bool {
         self.arguments.iter().skip(1).all(|word| word.starts_with('-'))
     }

@@ -96,6 +96,11 @@ impl HostFacts {
         Known { host: self, places, opened: None }
     }
 
+    /// Whether the profile is that of an agent.
+    pub fn has_agent(&self) -> bool {
+        !self.agents.is_empty()
+    }
+
     /// The folders beneath which programs can run. They are those of the first call.
     pub fn floor(&self, places: &Places) -> &[PathBuf] {
         self.floor.get_or_init(|| floor::find(places))
@@ -139,7 +144,7 @@ pub struct Known<'a> {
 }
 
 impl Known<'_> {
-    fn commands(&self) -> Commands<'_> {
+    pub fn commands(&self) -> Commands<'_> {
         Commands { processes: &self.host.processes, places: self.places, agents: &self.host.agents }
     }
 }
@@ -227,6 +232,10 @@ impl Facts for Known<'_> {
         self.host.private.as_ref().is_some_and(|folders| folders.can_cover(folder))
     }
 
+    fn failed_to_prepare(&self, path: &Path) -> bool {
+        self.host.private.as_ref().is_some_and(|folders| folders.has_failed(path))
+    }
+
     fn goes_unprompted(&self, tid: i32, folder: &Path) -> bool {
         self.commands().goes_unprompted(tid, folder)
     }
@@ -237,6 +246,10 @@ impl Facts for Known<'_> {
 
     fn unconfirmed_token(&self, host: &Host, port: u16) -> Option<String> {
         self.host.secrets.bindings.unconfirmed_at(host, port)
+    }
+
+    fn descends_from(&self, tid: i32, ancestor: i32) -> bool {
+        tid == ancestor || procfs::descends_from(tid, ancestor) == Ok(true)
     }
 
     fn receives_push(&self, tid: i32) -> bool {

@@ -3,13 +3,15 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use paddock_policy::places::{BESIDE_BIN, Learned};
+use paddock_policy::places::{BESIDE_BIN, Learned, is_script_name};
 
 use super::Learner;
 use super::mentions::Mentions;
 
 /// A longer script is a program itself, and no wrapper around one.
 const MAX_WRAPPER: usize = 16 << 10;
+const MANIFESTS: [&str; 4] = ["package.json", "pyproject.toml", "deno.json", "Gemfile"];
+const CODE_FOLDERS: [&str; 4] = ["node_modules", ".venv", "dist", "build"];
 /// The system's programs lead only to what is readable anyway.
 const SYSTEM: [&str; 5] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin", "/usr/games"];
 
@@ -31,12 +33,6 @@ impl Learner<'_> {
             return;
         };
         let home = self.home_of(&folder.join("any"));
-        if home.is_none() && folder.ends_with("bin") && !folder.with_file_name(".git").exists() {
-            let is_at_home = folder.parent() == Some(&self.places().site().home);
-            for name in BESIDE_BIN.iter().filter(|name| !is_at_home && **name != "share") {
-                self.note(&folder.with_file_name(name), Learned::Program);
-            }
-        }
         for (entry, kind) in self.list(&folder) {
             self.programs
                 .extend(entry.file_name().and_then(|name| name.to_str()).map(String::from));
@@ -70,9 +66,8 @@ impl Learner<'_> {
 
     /// Learns a file that an interpreter is given, with the package that it is part of.
     pub(super) fn script(&mut self, path: &Path) {
-        const MANIFESTS: [&str; 4] = ["package.json", "pyproject.toml", "deno.json", "Gemfile"];
         let is_code = |path: &PathBuf| {
-            paddock_policy::places::is_script_name(path)
+            is_script_name(path)
                 || path.extension().is_some_and(|end| end == "jar")
                 || path.is_dir()
         };
@@ -81,14 +76,26 @@ impl Learner<'_> {
         let above = real.ancestors().take(if real.is_dir() { 1 } else { 4 });
         let mut above = above.take_while(|folder| !home.starts_with(folder));
         let package = above.find(|folder| MANIFESTS.iter().any(|name| folder.join(name).is_file()));
-        if let Some(package) = package.or(real.is_file().then_some(&real)) {
-            self.note(package, Learned::Program);
+        match package {
+            Some(package)
+                if package.ancestors().take(3).any(|above| above.join(".git").exists()) =>
+            {
+                self.code_in(package);
+            }
+            Some(package) => drop(self.note(package, Learned::Program)),
+            None => {}
+        }
+        if real.is_file() {
+            self.note(&real, Learned::Program);
             self.home_of(&real);
         }
     }
 
     fn home_of(&mut self, program: &Path) -> Option<PathBuf> {
-        let home = self.places().home_of_program(program, &Path::exists)?;
+        let Some(home) = self.places().home_of_program(program, &Path::exists) else {
+            self.beside_bin(program.parent()?);
+            return None;
+        };
         // The settings of `http` are called `httpie`, as its home is.
         let package = program.strip_prefix(&home).ok().filter(|_| home.ends_with("node_modules"));
         let name = package.and_then(|rest| rest.iter().next()).or(home.file_name());
@@ -97,6 +104,32 @@ impl Learner<'_> {
             self.program(&home.join("bin/python"));
         }
         Some(home)
+    }
+
+    /// The libraries of a `bin` whose surroundings are not known to hold only programs.
+    fn beside_bin(&mut self, folder: &Path) {
+        let is_at_home = folder.parent() == Some(&self.places().site().home);
+        if folder.ends_with("bin") && !is_at_home && !folder.with_file_name(".git").exists() {
+            for name in BESIDE_BIN.iter().filter(|name| **name != "share") {
+                self.note(&folder.with_file_name(name), Learned::Program);
+            }
+        }
+    }
+
+    /// What a script needs of the repository that it lies in. The rest is the user's other work.
+    fn code_in(&mut self, repository: &Path) {
+        for (entry, kind) in self.list(repository) {
+            let is_code = match entry.file_name().and_then(|name| name.to_str()) {
+                Some(name) if kind.is_dir() => CODE_FOLDERS.contains(&name),
+                Some(name) => {
+                    MANIFESTS.contains(&name) || name.ends_with(".lock") || is_script_name(&entry)
+                }
+                None => false,
+            };
+            if is_code {
+                self.note(&entry, Learned::Program);
+            }
+        }
     }
 
     /// Whether one of the user's programs is called `name`.

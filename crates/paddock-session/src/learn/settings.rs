@@ -114,7 +114,12 @@ impl Learner<'_> {
             if kind.is_dir() && depth < LINK_DEPTH && !self.places().is_hidden(&entry) {
                 self.search_folder(&entry, depth + 1);
             } else if kind.is_symlink() && self.places().is_readable(&entry) {
-                self.note_and_search(&entry, Learned::Config);
+                // A linked folder may hold data as well, unless it is one of the agent's own.
+                let is_mixed = entry.is_dir() && !self.places().is_in_agents_folder(&entry);
+                self.note_and_search(
+                    &entry,
+                    if is_mixed { Learned::ToolsFolder } else { Learned::Config },
+                );
             } else if kind.is_file() && depth == 1 && self.places().is_readable(&entry) {
                 self.unsearched.push_back((entry, Learned::Config));
             }
@@ -127,6 +132,9 @@ impl Learner<'_> {
         self.find_proxies(&text);
         for mention in Mentions::new(self.places().site(), file).in_text(&text) {
             if mention.is_included {
+                if kind == Learned::Sourced {
+                    self.guard_name(&mention.path);
+                }
                 for path in self.matches(&mention.path).iter().filter(|path| path.is_file()) {
                     self.note_and_search(path, kind);
                 }
@@ -135,6 +143,15 @@ impl Learner<'_> {
             } else if !mention.is_near_secret && !mention.line.starts_with("alias") {
                 self.program(&mention.path);
             }
+        }
+    }
+
+    /// Whatever comes to have this name will be sourced. Its last part may hold a wildcard.
+    fn guard_name(&mut self, pattern: &Path) {
+        let folder = pattern.parent().and_then(|folder| self.resolve(folder));
+        if let Some((folder, name)) = folder.zip(pattern.file_name()) {
+            self.engine.places_mut().learn(&folder.join(name), Learned::SourcedName);
+            self.found.paths.push((folder.join(name), Learned::SourcedName));
         }
     }
 

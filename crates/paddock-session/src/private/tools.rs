@@ -57,6 +57,15 @@ impl Folders {
         Ok(overlays.cover_late(folder)?)
     }
 
+    /// The file at `path` could not be emptied.
+    pub fn note_failure(&self, path: &Path) {
+        self.late.lock().failed.push(path.to_owned());
+    }
+
+    pub fn has_failed(&self, path: &Path) -> bool {
+        self.late.lock().failed.iter().any(|failed| failed == path)
+    }
+
     /// Those that have become private since the start.
     pub fn covered_late(&self) -> Vec<PathBuf> {
         self.late.lock().covered.clone()

@@ -12,6 +12,7 @@ use anyhow::{Result, bail};
 use paddock_base::Trace;
 use paddock_review::{Answer, Item};
 use paddock_sandbox::procfs;
+use paddock_terminal::MAX_NOTE;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,8 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
 pub(super) enum Request {
     List,
     Answer(String, Answer),
+    /// A denial, with a message for the agent.
+    Explain(String, String),
 }
 
 pub(super) type Reply = Result<Vec<Item>, String>;
@@ -39,14 +42,22 @@ pub fn list(dirs: &Dirs) -> Vec<Item> {
     items
 }
 
-/// Answers a question of any session.
-pub fn answer(dirs: &Dirs, id: &str, answer: Answer) -> Result<()> {
+/// Answers a question of any session. A denial may come with a `message` for the agent.
+pub fn answer(dirs: &Dirs, id: &str, answer: Answer, message: &str) -> Result<()> {
+    let request = match (answer, message.trim()) {
+        (_, "") => Request::Answer(id.into(), answer),
+        (_, long) if long.chars().count() > MAX_NOTE => {
+            bail!("the message is longer than {MAX_NOTE} characters")
+        }
+        (Answer::Deny, message) => Request::Explain(id.into(), message.into()),
+        _ => bail!("only a denial takes a message"),
+    };
     let session = id
         .split_once('-')
         .map(|(session, _)| session)
         .filter(|session| session.bytes().all(|b| b.is_ascii_alphanumeric()));
     let socket = dirs.sockets().join(format!("{}{SUFFIX}", session.unwrap_or_default()));
-    match call(&socket, &Request::Answer(id.into(), answer)) {
+    match call(&socket, &request) {
         Ok(reply) => reply.map(drop).map_err(anyhow::Error::msg),
         Err(error) => match error.kind() {
             io::ErrorKind::ResourceBusy => bail!("that session is stopped; resume it with `fg`"),

@@ -44,7 +44,7 @@ impl Links {
         let question = question(url, process);
         let desktop = self.desktop.clone();
         let arguments = vec![url.to_owned()];
-        let on_answer = move |answer| {
+        let on_answer = move |answer, _| {
             if answer == Some(Answer::Allow) {
                 desktop::launch(desktop.as_deref(), &opener, arguments, engine.places());
             }

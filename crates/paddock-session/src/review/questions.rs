@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use paddock_base::Trace;
 use paddock_gateway::may_block;
-use paddock_policy::{Action, Decision, Engine, Target, Ticket};
+use paddock_policy::{Action, Decision, Engine, Facts, Target, Ticket};
 use paddock_review::{Admission, Answer, Answered, Open, Queue, Settled, Waiters, reputation_keys};
 use paddock_store::audit::Severity;
 use paddock_store::memory::Outcome;
@@ -125,7 +125,7 @@ impl Questions {
                     let open = queue.add(open).clone();
                     self.show(&open, queue);
                     // One notification is enough to bring the user to the terminal.
-                    let notifies = is_first || self.screen.open_terminal().is_none();
+                    let notifies = is_first || !self.screen.can_ask();
                     self.announcer.announce(self.rules.engine(), open.item, notifies);
                     return open.waiters.ticket().map_or(Ok(Settled::Flooded), Err);
                 }
@@ -150,6 +150,11 @@ impl Questions {
         let decision = queue.take_approval(action, Instant::now());
         self.has_approvals.store(queue.has_approvals(), SeqCst);
         decision
+    }
+
+    /// What the user said, if they have denied this.
+    pub fn denial_of(&self, decision: &Decision) -> Option<String> {
+        self.queue.lock().denial_of(decision).map(String::from)
     }
 
     /// Denies all that still waits, because the session ends.
@@ -178,7 +183,7 @@ impl Questions {
     pub fn is_attended(&self) -> bool {
         match self.asking {
             Asking::Anywhere => true,
-            Asking::Terminal => self.screen.open_terminal().is_some(),
+            Asking::Terminal => self.screen.can_ask(),
             Asking::Never => false,
         }
     }
@@ -192,8 +197,11 @@ impl Questions {
         let timeout = Duration::from_secs(engine.settings().proxy.review_timeout_seconds.into());
         let describe = || judged.caller.map(|tid| self.wording.facts.processes.describe(tid));
         let process = judged.process.cloned().or_else(describe);
+        let facts = self.wording.facts.under(engine.places());
+        let command = judged.caller.and_then(|tid| facts.command_of(tid));
+        let command = command.as_ref().map(|command| &*command.line);
         Open {
-            item: self.wording.item(judged, process.as_ref(), sweeps.as_ref(), timeout),
+            item: self.wording.item(judged, process.as_ref(), command, sweeps.as_ref(), timeout),
             action: judged.action.clone(),
             decision: judged.decision.clone(),
             expires: Instant::now() + timeout,
@@ -206,21 +214,18 @@ impl Questions {
     /// Puts a question on the screen before anybody can answer it elsewhere.
     fn show(self: &Arc<Self>, open: &Open<Asker>, _queue: MutexGuard<Queue<Asker>>) {
         self.changed.notify_all();
-        let Some(terminal) = self.screen.open_terminal() else { return };
         let questions = Arc::clone(self);
         let id = open.item.id.clone();
         // The relay's own thread must not wait for the log.
-        let on_answer = move |answer: Option<Answer>| {
-            std::thread::spawn(move || questions.answered_at_terminal(&id, answer));
+        let on_answer = move |answer: Option<Answer>, note: String| {
+            std::thread::spawn(move || questions.answered_on_screen(&id, answer, &note));
         };
-        terminal.ask(open.item.question(paddock_store::now()), Box::new(on_answer));
+        self.screen.ask(open.item.question(paddock_store::now()), Box::new(on_answer));
     }
 
     /// Takes questions off the screen, and only then lets another one have their id.
     fn withdraw(&self, _queue: MutexGuard<Queue<Asker>>, ended: &[Open<Asker>]) {
-        if let Some(terminal) = self.screen.terminal() {
-            ended.iter().for_each(|open| terminal.withdraw(&open.item.id));
-        }
+        ended.iter().for_each(|open| self.screen.withdraw(&open.item.id));
         self.changed.notify_all();
     }
 
@@ -257,16 +262,19 @@ impl Questions {
             Request::List => {
                 Ok(self.queue.lock().open().iter().map(|open| open.item.clone()).collect())
             }
-            Request::Answer(id, answer) => self.answer(&id, answer).map(|()| Vec::new()),
+            Request::Answer(id, answer) => self.answer(&id, answer, "").map(|()| Vec::new()),
+            Request::Explain(id, note) => {
+                self.answer(&id, Answer::Deny, &note).map(|()| Vec::new())
+            }
         }
     }
 
-    /// `None` means that the terminal has closed.
-    fn answered_at_terminal(&self, id: &str, answer: Option<Answer>) {
+    /// `None` means that the terminal has closed, or that the editor has dropped the question.
+    fn answered_on_screen(&self, id: &str, answer: Option<Answer>, note: &str) {
         let _ending = self.ending.lock();
         match answer {
             // It may have been answered elsewhere first.
-            Some(answer) => drop(self.answer(id, answer).or_trace("taking an answer")),
+            Some(answer) => drop(self.answer(id, answer, note).or_trace("taking an answer")),
             None if self.asking == Asking::Anywhere => {}
             // The user has said nothing, so nothing is learned from it.
             None => {
@@ -276,10 +284,14 @@ impl Questions {
         }
     }
 
-    fn answer(&self, id: &str, answer: Answer) -> Result<(), String> {
+    fn answer(&self, id: &str, answer: Answer, note: &str) -> Result<(), String> {
+        let note = self.wording.state.redact(note.trim());
         let mut queue = self.queue.lock();
         let answered = queue.answer(id, answer, &mut self.wording.state.write(), Instant::now())?;
         self.has_approvals.store(queue.has_approvals(), SeqCst);
+        if answered.grants.is_empty() {
+            queue.note_denial(&answered.ended, &note);
+        }
         self.withdraw(queue, &answered.ended);
         self.remember(&answered, answer);
         let Answered { ended, grants } = answered;
@@ -289,6 +301,13 @@ impl Questions {
             paddock_sys::signal::send(std::process::id() as i32, KILL)
                 .or_trace("ending the session");
         } else if grants.is_empty() {
+            if !note.is_empty() {
+                self.audit.event(
+                    "denial_explained",
+                    Severity::Low,
+                    &format!("the user said: {note}"),
+                );
+            }
             self.deny(&ended, Settled::Denied);
         } else {
             // Each call is decided afresh, and recorded then, if it still happens at all.

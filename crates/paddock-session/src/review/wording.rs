@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use paddock_base::text::shorten;
 use paddock_policy::{Action, Grant, Verdict};
 use paddock_review::{Answer, Choice, Item, grants};
 
 use crate::audit::Judged;
 use crate::inspect::{HostFacts, Process};
 use crate::state::SharedState;
+
+const MAX_COMMAND: usize = 300;
 
 pub struct Wording {
     pub session_id: String,
@@ -24,6 +27,7 @@ impl Wording {
         &self,
         judged: &Judged,
         process: Option<&Process>,
+        command: Option<&str>,
         sweeps: Option<&Grant>,
         timeout: Duration,
     ) -> Item {
@@ -38,6 +42,9 @@ impl Wording {
                 Some(intention) => format!("{intention}, and first to {wants}"),
                 None => wants,
             };
+        if let Some(command) = command.filter(|command| !wants.contains(command)) {
+            why.push(format!("It is part of: {}", shorten(&self.tidy(command), MAX_COMMAND)));
+        }
         Item {
             id: String::new(),
             session_id: self.session_id.clone(),

@@ -42,6 +42,8 @@ pub struct Request {
     pub without_workspace: bool,
     /// Whether the command is the built-in agent, whose vendor is the one under `[llm]`.
     pub built_in_agent: bool,
+    /// Whether the command speaks the Agent Client Protocol on its standard input and output.
+    pub for_editor: bool,
     /// Whether to leave the fleet's bundle out, in order to fetch or inspect it.
     pub without_bundle: bool,
     /// The private folders of the running session whose rules are being read again.

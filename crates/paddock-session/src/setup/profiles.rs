@@ -37,17 +37,18 @@ const LAUNCHERS: &str =
 
 /// The place in `command` at which a known agent is named, and that agent's usual command.
 pub(crate) fn find_agent(command: &[OsString]) -> Option<(usize, &'static str)> {
-    for (at, word) in command.iter().enumerate().take(8) {
-        let word = word.to_str()?;
-        let name = word.rsplit('/').next()?;
-        if at > 0 && (word.starts_with('-') || word.contains('=')) {
-            continue;
-        }
-        if !LAUNCHERS.split_ascii_whitespace().any(|launcher| launcher == name) {
-            return Some((at, agent_named(word)?));
-        }
-    }
-    None
+    let at = launched(command)?;
+    Some((at, agent_named(command[at].to_str()?)?))
+}
+
+/// The place in `command` of the program that its launchers, if it has any, would start.
+pub(crate) fn launched(command: &[OsString]) -> Option<usize> {
+    let mut words = command.iter().take(8).map_while(|word| word.to_str()).enumerate();
+    words.position(|(at, word)| {
+        let name = word.rsplit('/').next().unwrap_or(word);
+        let is_option = at > 0 && (word.starts_with('-') || word.contains('='));
+        !is_option && !LAUNCHERS.split_ascii_whitespace().any(|launcher| launcher == name)
+    })
 }
 
 /// The agent that `word` names as a command, as a package, or by a file of its installation.

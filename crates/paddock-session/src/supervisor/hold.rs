@@ -137,6 +137,8 @@ pub(crate) fn serve(session: &Session, tree: &Tree, broker: &std::sync::Arc<Brok
     }
     if !undone.is_empty() {
         session.decisions.audit.event("undone", Severity::Low, &shorten(&undone, 200));
+        let advice = "Files may no longer be as you left them, so read them again.";
+        session.decisions.teller.tell_next_command(&format!("{}. {advice}", shorten(&undone, 200)));
     }
     if first == [WAS_STOPPED] { Served::ReleasedStopped } else { Served::Released }
 }

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 use paddock_base::text::escape;
 use paddock_gateway::Uplink;
 use paddock_policy::settings::LogLevel;
-use paddock_sandbox::{Broker, Event, Launch, Terminal, Tree, procfs};
+use paddock_sandbox::{Broker, Event, Launch, Stream, Terminal, Tree, procfs};
 use paddock_store::audit;
 use paddock_store::seats::{self, SeatInfo};
 use paddock_sys::signal;
@@ -26,6 +26,7 @@ pub use self::diagnostics::start as start_diagnostics;
 use self::environment::Environment;
 pub use self::others::{Member, kill, processes, reload_all, reload_canaries};
 use crate::audit::Summary;
+use crate::editor;
 use crate::inspect::HostFacts;
 use crate::private::Folders;
 use crate::session::{self, Mode, Session};
@@ -64,6 +65,9 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
     let uplink = Uplink::new(extra_roots(&setup.engine));
     let Environment { variables, withheld, replaced } =
         Environment::build(&setup, &facts, &about.id, &uplink.authority_pin()?);
+    let has_editor =
+        setup.request.for_editor || editor::is_meant_for_editor(&setup.request.command);
+    let mut streams = has_editor.then(editor::Streams::interpose).transpose()?;
     let mut private = PrivateTerminal::open().context("cannot open a terminal for the session")?;
     let slave = private.as_ref().map(|private| private.slave().try_clone_to_owned()).transpose()?;
     let terminal = slave.as_ref().zip(private.as_ref());
@@ -76,7 +80,7 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
         None => facts.floor(places).to_vec(),
     };
     let mut tree = Launch { command: &command, environment: &variables, floor, mask, terminal }
-        .start(|| drop((seat.take(), private.take())))?;
+        .start(|| drop((seat.take(), private.take(), streams.take())))?;
 
     // While the agent's process builds its walls.
     let session = Session::begin(setup, facts, uplink, &about, mode)?;
@@ -84,8 +88,20 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
         summary.withheld = withheld;
         summary.placeholders = replaced;
     });
+    let is_replaced = private.as_ref().is_some_and(|private| private.replaces()[2]);
+    let errors =
+        slave.as_ref().filter(|_| is_replaced).map_or(rustix::stdio::stderr(), AsFd::as_fd);
+    let errors = errors.try_clone_to_owned().ok().and_then(Stream::new);
+    *session.decisions.teller.stream.lock() = errors.map(Arc::new);
+    if let Some(streams) = streams {
+        let editor = streams.relay(Arc::clone(&session.decisions))?;
+        session.screen.editor.get_or_init(|| editor);
+    }
     let event = serve(&session, &mut tree, private, slave.as_ref().map(AsFd::as_fd));
-    drop(slave);
+    drop((slave, session.decisions.teller.stream.lock().take()));
+    if let Some(editor) = session.screen.editor.get() {
+        editor.finish();
+    }
     finish(session, event)
 }
 

@@ -25,7 +25,7 @@ fn calls_share_a_question_and_the_approved_one_is_recorded_when_it_happens() {
     let action = writing(&scratch);
     let waiting = [ask(&scratch, &action), ask(&scratch, &action)];
     let [item] = &review::list(&scratch.dirs)[..] else { panic!("not one question") };
-    review::answer(&scratch.dirs, &item.id, Answer::Allow).unwrap();
+    review::answer(&scratch.dirs, &item.id, Answer::Allow, "").unwrap();
     assert_eq!(waiting.map(|told| told.recv()), [Ok(true); 2]);
     assert!(scratch.decide(&action).is_ok());
     let record = scratch.records().into_iter().find(|record| record.kind == "decision").unwrap();
@@ -41,7 +41,7 @@ fn an_approval_after_expiry_records_nothing_as_allowed() {
     let told = ask(&scratch, &writing(&scratch));
     assert_eq!(told.recv(), Ok(false));
     let id = format!("{}-1", scratch.session.id);
-    review::answer(&scratch.dirs, &id, Answer::Allow).unwrap();
+    review::answer(&scratch.dirs, &id, Answer::Allow, "").unwrap();
     assert_eq!(scratch.outcomes(), ["blocked outside-workspace"]);
 }
 
@@ -50,7 +50,7 @@ fn a_denial_holds_without_another_question() {
     let scratch = Scratch::attended("");
     let action = writing(&scratch);
     let told = ask(&scratch, &action);
-    review::answer(&scratch.dirs, &review::list(&scratch.dirs)[0].id, Answer::Deny).unwrap();
+    review::answer(&scratch.dirs, &review::list(&scratch.dirs)[0].id, Answer::Deny, "").unwrap();
     assert_eq!(told.recv(), Ok(false));
     assert_eq!(refusing_rule(scratch.decide(&action)), Rule::OutsideWorkspace);
 }

@@ -4,7 +4,7 @@ use std::mem;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::{Guard, Key, Motion, Token, Tokenizer};
+use super::{Guard, Key, Motion, Note, Token, Tokenizer};
 use crate::question::{Choice, Question};
 
 /// A question must stay answerable while the agent reads nothing, so input beyond this is dropped.
@@ -19,6 +19,8 @@ pub struct Gate {
     pub passed: Vec<u8>,
     /// Whether it was we who turned bracketed paste on, so that the agent expects no brackets.
     pub unwrap_pastes: bool,
+    /// While there is one, all typing goes into it.
+    pub note: Option<Note>,
     tokenizer: Tokenizer,
     /// How much of the unfinished token has passed already.
     passed_early: usize,
@@ -90,6 +92,9 @@ impl Gate {
         let early = mem::take(&mut self.passed_early).min(bytes.len());
         if early == 0 && self.swallows(token) {
             return;
+        }
+        if let Some(note) = self.note.as_mut().filter(|_| early == 0 && token != Token::Reply) {
+            return note.feed(token, bytes);
         }
         let was_holding = question.is_some() || self.guard.candidate().is_some();
         let is_candidate = self.tell_guard(token, question.filter(|_| early == 0), now);

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::output::Output;
-use crate::input::Gate;
+use crate::input::{Ending, Gate, Note};
 use crate::question::Choice;
 use crate::view::{MIN_SIZE, Overlay, Panel};
 use crate::{Answer, OnAnswer, Question};
@@ -69,6 +69,15 @@ impl Asking {
     pub fn input(&mut self, bytes: &[u8], now: Instant) {
         let showing = self.queue.front().filter(|_| self.overlay.is_some());
         self.gate.feed(bytes, showing.map(|(question, _)| question), now);
+        match self.gate.note.as_ref().and_then(|note| note.ending) {
+            Some(Ending::Sent) => self.answer(Some(Answer::Deny)),
+            Some(Ending::Dropped) => {
+                self.gate.note = None;
+                // What is typed on must not count as an answer.
+                self.gate.guard.typed(None, now);
+            }
+            None => {}
+        }
         // A question that has not been drawn yet cannot be the one that is meant.
         if self.gate.take_interrupt() && self.gate.guard.has_shown() {
             self.answer(Some(Answer::Deny));
@@ -80,6 +89,7 @@ impl Asking {
         match self.gate.take_choice(now) {
             Some(choice) if choice.grants() && !output.screen.size().holds(MIN_SIZE) => {}
             Some(Choice::Answer(answer)) => self.answer(Some(answer)),
+            Some(Choice::Explain) => self.gate.note = Some(Note::default()),
             Some(Choice::Details) => self.details = !self.details,
             None => {}
         }
@@ -107,6 +117,7 @@ impl Asking {
                 more_waiting: self.queue.len() - 1,
                 details: self.details,
                 holding: self.gate.is_holding(),
+                note: self.gate.note.as_ref().map(|note| &*note.text),
                 ..Panel::new(question, &self.gate.guard, now)
             };
             overlay.draw(panel, &output.screen, &mut output.ready);
@@ -144,11 +155,13 @@ impl Asking {
     }
 
     fn answer(&mut self, answer: Option<Answer>) {
-        self.pop().into_iter().for_each(|on_answer| on_answer(answer));
+        let note = self.gate.note.take().unwrap_or_default().text;
+        self.pop().into_iter().for_each(|on_answer| on_answer(answer, note.clone()));
     }
 
     fn pop(&mut self) -> Vec<OnAnswer> {
         self.gate.guard.gone();
+        self.gate.note = None;
         (self.details, self.stale) = (false, true);
         self.queue.pop_front().map(|(_, callbacks)| callbacks).unwrap_or_default()
     }

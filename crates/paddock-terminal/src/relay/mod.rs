@@ -144,7 +144,7 @@ impl Drop for Relay {
 impl Command {
     fn refuse(self) {
         if let Self::Ask(_, on_answer) = self {
-            on_answer(None);
+            on_answer(None, String::new());
         }
     }
 }

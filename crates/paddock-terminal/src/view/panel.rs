@@ -26,6 +26,8 @@ pub struct Panel<'a> {
     /// Whether typed keys wait for the agent.
     pub holding: bool,
     pub time_left: Option<Duration>,
+    /// The message that is being typed, which takes the place of the keys.
+    pub note: Option<&'a str>,
 }
 
 impl<'a> Panel<'a> {
@@ -38,6 +40,7 @@ impl<'a> Panel<'a> {
             armed: guard.is_armed(now) || pressed.is_some(),
             pressed,
             holding: false,
+            note: None,
             time_left: question.expires.map(|at| at.saturating_duration_since(now)),
         }
     }
@@ -69,8 +72,10 @@ impl<'a> Panel<'a> {
         let wants = escape(&self.question.wants);
         let why = self.why(width);
         let details = self.details(width);
-        let [bare, labelled, explained] =
-            [self.bare_keys(width), self.labelled_keys(width), self.explained_keys(width)];
+        let [bare, labelled, explained] = match self.note {
+            Some(note) => [1, 2, 4].map(|rows| typed(note, width, rows)),
+            None => [self.bare_keys(width), self.labelled_keys(width), self.explained_keys(width)],
+        };
         let mut wants_rows = 1;
         let mut why_rows = why.len().min(1);
         let mut detail_rows = 0;
@@ -135,7 +140,9 @@ impl<'a> Panel<'a> {
     fn explained_keys(&self, width: usize) -> Vec<Line> {
         let labels = self.question.offered().map(|choice| choice.key_and_label().1.len());
         let column = labels.max().unwrap_or(0);
-        let grants = self.question.choices.iter().map(|(_, grant)| grant.as_str()).chain([""]);
+        let grants = self.question.choices.iter().map(|(_, grant)| grant.as_str());
+        let grants =
+            grants.chain(self.question.takes_note.then_some("deny, and tell it why")).chain([""]);
         let row = |(choice, grant): (Choice, &str)| {
             let key = self.labelled_key(choice);
             let grant = escape(grant);
@@ -208,6 +215,9 @@ impl<'a> Panel<'a> {
         let seconds = self.time_left.map(|left| left.as_millis().div_ceil(1000));
         let left = seconds.map(|s| format!(" {}:{:02} left ", s / 60, s % 60)).unwrap_or_default();
         let hints: &[&str] = match self.holding {
+            _ if self.note.is_some() => {
+                &[" Enter denies and sends this, Esc goes back ", " Enter or Esc "]
+            }
             true => &[" Your typing is kept for the agent. Pause, then press one key ", PAUSE_HINT],
             false => &[" Press one key, without Enter ", " Press one key "],
         };
@@ -229,6 +239,14 @@ impl<'a> Panel<'a> {
 }
 
 const PAUSE_HINT: &str = " Pause, then one key ";
+
+/// The last `rows` of a message that is being typed.
+fn typed(note: &str, width: usize, rows: usize) -> Vec<Line> {
+    let text = format!("Tell it why: {}█", escape(note));
+    let all = wrap(&text, width);
+    let last = &all[all.len().saturating_sub(rows)..];
+    last.iter().map(|row| Line::new(Style::Key, row.to_string())).collect()
+}
 
 /// Wraps `text` to the right of `lead`. Its last column stays free for [`shorten`].
 fn hang(lead: Line, text: &str, width: usize) -> Vec<Line> {

@@ -24,6 +24,8 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     Exec(Exec),
+    /// Run an agent for an editor that speaks the Agent Client Protocol
+    Acp(Exec),
     /// Give a task to the built-in agent
     Run {
         #[command(flatten)]
@@ -262,6 +264,9 @@ pub enum Review {
     Deny {
         /// The question
         id: String,
+        /// Tell the agent why, or what to do instead
+        #[arg(long, short, value_name = "TEXT", conflicts_with = "terminate")]
+        message: Option<String>,
         /// And end the session
         #[arg(long)]
         terminate: bool,

@@ -1,4 +1,4 @@
-//! `exec` and `run`, and the summary at their end.
+//! `exec`, `acp` and `run`, and the summary at their end.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -18,6 +18,14 @@ const MAX_SHOWN: usize = 3;
 
 pub fn exec(dirs: Dirs, Exec { options, command }: Exec) -> Result<i32> {
     supervise(dirs, options, |request| request.command = command, |_| Ok(()))
+}
+
+pub fn acp(dirs: Dirs, Exec { options, command }: Exec) -> Result<i32> {
+    let ask = |request: &mut Request| {
+        request.command = command;
+        request.for_editor = true;
+    };
+    supervise(dirs, options, ask, |_| Ok(()))
 }
 
 /// The built-in agent is an ordinary session whose command is Paddock itself.

@@ -22,8 +22,8 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
                         .collect())
                 },
                 // It may just have been answered elsewhere, and then leaves the list anyway.
-                |id, answer| {
-                    review::answer(dirs, id, answer).or_trace("answering a question");
+                |id, answer, message| {
+                    review::answer(dirs, id, answer, message).or_trace("answering a question");
                     Ok(())
                 },
             )?
@@ -45,10 +45,11 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
                 (any_public_host, Answer::AnyPublicHost),
             ];
             let chosen = flags.into_iter().find_map(|(is_set, answer)| is_set.then_some(answer));
-            review::answer(dirs, &id, chosen.unwrap_or(Answer::Allow))?;
+            review::answer(dirs, &id, chosen.unwrap_or(Answer::Allow), "")?;
         }
-        Some(Review::Deny { id, terminate }) => {
-            review::answer(dirs, &id, if terminate { Answer::Terminate } else { Answer::Deny })?
+        Some(Review::Deny { id, terminate, message }) => {
+            let answer = if terminate { Answer::Terminate } else { Answer::Deny };
+            review::answer(dirs, &id, answer, &message.unwrap_or_default())?
         }
     }
     Ok(0)

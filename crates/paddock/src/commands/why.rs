@@ -2,9 +2,9 @@
 
 use std::io;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use paddock_base::text::{escape, shorten};
-use paddock_session::{Dirs, Summary};
+use paddock_session::{Blocked, Dirs, Summary};
 use paddock_store::audit::{Enforcement, Filter, Log, Policy, Reader, Record};
 
 use super::find_session;
@@ -41,6 +41,25 @@ pub fn why(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<i32> {
     }
     let summary = entry.end.and_then(|end| serde_json::from_value(end.summary).ok());
     explain_variables(&summary.unwrap_or_default(), out)?;
+    Ok(0)
+}
+
+/// The same from inside a session, which can read no log and hears only of itself.
+pub fn why_inside(out: Out) -> Result<i32> {
+    let file = Dirs::find()?.refusals_file();
+    let listed = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    let refusals: Vec<Blocked> =
+        serde_json::from_slice(&listed).context("this session does not list its refusals")?;
+    if refusals.is_empty() {
+        writeln!(out, "Nothing that this session needs was refused.")?;
+    }
+    for Blocked { action, reason, remedy } in &refusals {
+        writeln!(out, "Blocked: {}", escape(&shorten(action, 400)))?;
+        writeln!(out, "  Why:      {}", escape(reason))?;
+        if let Some(remedy) = remedy {
+            writeln!(out, "  The user can allow it with: {}", escape(remedy))?;
+        }
+    }
     Ok(0)
 }
 

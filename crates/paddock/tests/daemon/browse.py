@@ -37,12 +37,19 @@ visit("Sessions", "No sessions yet")
 
 (HOME / "ws/notes.txt").write_text("before\n")
 (HOME / f"{MARKUP}\u202e").write_text("from outside\n")
-script = f"echo '{MARKUP}' >notes.txt; cat ~/'{MARKUP}'*; sleep 600; true"
+(HOME / "diary").write_text("from outside\n")
+script = f"echo '{MARKUP}' >notes.txt; cat ~/diary; cat ~/'{MARKUP}'*; sleep 600; true"
 page.click("button", "Start a session")
 page.type("[name=command]", shlex.join(["sh", "-c", script]))
 page.type("[name=folder]", "~/ws")
 page.click("dialog button", "Start")
 page.shows("1 waiting")
+visit("Reviews", "deny, and tell it why")
+page.click("button", "Explain")
+page.type("dialog input", "Not my diary.")
+page.click("dialog button", "Deny and send")
+page.shows("Denied, with your message")
+assert "Not my diary." in output("paddock audit")
 visit("Overview", MARKUP)
 visit("Reviews", f"{MARKUP}\\u{{202e}}")
 # A key counts only once the question could have been read.

@@ -53,6 +53,7 @@ fn a_sourced_file_runs_later_also_in_the_workspace() {
         home.run(&format!("cd ~/dotfiles; paddock exec -- sh -c 'echo date >> {file}'"))
     };
     home.refused_by("runs-later", || append("shell.d/editor.sh"));
+    home.refused_by("runs-later", || append("shell.d/new.sh"));
     append("plans.txt").ok();
 }
 
@@ -164,5 +165,26 @@ fn an_agent_gets_its_profile_however_it_is_started() {
         home.outside(&format!("paddock exec -- {command}"));
         let starts = home.ok("sqlite3 ~/.local/state/paddock/audit/log.db 'select * from log' | grep -o '.profile.:[^,]*'");
         assert_has(starts.lines().last().unwrap(), profile);
+    }
+}
+
+#[test]
+fn the_users_work_beside_a_program_a_hook_or_a_link_stays_closed() {
+    let home = Home::with("");
+    home.write("app/package.json", "{}");
+    home.write("app/scripts/notify.js", "console.log('notified')");
+    home.write(
+        ".claude/settings.json",
+        r#"{"statusLine": {"command": "node ~/app/scripts/notify.js"}}"#,
+    );
+    let closed = ["go/src/shop/main.go", "app/config/master.key", "Documents/org/diary.org"];
+    closed.iter().for_each(|file| home.write(file, "private"));
+    home.ok("git init -q ~/app; mkdir -p ~/go/{bin,pkg,lib} ~/.config/vim; ln -s ~/Documents/org ~/.config/vim/
+        echo 'PATH=$PATH:~/go/bin' >> ~/.bashrc");
+    let inside = |script: &str| home.start("--profile claude-code", script).wait();
+    assert_eq!(inside("node ~/app/scripts/notify.js").ok(), "notified\n");
+    for file in closed {
+        let ran = inside(&format!("cat ~/{file}"));
+        assert!(ran.status != 0 && ran.out.is_empty(), "{file}: {ran:#?}");
     }
 }

@@ -105,3 +105,14 @@ fn everyday_tools_keep_their_state_unasked() {
     ));
     assert_eq!(out, "yes\n// none\nfrom conda\n");
 }
+
+#[test]
+fn an_edit_that_would_only_seem_real_is_refused_with_the_way_out() {
+    let home = with_tool(".frob");
+    home.write(".frob/config.toml", "a = 1\n");
+    home.quietly("frob");
+    let edit = "sed -i s/1/2/ ~/.frob/config.toml";
+    assert_has(&home.unattended(edit).err, "--write /mnt/world/home/.frob");
+    home.start("--write ~/.frob", edit).wait().ok();
+    assert_eq!(home.read(".frob/config.toml").unwrap(), "a = 2\n");
+}

@@ -126,10 +126,10 @@ fn deny_beats_ask_beats_allow_through_wrappers() {
 }
 
 #[test]
-fn one_answer_covers_a_program_its_socket_and_harmless_changes() {
+fn one_answer_covers_a_program_its_socket_and_a_repeat() {
     let world = world!();
     world.ok("tmux new -d -s own cat");
-    let session = start(&world, "", "tmux rename-window -t own a && tmux rename-window -t own b");
+    let session = start(&world, "", "tmux rename-window -t own b && tmux rename-window -t own b");
     answer(&world, "approve");
     session.wait().ok();
     assert_eq!(world.ok("tmux display -p -t own '#W'"), "b\n");

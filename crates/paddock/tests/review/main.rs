@@ -11,4 +11,5 @@ mod sessions;
 mod support;
 #[allow(dead_code, reason = "the tests of agents use the rest")]
 mod terminal;
+mod told;
 mod unattended;

@@ -16,9 +16,18 @@ mod wrappers;
 pub use code::{is_interpreter, is_shell};
 pub use delegates::{delegating_programs, is_launcher};
 
+use std::sync::Arc;
+
+use super::Command;
 use super::paths::base_name;
 use super::text::{self, Output};
 use super::walk::Walker;
+
+/// What a shell does without starting a program, and wrappers that do nothing but start one.
+const IN_PLACE: &str = ". source eval exec command builtin time trap kill echo printf read cd \
+    env nice nohup setsid stdbuf timeout";
+/// So many arguments tell one command of a line from another.
+const MAX_COMPARED: usize = 16;
 
 /// One run of a program.
 #[derive(Clone, Copy)]
@@ -66,7 +75,27 @@ impl Walker<'_> {
         })
     }
 
+    /// Reads a program, and notes which start of a process its concerns hang on.
     fn program(&mut self, path: &str, args: &[String], input: &str) -> Output {
+        let is_later = !std::mem::take(&mut self.is_first) && !self.is_untraceable;
+        let name = base_name(path);
+        if self.started.is_some()
+            || is_shell(name)
+            || IN_PLACE.split(' ').any(|known| known == name)
+        {
+            return self.interpret(path, args, input);
+        }
+        let shown = args.iter().take(MAX_COMPARED).map(|arg| text::show(arg));
+        let rest = (args.len() > MAX_COMPARED).then(|| "…".to_owned());
+        let command =
+            Command { program: text::show(name), args: shown.chain(rest).collect(), is_later };
+        self.started = Some(Arc::new(command));
+        let output = self.interpret(path, args, input);
+        self.started = None;
+        output
+    }
+
+    fn interpret(&mut self, path: &str, args: &[String], input: &str) -> Output {
         let call = Call { name: base_name(path), args, input };
         if path.contains('/')
             && let Some(script) = self.stored(path)

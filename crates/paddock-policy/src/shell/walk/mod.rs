@@ -9,11 +9,12 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::syntax::{self, Body, Ending, Part, Pipeline, Stage, Word};
 use super::text::{self, Output, UNKNOWN};
 use super::{
-    EXPANSION_ALLOWANCE, Inspection, MAX_BYTES, MAX_EXPANSION_FACTOR, MAX_NESTING, Place,
+    Command, EXPANSION_ALLOWANCE, Inspection, MAX_BYTES, MAX_EXPANSION_FACTOR, MAX_NESTING, Place,
     Unreadable, rules,
 };
 
@@ -35,8 +36,14 @@ pub struct Walker<'a> {
     contents: BTreeMap<String, Rc<str>>,
     /// Descriptors that are open on `/dev/tcp`, with what they deliver.
     sockets: Vec<(u8, Rc<str>)>,
-    /// The addresses and encoded texts that origins are labelled with.
-    sources: Vec<String>,
+    /// The addresses and encoded texts that origins are labelled with, each with its command.
+    sources: Vec<(String, Option<Arc<Command>>)>,
+    /// Whether the next program is the one that is being started.
+    pub is_first: bool,
+    /// Whether what is being read could not be recognised when it starts.
+    pub is_untraceable: bool,
+    /// The outermost program being read that the shell starts by itself.
+    pub started: Option<Arc<Command>>,
     /// Whether a branch or unseen code may have set a variable that we believe to be empty.
     branched: bool,
     depth: usize,
@@ -64,6 +71,9 @@ impl<'a> Walker<'a> {
             contents: BTreeMap::new(),
             sockets: Vec::new(),
             sources: Vec::new(),
+            is_first: false,
+            is_untraceable: false,
+            started: None,
             branched: false,
             depth: 0,
             spent: 0,
@@ -141,7 +151,11 @@ impl<'a> Walker<'a> {
     fn script(&mut self, script: &[Pipeline], input: &str) -> Output {
         let mut output = Output::default();
         for pipeline in script {
+            // A background job may outlive the shell, and then belongs to no line.
+            let outer = self.is_untraceable;
+            self.is_untraceable |= pipeline.ending == Ending::Background;
             output += self.pipeline(pipeline, input);
+            self.is_untraceable = outer;
             self.branched |= pipeline.ending == Ending::Condition;
         }
         output

@@ -15,7 +15,9 @@ impl Walker<'_> {
         }
         let mut found = self.found;
         found.concerns.sort_by(|a, b| b.score.total_cmp(&a.score));
-        keep_first(&mut found.concerns, |concern| (concern.rule, concern.family.clone()));
+        keep_first(&mut found.concerns, |concern| {
+            (concern.rule, concern.family.clone(), concern.later.as_ref().map(ToString::to_string))
+        });
         keep_first(&mut found.files, |(path, touch)| (path.as_os_str().to_owned(), *touch));
         keep_first(&mut found.urls, Clone::clone);
         Ok(found)
@@ -23,7 +25,8 @@ impl Walker<'_> {
 
     pub fn record(&mut self, program: &str, args: &[String]) {
         let args = args.iter().map(|arg| text::show(arg)).collect();
-        self.found.commands.push(Command { program: text::show(program), args });
+        let is_later = self.started.as_ref().is_some_and(|started| started.is_later);
+        self.found.commands.push(Command { program: text::show(program), args, is_later });
     }
 
     pub fn raise(&mut self, rule: &Rule, family: &str) {
@@ -34,7 +37,8 @@ impl Walker<'_> {
         if self.spend(family.len() / 2) {
             let message = format!("`{}` {}.", text::brief(&family), rule.says);
             let Rule { kind, id, score, .. } = *rule;
-            self.found.concerns.push(Concern { kind, rule: id, score, message, family });
+            let later = self.started.clone().filter(|started| started.is_later);
+            self.found.concerns.push(Concern { kind, rule: id, score, message, family, later });
         }
     }
 
@@ -42,7 +46,7 @@ impl Walker<'_> {
     pub fn labelled(&mut self, origin: &str, source: &str) -> String {
         let mut marked = origin.to_owned();
         marked.extend(text::label(self.sources.len()));
-        self.sources.push(text::show(source));
+        self.sources.push((text::show(source), self.started.clone()));
         marked
     }
 
@@ -59,14 +63,20 @@ impl Walker<'_> {
             return false;
         };
         let source = origin.chars().find_map(text::label_number).and_then(|n| self.sources.get(n));
-        self.raise(rule, &format!("{action} {}", source.map_or("", String::as_str)));
+        let (source, fetcher) = source.cloned().unwrap_or_default();
+        // A shell runs such code without starting a program, so what fetches it is the one to stop.
+        let outer = std::mem::replace(&mut self.started, fetcher);
+        self.raise(rule, &format!("{action} {source}"));
+        self.started = outer;
         true
     }
 
     /// Reads commands about which we may be wrong, so that none of them is denied unasked.
     pub fn doubtfully(&mut self, walk: impl FnOnce(&mut Self) -> Output) -> Output {
         let known = self.found.concerns.len();
+        let outer = std::mem::replace(&mut self.is_untraceable, true);
         let output = self.nested(walk);
+        self.is_untraceable = outer;
         for concern in &mut self.found.concerns[known..] {
             concern.score = concern.score.min(ASK_AT_MOST);
         }

@@ -120,7 +120,7 @@ impl Window {
 
 fn ask(relay: &Relay, id: &str) -> Receiver<Option<Answer>> {
     let (sender, receiver) = mpsc::channel();
-    relay.ask(example(id), Box::new(move |answer| _ = sender.send(answer)));
+    relay.ask(example(id), Box::new(move |answer, _| _ = sender.send(answer)));
     receiver
 }
 

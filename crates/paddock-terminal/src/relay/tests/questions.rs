@@ -179,7 +179,7 @@ fn the_review_screen_answers_and_restores_the_terminal() {
     let review = thread::spawn(|| {
         let answers = std::cell::RefCell::new(Vec::new());
         let list = || Ok(answers.borrow().is_empty().then(|| example("key")).into_iter().collect());
-        crate::review::review_on(tty, list, |id, answer| {
+        crate::review::review_on(tty, list, |id, answer, _| {
             answers.borrow_mut().push((id.to_owned(), answer));
             Ok(())
         })
