@@ -71,10 +71,10 @@ fn is_pronounceable(word: &[u8]) -> bool {
         && word.split(is_vowel).all(|consonants| consonants.len() <= 4)
 }
 
-/// Whether `body` was typed to show where a secret goes.
+/// Whether `body` only shows where a secret goes, or says itself that it protects nothing.
 pub(crate) fn like_dummy(body: &[u8]) -> bool {
     // Each is long enough not to turn up in a random token.
-    const MARKS: [&str; 10] = [
+    const MARKS: [&str; 11] = [
         "example",
         "xxxxxx",
         "your-",
@@ -82,6 +82,7 @@ pub(crate) fn like_dummy(body: &[u8]) -> bool {
         "placeholder",
         "redacted",
         "changeme",
+        "-insecure-",
         "abcdefgh",
         "0123456789",
         "1234567890",

@@ -197,7 +197,8 @@ fn arguments_are_values_up_to_their_end() {
 
 #[test]
 fn in_a_script_only_a_value_that_looks_secret_is_one() {
-    let expected = "token = next\nPASSWORD = 'postgres'\nAPI_TOKEN = '«q7Zk2XvR9bLm4TcW»'\nrev = 'Lm4TcWq7Zk2XvR9b'\n";
+    let expected = "token = next\nPASSWORD = 'postgres'\nAPI_TOKEN = '«q7Zk2XvR9bLm4TcW»'\nrev = 'Lm4TcWq7Zk2XvR9b'\n\
+        SECRET_KEY = 'django-insecure-7x!k2q@w9z#v4m8b1n5c3j6h0g_f+d=s^r*t&p%l-y'\n";
     let content = expected.replace(['«', '»'], "");
     let known = Watchlist::default();
     let scrubber = Scrubber { evidence: Evidence::Value, ..scrubber("deploy", &known) };
