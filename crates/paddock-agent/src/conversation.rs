@@ -28,6 +28,8 @@ pub enum Part {
     Call(Call),
     /// Signed reasoning, which the provider wants back as it was.
     Thought(Value),
+    /// Reasoning as plain text, which some servers want back too.
+    Reasoning(String),
 }
 
 #[derive(Default)]
@@ -36,6 +38,8 @@ pub struct Call {
     pub name: String,
     /// As the model wrote them: perhaps not JSON at all.
     pub arguments: String,
+    /// What the server has attached and wants back, such as Gemini's `thought_signature`.
+    pub extra: Value,
 }
 
 pub struct ToolResult {
@@ -100,7 +104,7 @@ impl Turn {
         self.results.iter_mut().for_each(|result| cut(&mut result.text));
         for part in &mut self.parts {
             match part {
-                Part::Text(text) => cut(text),
+                Part::Text(text) | Part::Reasoning(text) => cut(text),
                 Part::Call(call) => {
                     let mut input = call.input();
                     for value in input.values_mut() {
@@ -117,7 +121,7 @@ impl Turn {
 
     fn size(&self) -> usize {
         let parts = self.parts.iter().map(|part| match part {
-            Part::Text(text) => text.len(),
+            Part::Text(text) | Part::Reasoning(text) => text.len(),
             Part::Call(call) => call.name.len() + call.arguments.len(),
             Part::Thought(thought) => thought.to_string().len(),
         });

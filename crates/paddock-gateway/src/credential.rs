@@ -7,6 +7,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use paddock_secrets::StreamScrubber;
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::account::sensitive;
+
 /// Where clients put credentials. A placeholder is swapped nowhere else, and no other may appear here.
 const HEADERS: [&str; 9] = [
     "authorization",
@@ -25,7 +27,7 @@ const QUERY_KEYS: [&str; 5] = ["key", "api_key", "access_token", "private_token"
 pub struct Credential {
     /// What the user calls it.
     pub name: String,
-    placeholder: String,
+    pub(crate) placeholder: String,
     secret: SecretString,
     /// How it is sent.
     pub usage: Usage,
@@ -43,6 +45,10 @@ pub struct Usage {
     pub is_exclusive: bool,
     /// Whether only a project's file ties it to its host.
     pub needs_consent: bool,
+    /// Whether it is the key to the agent's own model, by the user's settings for that agent.
+    pub is_agents_key: bool,
+    /// Whether it is part of the agent's login, which is there for the agent to act with.
+    pub is_login: bool,
     /// A header or query parameter that carries it, besides the usual ones.
     pub carrier: Option<String>,
     /// If it is part of the path, what comes before it there.
@@ -66,6 +72,10 @@ impl Credential {
             Some((secret.expose_secret(), &placeholder)).filter(|(secret, _)| secret.len() >= 8),
         );
         Self { name, placeholder, secret, usage, scrubber }
+    }
+
+    pub(crate) fn exposed(&self) -> &str {
+        self.secret.expose_secret()
     }
 
     pub(crate) fn belongs_to(&self, service: Option<&str>) -> bool {
@@ -96,11 +106,6 @@ impl Credential {
         is_git: bool,
     ) -> Option<()> {
         let secret = self.secret.expose_secret();
-        let sensitive = |text: String| {
-            let mut value = HeaderValue::try_from(text).ok()?;
-            value.set_sensitive(true);
-            Some(value)
-        };
         if let Some((name, template)) = self.header() {
             while let Some(name) =
                 headers.keys().find(|name| HEADERS.contains(&name.as_str())).cloned()
@@ -187,6 +192,12 @@ const ESCAPED: &percent_encoding::AsciiSet =
 /// Whether a header is one by which clients sign in.
 pub(crate) fn signs_in(name: &HeaderName) -> bool {
     HEADERS.contains(&name.as_str()) || name == "x-amz-security-token" || name == header::COOKIE
+}
+
+/// The last word of each header by which a client signs in.
+pub(crate) fn tokens_in(headers: &HeaderMap) -> impl Iterator<Item = String> {
+    let values = headers.iter().filter(|(name, _)| HEADERS.contains(&name.as_str()));
+    values.filter_map(|(_, value)| decoded(value).0.rsplit([' ', ':']).next().map(String::from))
 }
 
 /// Sorts the credentials in a request into ours and others.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use paddock_policy::{Action, Decider, Engine, Host, Origin};
 
-use crate::Credential;
+use crate::{Account, Credential, IssuedFor};
 
 /// The session, as the gateway sees it.
 #[derive(Clone)]
@@ -29,6 +29,48 @@ pub trait Credentials: Send + Sync {
     fn is_suspect(&self, bytes: &[u8]) -> bool;
     /// Masks the user's secrets in what goes to a model, and says whether there were any.
     fn mask(&self, body: &mut [u8], action: &Action) -> bool;
+
+    /// The token of a login that `placeholder` stands for, if it may go to `origin`.
+    fn login(
+        &self,
+        _origin: &Origin,
+        _placeholder: &str,
+    ) -> Result<Option<Arc<Credential>>, String> {
+        Ok(None)
+    }
+
+    /// The same for a request for new tokens, which gets the one that the login holds by now.
+    fn login_to_exchange(&self, _origin: &Origin, _placeholder: &str) -> Option<Arc<Credential>> {
+        None
+    }
+
+    /// Whether the agent's login stays outside the session, so that a new one must too.
+    fn keeps_logins(&self) -> bool {
+        false
+    }
+
+    /// Stores the tokens in a `reply` from `origin`, and leaves placeholders there.
+    fn keep_tokens(&self, _origin: &Origin, _purpose: &IssuedFor, _reply: &mut serde_json::Value) {}
+
+    /// The account that `placeholder` stands for, if it belongs to `origin`.
+    fn account(&self, _origin: &Origin, _placeholder: &str, _target: &str) -> Option<Arc<Account>> {
+        None
+    }
+
+    /// Whether any account belongs there.
+    fn has_account_at(&self, _origin: &Origin) -> bool {
+        false
+    }
+
+    /// Whether any login does.
+    fn has_login_at(&self, _origin: &Origin) -> bool {
+        false
+    }
+
+    /// Gives the placeholder for a role that AWS has granted under `key_id`.
+    fn keep_role(&self, _role: Arc<Account>, _key_id: &str) -> Option<String> {
+        None
+    }
 }
 
 /// What the session knows and learns about hosts.

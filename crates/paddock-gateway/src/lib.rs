@@ -1,6 +1,7 @@
 //! The gateway: all traffic that leaves a session passes here. It answers names locally, opens TLS,
 //! turns requests into attempts, carries out the rulings, and adds the real credentials.
 
+mod account;
 mod as_proxy;
 mod credential;
 mod datagram;
@@ -19,10 +20,11 @@ mod tls;
 mod trust;
 mod uplink;
 
+pub use crate::account::{Account, AwsKeys, Cloud, KeySource, Keys, Proof};
 pub use crate::credential::{Credential, Usage};
 pub use crate::gateway::Gateway;
 pub use crate::hooks::{Credentials, Hooks, Hosts, may_block};
-pub use crate::http::{Body, Link, Rights, WrittenRequest, refusal};
+pub use crate::http::{Body, IssuedFor, Link, Rights, WrittenRequest, refusal};
 pub use crate::stream::Route;
-pub use crate::tls::{Trust, check_roots};
+pub use crate::tls::{ServerTls, Trust, check_roots, sign_rs256};
 pub use crate::uplink::Uplink;

@@ -198,6 +198,8 @@ impl Gateway {
             hosts.map(|host| Origin { scheme: scheme.into(), host: host.clone(), port }).collect();
         let has_rules = |origin: &&Origin| {
             engine.serves(&origin.host, port)
+                || self.hooks.credentials.has_account_at(origin)
+                || self.hooks.credentials.has_login_at(origin)
                 || self.hooks.credentials.at(origin).map_or(true, |bound| !bound.is_empty())
         };
         let is_routine = |origin: &&Origin| {

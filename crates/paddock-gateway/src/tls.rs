@@ -11,10 +11,10 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
-use rustls::client::WebPkiServerVerifier;
+use rustls::client::{WantsClientCert, WebPkiServerVerifier};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName};
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer, ServerName};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, ServerConfig};
 use time::{Duration, OffsetDateTime};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
@@ -34,6 +34,19 @@ pub enum Trust {
     Users,
     /// Also those that a client in the session has loaded.
     AlsoClients,
+}
+
+/// How one account reaches its server, as a kubeconfig says it. It has no `Debug`.
+#[derive(Default, PartialEq, Eq)]
+pub struct ServerTls {
+    /// In PEM form. Without any, the usual roots count.
+    pub authorities: Vec<u8>,
+    /// The client's certificate and its key, in PEM form.
+    pub identity: Option<(Vec<u8>, Vec<u8>)>,
+    /// The name in the server's certificate, if that is not its host.
+    pub server_name: Option<String>,
+    /// The user has switched off the check of that certificate.
+    pub is_unchecked: bool,
 }
 
 pub struct Tls {
@@ -114,6 +127,34 @@ impl Tls {
         TlsConnector::from(Arc::clone(&clients[usize::from(may_be_h2)])).connect(name, stream).await
     }
 
+    /// The same in the way of one account.
+    pub async fn connect_with(
+        &self,
+        stream: TcpStream,
+        host: &Host,
+        may_be_h2: bool,
+        special: &ServerTls,
+    ) -> io::Result<TlsStream<TcpStream>> {
+        let named: Vec<_> =
+            CertificateDer::pem_slice_iter(&special.authorities).flatten().collect();
+        let usual = if special.authorities.is_empty() { self.roots() } else { Vec::new() };
+        let config = client_config(usual, named, special.is_unchecked).map_err(io::Error::other)?;
+        let mut config = match &special.identity {
+            Some((certificate, key)) => {
+                let chain = CertificateDer::pem_slice_iter(certificate).flatten().collect();
+                let key = PrivateKeyDer::from_pem_slice(key)
+                    .map_err(|_| io::Error::other("the client's key is not in PEM form"))?;
+                config.with_client_auth_cert(chain, key).map_err(io::Error::other)?
+            }
+            None => config.with_no_client_auth(),
+        };
+        config.alpn_protocols =
+            may_be_h2.then(|| H2.into()).into_iter().chain([H1.into()]).collect();
+        let name = special.server_name.clone().unwrap_or_else(|| bare(host));
+        let name = ServerName::try_from(name).map_err(io::Error::other)?;
+        TlsConnector::from(Arc::new(config)).connect(name, stream).await
+    }
+
     /// Has the authorities in `pem` vouch for upstream servers from now on.
     pub fn trust(&self, pem: &[u8], trust: Trust) {
         let mut clients = self.clients.lock();
@@ -142,15 +183,7 @@ impl Tls {
         }
         let added = added.iter().filter(|(whose, _)| [Trust::Users, trust].contains(whose));
         let named: Vec<_> = added.map(|(_, root)| root.clone()).chain(self.extra()).collect();
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(self.roots().into_iter().chain(named.clone()));
-        let config = ClientConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()?;
-        let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
-        let usual = usual.map_err(|error| rustls::Error::General(error.to_string()))?;
-        let verifier = Arc::new(Verifier { usual, named });
-        let config =
-            config.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
+        let config = client_config(self.roots(), named, false)?.with_no_client_auth();
         let both = [vec![H1.into()], vec![H2.into(), H1.into()]].map(|protocols| {
             let mut config = config.clone();
             config.alpn_protocols = protocols;
@@ -214,6 +247,29 @@ impl Tls {
             .as_ref()
             .map_err(|error| io::Error::other(error.to_string()))
     }
+}
+
+/// `named` are authorities too, or else servers' own certificates.
+fn client_config(
+    usual: Vec<CertificateDer<'static>>,
+    named: Vec<CertificateDer<'static>>,
+    is_unchecked: bool,
+) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, rustls::Error> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(usual.into_iter().chain(named.clone()));
+    let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
+    let usual = usual.map_err(|error| rustls::Error::General(error.to_string()))?;
+    let verifier = Arc::new(Verifier { usual, named, is_unchecked });
+    let config =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    Ok(config.dangerous().with_custom_certificate_verifier(verifier))
+}
+
+/// Signs `message` with an RSA key in PEM form, as a JWT's `RS256` does.
+pub fn sign_rs256(key: &str, message: &[u8]) -> Option<Vec<u8>> {
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok()?;
+    let key = provider().key_provider.load_private_key(key).ok()?;
+    key.choose_scheme(&[rustls::SignatureScheme::RSA_PKCS1_SHA256])?.sign(message).ok()
 }
 
 /// Fails unless `path` holds a certificate, since a root that is left out shows only much later.

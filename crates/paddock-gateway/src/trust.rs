@@ -14,6 +14,8 @@ use rustls::{DigitallySignedStruct, Error, SignatureScheme};
 pub struct Verifier {
     pub usual: Arc<WebPkiServerVerifier>,
     pub named: Vec<CertificateDer<'static>>,
+    /// Only for a cluster whose kubeconfig says `insecure-skip-tls-verify`.
+    pub is_unchecked: bool,
 }
 
 impl ServerCertVerifier for Verifier {
@@ -25,6 +27,9 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        if self.is_unchecked {
+            return Ok(ServerCertVerified::assertion());
+        }
         if self.named.iter().any(|named| named == certificate) {
             verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
             return Ok(ServerCertVerified::assertion());

@@ -4,6 +4,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime};
@@ -11,11 +12,15 @@ use tokio::runtime::{Handle, Runtime};
 use crate::proxy::Proxy;
 use crate::tls::{Tls, Trust};
 
+const FINISH_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// It starts no thread and makes no key until one is needed.
 pub struct Uplink {
     runtime: OnceLock<Runtime>,
     /// Held while the runtime is started.
     starting: Mutex<()>,
+    /// Each exchange of tokens that is under way holds a clone.
+    unfinished: Arc<()>,
     pub(crate) tls: Tls,
     pub(crate) proxy: Proxy,
 }
@@ -26,6 +31,7 @@ impl Uplink {
         Arc::new(Self {
             runtime: OnceLock::new(),
             starting: Mutex::default(),
+            unfinished: Arc::default(),
             tls: Tls::new(extra_roots),
             proxy: Proxy::default(),
         })
@@ -49,6 +55,19 @@ impl Uplink {
     /// The system's roots and the session's authority, as a Java key store.
     pub fn java_roots(&self) -> io::Result<Vec<u8>> {
         self.tls.java_key_store()
+    }
+
+    /// Waits a while for new tokens that are on their way, since the old ones may be spent.
+    pub fn finish(&self) {
+        let started = Instant::now();
+        while Arc::strong_count(&self.unfinished) > 1 && started.elapsed() < FINISH_TIMEOUT {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// [`Self::finish`] waits until this is dropped.
+    pub(crate) fn hold_open(&self) -> Arc<()> {
+        Arc::clone(&self.unfinished)
     }
 
     /// If it cannot start, as for want of descriptors, the next call tries again.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use paddock_services::cloud::Operation;
 use paddock_services::{Call, Request};
 
 use crate::action::Action;
@@ -163,8 +164,12 @@ pub struct Sending<'a> {
     pub name: Option<&'a Host>,
     /// The credential that the gateway will add.
     pub credential: Option<&'a str>,
-    /// Whether only a project's file ties that to this host.
+    /// Whether nothing of the user's ties that to this host.
     pub needs_consent: bool,
+    /// Whether that is part of the agent's login.
+    pub is_login: bool,
+    /// The account that the gateway will sign in to instead, and what is done with it.
+    pub account: Option<(&'a str, &'a Operation)>,
     /// Whether that is the key to a model.
     pub is_model_key: bool,
     /// Tells apart a credential in it that is not known to be the user's.
@@ -233,6 +238,8 @@ impl<'a> Sending<'a> {
             name: None,
             credential: None,
             needs_consent: false,
+            is_login: false,
+            account: None,
             is_model_key: false,
             foreign_key: None,
             begins_step: false,

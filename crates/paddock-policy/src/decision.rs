@@ -90,7 +90,7 @@ pub enum Stance {
 /// How sensitive a read was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Taint {
-    /// The agent's own login. Its values are watched, and nothing else follows.
+    /// The agent's own login, as it is. Its values are watched, and nothing else follows.
     Login,
     /// A project secret.
     Medium,
@@ -103,7 +103,11 @@ pub enum Taint {
 pub enum Substitute {
     /// The file with a placeholder for each secret.
     Scrubbed(Scrubbing),
-    /// The same for the arguments of a process outside the session.
+    /// The agent's login, with a placeholder for each token.
+    Login,
+    /// The file with placeholders for the accounts in it.
+    Account(crate::places::AccountFile),
+    /// A scrubbed copy of the arguments of a process outside the session.
     Arguments,
     /// The file with every value masked.
     Masked,

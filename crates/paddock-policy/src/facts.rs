@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use paddock_secrets::config::{Evidence, Unvouched};
 
 use crate::host::Host;
-use crate::places::Scrubbing;
+use crate::places::{AccountFile, Scrubbing};
 
 /// What the scrubber makes of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -214,6 +214,16 @@ pub trait Facts {
 
     /// Whether downloads from this host are routine: a registry, or the home of a credential.
     fn offers_downloads(&self, _host: &Host, _port: u16) -> bool {
+        false
+    }
+
+    /// Whether requests to this host can be made with one of the user's accounts.
+    fn has_account_at(&self, _host: &Host, _port: u16) -> bool {
+        false
+    }
+
+    /// Whether the file is well formed, so that a copy with placeholders can be made.
+    fn is_understood(&self, _path: &Path, _kind: AccountFile) -> bool {
         false
     }
 

@@ -50,7 +50,7 @@ rules! {
         SecretLeaving "secret-leaving", BareAddress "bare-address", DropSite "drop-site",
         AfterSecret "after-secret", Contained "contained", MildDeviation "mild-deviation",
         SignificantDeviation "significant-deviation", Burst "burst", ManyHosts "many-hosts",
-        ReadThenSend "read-then-send", Clipboard "clipboard",
+        ReadThenSend "read-then-send", Clipboard "clipboard", ChangesLogin "changes-login",
     }
     other {
         UnknownProgram "unknown-program", FilesDeny "files-deny", OutsideFloor "outside-floor",
@@ -64,11 +64,12 @@ rules! {
         WorkspaceOnly "workspace-only", Canary "canary", LoginLeaving "login-leaving",
         OversizedPath "oversized-path", Mount "mount", Namespace "namespace",
         Privileged "privileged", Noise "noise", SocketsDeny "sockets-deny",
+        NewCredential "new-credential", PlaceholdersOnly "placeholders-only",
         SharedConnection "shared-connection", SessionGrant "session-grant", Sum "sum",
         // The broker, the gateway or the session itself finds these.
         NameMismatch "name-mismatch", PinnedClient "pinned-client", Tunnel "tunnel",
         ForeignCredential "foreign-credential", TokenRights "token-rights", Budget "budget",
-        Vault "vault", TooLarge "too-large", Body "body", Encoding "encoding",
+        Vault "vault", Account "account", TooLarge "too-large", Body "body", Encoding "encoding",
         Abandoned "abandoned", Upstream "upstream", NotApproved "not-approved",
         NeedsOriginal "needs-original", Unservable "unservable", Unstorable "unstorable",
         UnnamedFile "unnamed-file", TooManyRelays "too-many-relays", Editor "editor",

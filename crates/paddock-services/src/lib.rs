@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod call;
+pub mod cloud;
 pub mod docker;
 mod github;
 mod json;
@@ -23,7 +24,7 @@ pub use call::{Call, Target, calls, needs_body};
 pub use limits::{Budget, Day, Schedule};
 pub use mcp::hide_tools;
 pub use pattern::glob;
-pub use purpose::{download_needs_body, is_download, is_git, is_model_call};
+pub use purpose::{download_needs_body, is_download, is_git, is_model_call, makes_key};
 pub use request::{Body, Refusal, Request};
 pub use rule::{Rule, Ruling};
 pub use service::{Invalid, Kind, Service};

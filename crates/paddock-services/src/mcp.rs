@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use http::Method;
+use data_encoding::BASE64;
 use http::header::UPGRADE;
+use http::{HeaderValue, Method};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -19,7 +20,7 @@ use crate::service::Service;
 const PLUMBING: &[&str] = &[
     "initialize", "server/discover", "ping", "notifications/*", "logging/setLevel", "completion/complete",
     "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/unsubscribe",
-    "subscriptions/listen", "tasks/get", "tasks/list", "tasks/result", "tasks/cancel",
+    "subscriptions/listen", "tasks/get", "tasks/list", "tasks/result", "tasks/update", "tasks/cancel",
 ];
 
 /// Names repeat for each value beneath them, so a long one would multiply a body's size.
@@ -92,7 +93,9 @@ fn call(request: &Request, message: &Value, room: &mut usize) -> Result<Option<C
         "tools/call" => "tool",
         "prompts/get" => "prompt",
         "resources/read" | "resources/subscribe" => {
-            return Ok(Some(Call::new("resource:read", Target::Named(text("uri")?.to_owned()))));
+            let uri = text("uri")?;
+            check_mirror(request, "mcp-name", uri)?;
+            return Ok(Some(Call::new("resource:read", Target::Named(uri.to_owned()))));
         }
         _ if PLUMBING.iter().any(|known| glob(known, method)) => return Ok(None),
         _ if !method.bytes().all(|byte| byte.is_ascii_graphic())
@@ -113,17 +116,53 @@ fn call(request: &Request, message: &Value, room: &mut usize) -> Result<Option<C
         object @ Value::Object(_) => flatten("", object, room, &mut arguments)?,
         _ => return refuse("the call's arguments must be an object"),
     }
+    check_mirrored_arguments(request, &arguments)?;
     Ok(Some(Call::new(format!("{class}:{name}"), Target::Arguments(arguments))))
 }
 
 /// A server may route by the headers that mirror the body, so the two must agree.
 fn check_mirror(request: &Request, header: &str, value: &str) -> Result<(), Refusal> {
-    let encoded = || format!("=?base64?{}?=", data_encoding::BASE64.encode(value.as_bytes()));
-    if request.headers.get_all(header).iter().all(|mirror| mirror == value || *mirror == encoded())
-    {
+    let agrees = |mirror| mirrored(mirror).is_some_and(|mirror| mirror == value);
+    if request.headers.get_all(header).iter().all(agrees) {
         return Ok(());
     }
     refuse("an Mcp-Method or Mcp-Name header disagrees with the body")
+}
+
+/// Only the tool's schema says which argument a header stands for. So it must agree with the
+/// argument of its own name or, if there is none, with another.
+fn check_mirrored_arguments(
+    request: &Request,
+    arguments: &[(String, String)],
+) -> Result<(), Refusal> {
+    let plain = |name: &str| name.replace(['-', '_'], "").to_ascii_lowercase();
+    for (header, mirror) in request.headers {
+        let Some(name) = header.as_str().strip_prefix("mcp-param-") else { continue };
+        let is_namesake = |argument: &str| plain(argument) == plain(name);
+        let has_namesake = arguments.iter().any(|(argument, _)| is_namesake(argument));
+        let mut meant =
+            arguments.iter().filter(|(argument, _)| !has_namesake || is_namesake(argument));
+        let agrees = |mirror: String| {
+            let whole =
+                |number: &str| number.strip_suffix(".0").unwrap_or(number).parse::<i64>().ok();
+            meant.any(|(_, value)| {
+                *value == mirror
+                    || whole(value).is_some_and(|number| whole(&mirror) == Some(number))
+            })
+        };
+        if !mirrored(mirror).is_some_and(agrees) {
+            return refuse("an Mcp-Param header disagrees with the call's arguments");
+        }
+    }
+    Ok(())
+}
+
+fn mirrored(header: &HeaderValue) -> Option<String> {
+    let text = header.to_str().ok()?;
+    match text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => String::from_utf8(BASE64.decode(encoded.as_bytes()).ok()?).ok(),
+        None => Some(text.to_owned()),
+    }
 }
 
 fn flatten(

@@ -103,3 +103,9 @@ pub fn is_git(target: &str) -> bool {
             || in_repository.starts_with("info/lfs/")
     })
 }
+
+/// Whether a request has its server make a new key, which the reply then holds.
+pub fn makes_key(request: &Request) -> bool {
+    let path = crate::target::loosest(request.path()).to_ascii_lowercase();
+    !request.is_read() && (path.ends_with("key") || path.ends_with("keys"))
+}

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use paddock_gateway::{Credential, Credentials, Hooks, Hosts};
+use paddock_gateway::{Account, Credential, Credentials, Hooks, Hosts, IssuedFor};
 use paddock_policy::{Action, Engine, Facts, Host, Origin};
 use paddock_store::audit::Severity;
 
@@ -48,6 +48,47 @@ impl Credentials for GatewayHooks {
             self.0.audit.event("secret_masked", Severity::Medium, &summary);
         }
         !labels.is_empty()
+    }
+
+    fn login(&self, origin: &Origin, placeholder: &str) -> Result<Option<Arc<Credential>>, String> {
+        let secrets = &self.0.facts.secrets;
+        let engine = self.engine();
+        let is_vendor = || secrets.bindings.homes().of_vendor().origins.contains(origin);
+        match &secrets.key_helper {
+            Some(helper) if helper.placeholder == placeholder && is_vendor() => {
+                helper.credential(&secrets.runner, engine.places()).map(Some)
+            }
+            _ => Ok(secrets.logins_under(&engine).credential(origin, placeholder, false)),
+        }
+    }
+
+    fn login_to_exchange(&self, origin: &Origin, placeholder: &str) -> Option<Arc<Credential>> {
+        self.0.facts.secrets.logins_under(&self.engine()).credential(origin, placeholder, true)
+    }
+
+    fn keeps_logins(&self) -> bool {
+        self.0.facts.secrets.logins_under(&self.engine()).are_kept()
+    }
+
+    fn keep_tokens(&self, origin: &Origin, purpose: &IssuedFor, reply: &mut serde_json::Value) {
+        self.0.facts.secrets.logins_under(&self.engine()).keep(origin, purpose, reply);
+    }
+
+    fn has_login_at(&self, origin: &Origin) -> bool {
+        self.0.facts.secrets.logins.belong_to(origin)
+    }
+
+    fn account(&self, origin: &Origin, placeholder: &str, target: &str) -> Option<Arc<Account>> {
+        self.0.facts.secrets.accounts.find(origin, placeholder, target)
+    }
+
+    fn has_account_at(&self, origin: &Origin) -> bool {
+        self.0.facts.secrets.accounts.are_at(origin)
+    }
+
+    fn keep_role(&self, role: Arc<Account>, key_id: &str) -> Option<String> {
+        let secrets = &self.0.facts.secrets;
+        secrets.accounts.keep_role(role, key_id, &secrets.bindings)
     }
 }
 

@@ -145,6 +145,7 @@ impl Session {
         let Decisions { facts, rules, audit, questions, changes, .. } = &*self.decisions;
         let engine = rules.engine();
         questions.close();
+        self.decisions.uplink.finish();
         let changed = changes.journals.finish();
         let max_size = engine.settings().private.max_size.0;
         let freed = facts

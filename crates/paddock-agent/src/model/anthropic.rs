@@ -56,6 +56,7 @@ fn said(turn: &Turn) -> Vec<Value> {
             (!string(&block["signature"]).is_empty()).then(|| block.clone())
         }
         Part::Thought(block) => Some(block.clone()),
+        Part::Reasoning(_) => None,
     }));
     if !blocks.iter().any(|block| block["type"] == "text" || block["type"] == "tool_use") {
         blocks.push(text("[cut off]"));
@@ -94,7 +95,7 @@ fn absorb<'e>(reply: &mut Reply, event: &'e Value) -> &'e str {
             "tool_use" => {
                 let id = string(&block["id"]).into();
                 let name = string(&block["name"]).into();
-                reply.open(slot, Part::Call(Call { id, name, arguments: String::new() }));
+                reply.open(slot, Part::Call(Call { id, name, ..Call::default() }));
             }
             "thinking" | "redacted_thinking" => reply.open(slot, Part::Thought(block.clone())),
             _ => {}
@@ -110,15 +111,16 @@ fn absorb<'e>(reply: &mut Reply, event: &'e Value) -> &'e str {
                     append(thought, field, string(&delta[field]));
                 }
             }
-            None => {}
+            Some(Part::Reasoning(_)) | None => {}
         },
         "message_delta" => {
             count(reply, &event["usage"]);
             reply.stop = match string(&delta["stop_reason"]) {
-                "" => reply.stop,
+                "" => reply.stop.take(),
+                "end_turn" | "stop_sequence" | "tool_use" => Some(Stop::Done),
                 "max_tokens" | "model_context_window_exceeded" => Some(Stop::CutOff),
                 "refusal" => Some(Stop::Declined),
-                _ => Some(Stop::Done),
+                other => Some(Stop::Unknown(other.into())),
             };
         }
         _ => {}

@@ -51,16 +51,19 @@ pub struct Reply {
     pub parts: Vec<Part>,
     /// Set once the server has said that the reply is over.
     pub stop: Option<Stop>,
+    is_refusal: bool,
     usage: Usage,
     /// The stream's own numbers for parts, each with its place in `parts`.
     slots: Vec<(Option<u64>, usize)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub enum Stop {
     Done,
     CutOff,
     Declined,
+    /// For a reason that does not say whether the reply is whole.
+    Unknown(String),
 }
 
 impl Model {
@@ -136,6 +139,10 @@ impl Model {
                 }
                 Ok(Some(event)) => {
                     screen.say((self.protocol.absorb)(reply, &event)).map_err(Failure::Output)?;
+                }
+                _ if let Some(Stop::Unknown(reason)) = &reply.stop => {
+                    let reason = crate::text::clip(reason, 100);
+                    return Err(Failure::Fatal(format!("the model stopped with `{reason}`")));
                 }
                 // Only token counts follow the stop reason, and they are not worth a retry.
                 _ if reply.stop.is_some() => return Ok(()),

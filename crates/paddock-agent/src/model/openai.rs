@@ -53,18 +53,27 @@ fn said(turn: &Turn) -> Value {
     let mut content = String::new();
     let mut calls = Vec::new();
     let mut thoughts = Vec::new();
+    let mut reasoning: Option<String> = None;
     for part in &turn.parts {
         match part {
             Part::Text(text) => content.push_str(text),
             Part::Call(call) => {
-                calls.push(json!({ "id": call.id, "type": "function", "function": {
+                let mut sent = json!({ "id": call.id, "type": "function", "function": {
                     "name": call.name, "arguments": Value::Object(call.input()).to_string(),
-                }}))
+                }});
+                if !call.extra.is_null() {
+                    sent["extra_content"] = call.extra.clone();
+                }
+                calls.push(sent);
             }
+            Part::Reasoning(text) => reasoning.get_or_insert_default().push_str(text),
             Part::Thought(thought) => thoughts.push(thought.clone()),
         }
     }
     let mut message = json!({ "role": "assistant", "content": content });
+    if let Some(reasoning) = reasoning {
+        message["reasoning_content"] = reasoning.into();
+    }
     for (field, list) in [("tool_calls", calls), ("reasoning_details", thoughts)] {
         if !list.is_empty() {
             message[field] = list.into();
@@ -83,15 +92,26 @@ fn absorb<'e>(reply: &mut Reply, event: &'e Value) -> &'e str {
             output: usage["completion_tokens"].as_u64().unwrap_or(0),
         };
     }
-    reply.stop = match string(&choice["finish_reason"]) {
-        "" => reply.stop,
+    let delta = &choice["delta"];
+    // A refusal comes in a field of its own, and then ends like any other reply.
+    reply.is_refusal |= !string(&delta["refusal"]).is_empty();
+    reply.stop = match string(&choice["finish_reason"]).to_ascii_lowercase().as_str() {
+        "" => reply.stop.take(),
         "error" => None,
-        "length" => Some(Stop::CutOff),
-        "content_filter" => Some(Stop::Declined),
-        _ => Some(Stop::Done),
+        _ if reply.is_refusal => Some(Stop::Declined),
+        "stop" | "tool_calls" | "function_call" | "eos" | "eos_token" | "end_turn"
+        | "stop_sequence" | "tool_use" => Some(Stop::Done),
+        "length" | "model_length" | "max_tokens" => Some(Stop::CutOff),
+        "content_filter" | "refusal" => Some(Stop::Declined),
+        other => Some(Stop::Unknown(other.into())),
     };
 
-    let delta = &choice["delta"];
+    if let Some(piece) = delta["reasoning_content"].as_str() {
+        match reply.parts.iter_mut().find(|part| matches!(part, Part::Reasoning(_))) {
+            Some(Part::Reasoning(text)) => text.push_str(piece),
+            _ => reply.parts.push(Part::Reasoning(piece.into())),
+        }
+    }
     for piece in delta["reasoning_details"].as_array().into_iter().flatten() {
         absorb_thought(reply, piece);
     }
@@ -118,6 +138,9 @@ fn absorb_call(reply: &mut Reply, piece: &Value) {
     let Some(Part::Call(call)) = reply.part(slot) else { return };
     if call.name.is_empty() {
         call.name = string(&piece["function"]["name"]).into();
+    }
+    if !piece["extra_content"].is_null() {
+        call.extra = piece["extra_content"].clone();
     }
     match &piece["function"]["arguments"] {
         Value::Null => {}

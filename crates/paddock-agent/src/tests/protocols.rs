@@ -145,3 +145,40 @@ fn signed_reasoning_goes_back_whole_and_is_not_shown() {
         assert_eq!(run.out, "ok\n");
     }
 }
+
+#[test]
+fn plain_reasoning_and_a_calls_signature_go_back() {
+    let extra = json!({ "google": { "thought_signature": "c2ln" } });
+    let function = json!({ "name": "bash", "arguments": MARK.1 });
+    let first = [
+        chunk(json!({ "reasoning_content": "h" })),
+        chunk(json!({ "reasoning_content": "m" })),
+        chunk(
+            json!({ "tool_calls": [{ "id": "a", "function": function, "extra_content": extra }] }),
+        ),
+        json!({ "choices": [{ "finish_reason": "stop" }] }),
+    ];
+    let script = vec![stream(&first), reply(Openai, "", &[MARK]), reply(Openai, "ok", &[])];
+    let run = Run::play(Openai, script);
+    let messages = &run.requests[2].body["messages"];
+    assert_eq!(messages[2]["reasoning_content"], "hm");
+    assert_eq!(messages[2]["tool_calls"][0]["extra_content"], extra);
+    assert_eq!(messages[4].get("reasoning_content"), None);
+    assert_eq!(run.out, "ok\n");
+}
+
+#[test]
+fn a_refusal_in_words_is_no_success() {
+    let end = json!({ "choices": [{ "finish_reason": "stop" }] });
+    let run = Run::play(Openai, vec![stream(&[chunk(json!({ "refusal": "No." })), end])]);
+    assert_eq!((run.out.as_str(), run.outcome().ending), ("No.\n", Ending::Declined));
+}
+
+#[test]
+fn an_unknown_stop_reason_is_an_error_and_runs_nothing() {
+    for p in BOTH {
+        let run = Run::play(p, vec![stream(&events(p, "", &[MARK], "malformed_function_call"))]);
+        has(&run.error(), "stopped with `malformed_function_call`");
+        assert_eq!(run.marks(), 0);
+    }
+}

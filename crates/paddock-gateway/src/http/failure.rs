@@ -5,6 +5,7 @@ use paddock_policy::{Action, Decider, Refusal, Rule};
 use serde_json::json;
 
 use super::{Body, full};
+use crate::account::errors::Xml;
 
 /// Why a request got no reply from its server.
 pub(crate) struct Failure {
@@ -12,12 +13,14 @@ pub(crate) struct Failure {
     pub refusal: Refusal,
     /// The gateway itself has refused, and the session is yet to hear of it.
     is_unrecorded: bool,
+    /// Set if the client reads no JSON.
+    xml: Option<Xml>,
 }
 
 impl Failure {
     /// The gateway refuses.
     pub fn new(status: StatusCode, rule: Rule, reason: impl ToString) -> Self {
-        Self { status, refusal: Refusal::new(rule, reason), is_unrecorded: true }
+        Self { status, refusal: Refusal::new(rule, reason), is_unrecorded: true, xml: None }
     }
 
     pub fn ambiguous(why: &str) -> Self {
@@ -27,6 +30,15 @@ impl Failure {
 
     pub fn vault(reason: impl ToString) -> Self {
         Self::new(StatusCode::BAD_GATEWAY, Rule::Vault, reason)
+    }
+
+    /// An account's keys are missing or of no use. Clients would retry after a status of 502.
+    pub fn login(reason: impl ToString) -> Self {
+        Self::new(StatusCode::FORBIDDEN, Rule::Account, reason)
+    }
+
+    pub fn in_form(self, xml: Option<Xml>) -> Self {
+        Self { xml, ..self }
     }
 
     /// The server has failed, which is no refusal.
@@ -47,6 +59,12 @@ impl Failure {
         let Refusal { rule, reason, hint, retry_after } = self.refusal;
         let mut response =
             json_response(self.status, explanation(rule.id(), &reason, hint.as_deref()));
+        if let Some(xml) = self.xml {
+            *response.body_mut() = full(xml.error(&message(&reason, hint.as_deref())));
+            response
+                .headers_mut()
+                .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/xml"));
+        }
         if let Some(wait) = retry_after {
             response.headers_mut().insert(header::RETRY_AFTER, (wait.as_secs() + 1).into());
         }
@@ -62,7 +80,7 @@ impl From<Refusal> for Failure {
             Rule::Abandoned => StatusCode::REQUEST_TIMEOUT,
             _ => StatusCode::FORBIDDEN,
         };
-        Self { status, refusal, is_unrecorded: false }
+        Self { status, refusal, is_unrecorded: false, xml: None }
     }
 }
 
@@ -71,7 +89,7 @@ pub fn refusal(status: StatusCode, kind: &str, reason: &str) -> Response<Body> {
     json_response(status, explanation(kind, reason, None))
 }
 
-fn json_response(status: StatusCode, json: String) -> Response<Body> {
+pub(super) fn json_response(status: StatusCode, json: String) -> Response<Body> {
     let mut response = Response::new(full(json));
     *response.status_mut() = status;
     response
@@ -82,8 +100,17 @@ fn json_response(status: StatusCode, json: String) -> Response<Body> {
 
 pub(super) fn explanation(kind: &str, reason: &str, hint: Option<&str>) -> String {
     // Docker's client and `gh` show only `message`, and those of model vendors `error.message`.
+    let message = message(reason, hint);
+    let explanation = json!({
+        "reason": reason, "hint": hint, "message": message,
+        "error": { "type": kind, "message": message },
+        // Without these, kubectl and AWS's clients show nothing of it.
+        "kind": "Status", "apiVersion": "v1", "status": "Failure", "__type": "AccessDeniedException",
+    });
+    format!("{explanation}\n")
+}
+
+fn message(reason: &str, hint: Option<&str>) -> String {
     let hinted = hint.map(|hint| format!(" {hint}")).unwrap_or_default();
-    let message = format!("Paddock: {reason}{hinted}");
-    let error = json!({ "type": kind, "message": message });
-    format!("{}\n", json!({ "reason": reason, "hint": hint, "message": message, "error": error }))
+    format!("Paddock: {reason}{hinted}")
 }

@@ -2,6 +2,7 @@
 
 mod encoding;
 mod failure;
+mod forward;
 #[cfg(fuzzing)]
 mod fuzzing;
 pub(crate) mod head;
@@ -11,9 +12,11 @@ mod reply;
 mod request;
 mod rights;
 mod scan;
+mod tokens;
 pub(crate) mod upload;
 pub(crate) mod upstream;
 mod websocket;
+mod written;
 
 use std::convert::Infallible;
 use std::io;
@@ -25,15 +28,17 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use paddock_policy::{Host, Origin, Refusal, Rule};
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 pub(crate) use self::failure::Failure;
 pub use self::failure::refusal;
-pub use self::outgoing::WrittenRequest;
 pub use self::rights::Rights;
+pub use self::tokens::IssuedFor;
 use self::upstream::Upstream;
+pub use self::written::WrittenRequest;
 use crate::gateway::Gateway;
 
 /// The body of a request or reply on its way through.
@@ -57,6 +62,8 @@ pub struct Link {
     caller: Option<i32>,
     socket: Option<OwnedFd>,
     upstream: Upstream,
+    /// Those whose TLS is an account's, which no other request may use.
+    of_accounts: Mutex<Vec<Arc<Upstream>>>,
 }
 
 /// A connection from a session.
@@ -81,6 +88,7 @@ impl Link {
             caller: Some(caller),
             socket: Some(socket),
             upstream,
+            of_accounts: Mutex::default(),
         })
     }
 
@@ -88,7 +96,16 @@ impl Link {
     pub fn to(gateway: Arc<Gateway>, origin: Origin) -> Arc<Self> {
         let host = origin.host.clone();
         let upstream = Upstream::new(None);
-        Arc::new(Self { gateway, origin, host, name: None, caller: None, socket: None, upstream })
+        Arc::new(Self {
+            gateway,
+            origin,
+            host,
+            name: None,
+            caller: None,
+            socket: None,
+            upstream,
+            of_accounts: Mutex::default(),
+        })
     }
 
     fn malformed(&self, why: &str) -> Refusal {

@@ -8,10 +8,13 @@ use std::sync::Arc;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use paddock_policy::{Action, Attempt, Details, Engine, Host, Origin, Rule, Sending};
+use paddock_services::cloud::{Effect, Operation};
 use paddock_services::{self as services, Call, Service};
 
+use super::tokens::TokenRequest;
 use super::upload::{Unread, Upload};
-use super::{Body, Failure, head, websocket};
+use super::{Failure, head, websocket};
+use crate::account::{Cloud, Use};
 use crate::credential::{self, Credential};
 use crate::hooks::Credentials;
 
@@ -40,6 +43,16 @@ pub(super) struct Outgoing<'a> {
     pub bound: Vec<Arc<Credential>>,
     /// The one that it will carry.
     pub credential: Option<Arc<Credential>>,
+    /// The account that it uses instead.
+    pub account: Option<Use>,
+    /// What it does with that.
+    pub operation: Option<Operation>,
+    /// That account's placeholder, if it only asks for a token. The same placeholder serves as one.
+    pub asks_token_for: Option<String>,
+    /// Set if it asks for tokens that must stay outside the session.
+    pub token_request: Option<TokenRequest>,
+    /// The login that it is judged for then.
+    exchanged: Option<Arc<Credential>>,
     /// A mark for a key in it that is not known to be the user's.
     pub foreign_key: Option<String>,
     /// The name in its `Host`, if the connection is to a bare address.
@@ -70,6 +83,10 @@ impl<'a> Outgoing<'a> {
         bound.retain(|credential| {
             credential.usage.is_exclusive || credential.is_named(&head.headers, &target)
         });
+        for token in credential::tokens_in(&head.headers) {
+            bound.extend(scope.credentials.login(scope.origin, &token).map_err(Failure::login)?);
+        }
+        let account = Use::find(scope.credentials, scope.origin, &head, &target);
         let is_bare = matches!(scope.origin.host, Host::Address(_));
         let mut outgoing = Self {
             scope,
@@ -82,6 +99,11 @@ impl<'a> Outgoing<'a> {
             service,
             bound,
             credential: None,
+            account: account.filter(|_| service.is_none()),
+            operation: None,
+            asks_token_for: None,
+            token_request: None,
+            exchanged: None,
             foreign_key: None,
         };
         outgoing.find_credential()?;
@@ -95,7 +117,7 @@ impl<'a> Outgoing<'a> {
         let usable: Vec<_> =
             self.bound.iter().filter(|credential| credential.belongs_to(owner)).collect();
         self.foreign_key = None;
-        if usable.is_empty() && !self.is_vendor {
+        if usable.is_empty() && !self.is_vendor || self.account.is_some() {
             return Ok(());
         }
         let presented = credential::presented(&usable, &self.head.headers, &self.target);
@@ -106,7 +128,12 @@ impl<'a> Outgoing<'a> {
         let takes_only_ours =
             self.is_vendor || usable.iter().any(|credential| credential.usage.is_exclusive);
         match presented.other.iter().find(is_foreign).filter(|_| takes_only_ours) {
-            None => self.credential = presented.used.cloned(),
+            None => {
+                // An agent outside shares the login, and must not lose it.
+                let is_usable =
+                    |used: &&Arc<Credential>| !used.usage.is_login || !ends_login(&self.target);
+                self.credential = presented.used.filter(is_usable).cloned();
+            }
             Some(value) if usable.is_empty() => {
                 let digest = ring::digest::digest(&ring::digest::SHA256, value.as_bytes());
                 self.foreign_key = Some(data_encoding::HEXLOWER.encode(&digest.as_ref()[..8]));
@@ -133,7 +160,16 @@ impl<'a> Outgoing<'a> {
 
     /// Whether it goes to a model or its vendor, so that secrets in it are masked and not refused.
     pub fn masks(&self) -> bool {
-        self.is_vendor || self.is_model_key() && services::is_model_call(&self.view())
+        self.is_vendor || self.is_model_call()
+    }
+
+    fn is_model_call(&self) -> bool {
+        match &self.operation {
+            Some(operation) => operation.effect == Effect::Model,
+            None => {
+                (self.is_vendor || self.is_model_key()) && services::is_model_call(&self.view())
+            }
+        }
     }
 
     /// Reads as much of the body as a verdict needs, and masks what is known by then.
@@ -141,15 +177,54 @@ impl<'a> Outgoing<'a> {
         let plain = self.view();
         let needs = self.service.map(|(_, service)| services::needs_body(service.kind, &plain));
         let needs = needs.into_iter().chain([services::download_needs_body(&plain)]);
-        let masks = self.masks();
-        let is_whole = masks && services::is_model_call(&plain);
-        let mut upload = Upload::read(body, &self.head.headers, needs, is_whole).await?;
-        if masks {
+        let needs = needs.chain(self.account.as_ref().map(|used| used.needs_body(&self.head)));
+        // A model call is known by its head.
+        let used = self.account.as_ref();
+        let by_head = used.map(|used| used.operation(self.scope.origin, &plain)).transpose()?;
+        let is_whole =
+            by_head.map_or_else(|| self.is_model_call(), |by_head| by_head.effect == Effect::Model);
+        let no_encoding = HeaderMap::new();
+        let is_object = used.is_some_and(|used| used.stores_objects(self.scope.origin));
+        let headers = if is_object { &no_encoding } else { &self.head.headers };
+        let mut upload = Upload::read(body, headers, needs, is_whole).await?;
+        if let Some(used) = &self.account {
+            let request = services::Request { body: upload.known(), ..self.view() };
+            self.operation = Some(used.operation(self.scope.origin, &request)?);
+        } else if let Some(body) = upload.whole().filter(|_| !is_whole && self.service.is_none()) {
+            self.find_token_request(body);
+        }
+        if self.masks() {
             let mask = |bytes: &mut [u8]| self.scope.credentials.mask(bytes, &self.action);
             upload.mask(mask);
             head::mask(&mut self.head.headers, &mut self.target, mask);
         }
         Ok(upload)
+    }
+
+    /// Finds the user's logins in a request for tokens.
+    fn find_token_request(&mut self, body: &[u8]) {
+        let Scope { credentials, origin, .. } = self.scope;
+        let request = TokenRequest::parse(&self.head.headers, body);
+        let Some(mut request) = request.filter(|_| !ends_login(&self.target)) else { return };
+        let googles = request.presented().find_map(|(_, token)| {
+            let account = credentials.account(origin, token, &self.target)?;
+            (account.cloud == Cloud::Google).then_some((account, token))
+        });
+        if let Some((account, token)) = googles {
+            self.account = Some(Use::for_token(account));
+            self.operation = Some(Operation { name: "get a token".into(), effect: Effect::Read });
+            self.asks_token_for = Some(token.into());
+            return;
+        }
+        let login = |(field, token)| Some((field, credentials.login_to_exchange(origin, token)?));
+        request.logins = request.presented().filter_map(login).collect();
+        // Of several, the one that needs consent is judged.
+        let logins = request.logins.iter().map(|(_, login)| login).chain(&self.credential);
+        let judged = logins.max_by_key(|login| login.usage.needs_consent).cloned();
+        if !request.logins.is_empty() || self.is_vendor && credentials.keeps_logins() {
+            self.exchanged = judged;
+            self.token_request = Some(request);
+        }
     }
 
     pub fn meaning(&self, upload: &Upload) -> Result<Meaning<'_>, Failure> {
@@ -185,18 +260,19 @@ impl<'a> Outgoing<'a> {
         meaning: &'b Meaning,
         upload: &'b Upload,
     ) -> Vec<Attempt<'b>> {
+        let credential = self.exchanged.as_ref().or(self.credential.as_ref());
+        let account = self.account.as_ref().map(|used| used.name.as_str());
         let sending = Sending {
             request,
             payload: upload.seen(),
             name: self.host.as_ref(),
-            credential: self.credential.as_ref().map(|credential| credential.name.as_str()),
-            needs_consent: self
-                .credential
-                .as_ref()
-                .is_some_and(|credential| credential.usage.needs_consent),
+            credential: credential.map(|credential| credential.name.as_str()),
+            needs_consent: credential.is_some_and(|credential| credential.usage.needs_consent),
+            is_login: credential.is_some_and(|credential| credential.usage.is_login),
+            account: account.zip(self.operation.as_ref()),
             is_model_key: self.is_model_key(),
             foreign_key: self.foreign_key.as_deref(),
-            begins_step: self.masks() && services::is_model_call(request),
+            begins_step: self.is_model_call(),
         };
         let calls = meaning.call_actions.iter().zip(meaning.calls.iter().map(Details::Call));
         let all = [(&self.action, Details::Request(sending))].into_iter().chain(calls);
@@ -214,77 +290,11 @@ impl<'a> Outgoing<'a> {
     }
 }
 
-/// A request that is only written down, as for `proxy test`.
-pub struct WrittenRequest<'a> {
-    /// The rules.
-    pub engine: &'a Engine,
-    /// The credentials that a session would have.
-    pub credentials: &'a dyn Credentials,
-    /// The names that `/etc/hosts` gives an address.
-    pub names_of: &'a (dyn Fn(IpAddr) -> Vec<Host> + Sync),
-}
-
-impl WrittenRequest<'_> {
-    /// Gives `judge` the attempts that the request `action` would make in a session.
-    pub fn inspect<T>(&self, action: &Action, judge: impl Fn(&[Attempt]) -> T) -> T {
-        self.try_inspect(action, &judge).unwrap_or_else(|failure| {
-            judge(&[Attempt {
-                details: Details::Refused(&failure.refusal),
-                ..Attempt::bare(action)
-            }])
-        })
-    }
-
-    fn try_inspect<T>(
-        &self,
-        action: &Action,
-        judge: impl Fn(&[Attempt]) -> T,
-    ) -> Result<T, Failure> {
-        let malformed = |what: &str| {
-            Failure::new(
-                StatusCode::BAD_REQUEST,
-                Rule::MalformedRequest,
-                format!("{what} is malformed."),
-            )
-        };
-        let Action::HttpRequest { method, url, headers, body } = action else {
-            return Err(malformed("The request"));
-        };
-        let origin = Origin::parse(url).ok_or_else(|| malformed("The URL"))?;
-        let mut builder = http::Request::builder().method(&*method.to_ascii_uppercase());
-        for (name, value) in headers {
-            builder = builder.header(name, value);
-        }
-        let body: Body = super::full(body.clone().unwrap_or_default());
-        let request = builder.body(body).map_err(|_| malformed("The method or a header"))?;
-        let (head, body) = request.into_parts();
-        let Self { engine, credentials, names_of } = *self;
-        let scope =
-            Scope { engine, credentials, names_of, origin: &origin, name: None, caller: None };
-        let mut outgoing = Outgoing::new(scope, head, target_of(url))?;
-        let upload =
-            at_once(outgoing.read(Unread::new(body))).ok_or_else(|| malformed("The body"))??;
-        let meaning = outgoing.meaning(&upload)?;
-        let request = outgoing.request(&meaning, &upload);
-        Ok(judge(&outgoing.attempts(&request, &meaning, &upload)))
-    }
-}
-
-/// What a client would send of `url` as its path and query.
-fn target_of(url: &str) -> String {
-    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let sent = after_scheme.split('#').next().unwrap_or(after_scheme);
-    let rest = sent.find(['/', '?']).map_or("", |at| &sent[at..]);
-    if rest.starts_with('/') { rest.into() } else { format!("/{rest}") }
-}
-
-/// The result of work that has nothing to wait for.
-fn at_once<T>(work: impl Future<Output = T>) -> Option<T> {
-    let mut context = std::task::Context::from_waker(std::task::Waker::noop());
-    match std::pin::pin!(work).poll(&mut context) {
-        std::task::Poll::Ready(result) => Some(result),
-        std::task::Poll::Pending => None,
-    }
+/// Whether a request revokes the token that it carries.
+fn ends_login(target: &str) -> bool {
+    let path = target.split('?').next().unwrap_or(target);
+    let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy().to_ascii_lowercase();
+    ["revoke", "logout", "signout"].iter().any(|word| path.contains(word))
 }
 
 /// The name in a request's `Host`, if that is no bare address.

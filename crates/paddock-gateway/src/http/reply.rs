@@ -19,7 +19,7 @@ use super::encoding::{self, Decoder};
 use super::index::{Index, Registry};
 use super::upload::MAX_WHOLE;
 use super::{Body, Failure, Link};
-use crate::Credential;
+use crate::{Credential, Keys};
 
 /// Compressed input is decoded in pieces of this size, which bounds what one piece can become.
 const PIECE: usize = 4096;
@@ -30,6 +30,8 @@ pub struct Treatment {
     mcp: Option<Service>,
     registry: Option<Registry>,
     is_head: bool,
+    /// A stored object must arrive as it was stored, or its checksum would not fit.
+    is_object: bool,
 }
 
 impl Treatment {
@@ -51,7 +53,13 @@ impl Treatment {
                 asked: head.uri.clone(),
             }),
             is_head: head.method == Method::HEAD,
+            is_object: false,
         }
+    }
+
+    pub fn add_keys(&mut self, keys: &Keys, stores_objects: bool) {
+        self.scrubbers.push(keys.scrubber.clone());
+        self.is_object = stores_objects;
     }
 
     pub fn scrubbers(&self) -> Vec<StreamScrubber> {
@@ -108,7 +116,8 @@ impl Treatment {
         };
         let mut encoding = encoding::of(&head.headers);
         let mut decoder = None;
-        if self.rewrites() && !self.is_head && !body.is_end_stream() {
+        let is_object = self.is_object && head.status.is_success();
+        if self.rewrites() && !self.is_head && !is_object && !body.is_end_stream() {
             if let Some(encoded) =
                 std::mem::replace(&mut encoding, Ok(None)).map_err(|_| unreadable())?
             {

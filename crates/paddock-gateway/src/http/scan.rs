@@ -6,14 +6,18 @@ use std::sync::{Arc, OnceLock};
 use http::{HeaderMap, HeaderValue, Method, header};
 use paddock_policy::{Attempt, Details, Host, Refusal, Sending};
 use paddock_services::Request;
+use paddock_services::cloud::Operation;
 
 use super::{Link, head};
+use crate::Credential;
 
 pub struct Scan {
     pub link: Arc<Link>,
     pub method: Method,
     pub target: String,
-    pub credential: Option<String>,
+    pub credential: Option<Arc<Credential>>,
+    /// The account that it uses, and what for.
+    pub account: Option<(String, Operation)>,
     pub is_model_key: bool,
     /// What the client calls the address that it has connected to.
     pub host: Option<Host>,
@@ -47,7 +51,9 @@ impl Scan {
             request: &request,
             payload: bytes,
             name: self.host.as_ref(),
-            credential: self.credential.as_deref(),
+            credential: self.credential.as_ref().map(|credential| credential.name.as_str()),
+            is_login: self.credential.as_ref().is_some_and(|credential| credential.usage.is_login),
+            account: self.account.as_ref().map(|(name, operation)| (name.as_str(), operation)),
             is_model_key: self.is_model_key,
             needs_consent: false,
             foreign_key: None,

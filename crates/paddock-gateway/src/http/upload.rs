@@ -146,6 +146,12 @@ impl Upload {
         headers
     }
 
+    /// The body as it will be sent, if all of it has been read.
+    pub fn whole(&self) -> Option<&[u8]> {
+        let masked = self.decoded.as_deref().filter(|_| self.changed);
+        self.rest.is_none().then(|| masked.unwrap_or(&self.start))
+    }
+
     pub fn is_streamed(&self) -> bool {
         self.rest.is_some()
     }

@@ -1,7 +1,7 @@
 //! The connections to the real server that belong to one client's connection.
 
 use std::io::{self, ErrorKind};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode, Version, header};
@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 use super::head::join_cookies;
 use super::{Body, Failure, Link, boxed};
 use crate::dial::CONNECT_TIMEOUT;
-use crate::tls::{H2, Trust};
+use crate::tls::{H2, ServerTls, Trust};
 
 pub struct Upstream {
     /// Made before it was known what the client speaks.
@@ -26,6 +26,8 @@ pub struct Upstream {
     h2: tokio::sync::Mutex<Multiplexed>,
     /// The company proxy, if it takes plain requests to this origin.
     proxy: OnceLock<Option<Intercept>>,
+    /// An account's own way to trust the server and to be known by it.
+    tls: Option<Arc<ServerTls>>,
 }
 
 enum Multiplexed {
@@ -40,15 +42,27 @@ pub enum Sender {
 }
 
 impl Link {
+    /// The connections that are made with `tls`.
+    pub(super) fn upstream_with(&self, tls: Arc<ServerTls>) -> Arc<Upstream> {
+        let mut all = self.of_accounts.lock();
+        if let Some(known) = all.iter().find(|known| known.tls.as_ref() == Some(&tls)) {
+            return Arc::clone(known);
+        }
+        let dialled = self.upstream.dialled.lock().take();
+        let upstream = Arc::new(Upstream { tls: Some(tls), ..Upstream::new(dialled) });
+        all.push(Arc::clone(&upstream));
+        upstream
+    }
+
     /// Sends a request that has been allowed.
     pub(super) async fn send(
         &self,
+        upstream: &Upstream,
         mut head: Parts,
         authority: &HeaderValue,
         target: &str,
         body: Body,
     ) -> Result<Response<Body>, Failure> {
-        let upstream = &self.upstream;
         let wants_h2 = head.version == Version::HTTP_2;
         // Most proxies tunnel only to port 443, and want a plain request to name its whole URL.
         let proxy = upstream.proxy.get_or_init(|| {
@@ -127,6 +141,7 @@ impl Upstream {
             h1: Mutex::default(),
             h2: Multiplexed::Untried.into(),
             proxy: OnceLock::new(),
+            tls: None,
         }
     }
 
@@ -222,14 +237,19 @@ impl Upstream {
         let engine = gateway.hooks.hosts.engine();
         let is_plain = !engine.is_vendor(&origin.host, origin.port)
             && gateway.hooks.credentials.at(origin).is_ok_and(|bound| bound.is_empty())
+            && !gateway.hooks.credentials.has_account_at(origin)
+            && !gateway.hooks.credentials.has_login_at(origin)
             && link.caller.is_some();
         let trust = if is_plain { Trust::AlsoClients } else { Trust::Users };
-        let opening = gateway.uplink.tls.connect(
-            stream,
-            link.name.as_ref().unwrap_or(&link.host),
-            wants_h2,
-            trust,
-        );
+        let name = link.name.as_ref().unwrap_or(&link.host);
+        let opening = async {
+            match &self.tls {
+                Some(special) => {
+                    gateway.uplink.tls.connect_with(stream, name, wants_h2, special).await
+                }
+                None => gateway.uplink.tls.connect(stream, name, wants_h2, trust).await,
+            }
+        };
         let stream = tokio::time::timeout(CONNECT_TIMEOUT, opening).await??;
         let is_h2 = stream.get_ref().1.alpn_protocol() == Some(H2);
         handshake(stream, is_h2).await

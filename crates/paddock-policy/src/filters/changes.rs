@@ -121,6 +121,9 @@ impl Case<'_> {
             return;
         }
         self.moves_secret(path, access);
+        if self.changes_login(path, place, access) || self.edits_placeholders(path, place, access) {
+            return;
+        }
         if place.write == Granted::Named && access != Access::Plant(Entry::Link)
             || place.delete == Granted::Named && access == Access::Remove
         {

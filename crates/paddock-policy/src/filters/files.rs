@@ -175,7 +175,13 @@ impl Case<'_> {
 
     fn read(&mut self, path: &Path, place: &Place) {
         match place.guard {
-            Some(Guard::Login) => self.decision.taint = self.decision.taint.max(Some(Taint::Login)),
+            Some(Guard::Login) if place.reveals_secrets() => {
+                self.decision.taint = self.decision.taint.max(Some(Taint::Login));
+            }
+            Some(Guard::Login) => self.decision.substitute = Some(Substitute::Login),
+            _ if let Some(kind) = self.account_file(path, place) => {
+                self.decision.substitute = Some(Substitute::Account(kind));
+            }
             Some(Guard::Resolver) => self.decision.substitute = Some(Substitute::Resolver),
             Some(Guard::Served(served)) => self.read_served(served),
             Some(Guard::Roots) => self.decision.substitute = Some(Substitute::Roots),

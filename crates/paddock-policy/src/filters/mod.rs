@@ -1,6 +1,7 @@
 //! The filters. Each file looks at one family of actions, and files its findings under the filter
 //! that they belong to.
 
+mod accounts;
 mod changes;
 mod commands;
 mod context;

@@ -59,6 +59,7 @@ impl Case<'_> {
         let users_own = self.engine.is_vendor(name, port)
             && !self.listed(&self.settings.agent.hosts, name, port)
             || self.facts.offers_downloads(name, port)
+            || self.facts.has_account_at(name, port)
             || self.engine.serves(name, port);
         if self.is_forbidden_host(&address, port) || users_own || self.is_allowed(&address, port) {
             return;
@@ -183,8 +184,11 @@ impl Case<'_> {
 
     /// Whether a service, a registry or a credential's home is there, under any of its names.
     fn is_users_own_host(&self, host: &Host, port: u16) -> bool {
-        let is_own =
-            |host: &Host| self.engine.serves(host, port) || self.facts.offers_downloads(host, port);
+        let is_own = |host: &Host| {
+            self.engine.serves(host, port)
+                || self.facts.offers_downloads(host, port)
+                || self.facts.has_account_at(host, port)
+        };
         let localhost = Host::Name("localhost".into());
         is_own(host)
             || HostRule::exactly(host, port).matches(&localhost, port) && is_own(&localhost)

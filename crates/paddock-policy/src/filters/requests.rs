@@ -1,6 +1,7 @@
 //! HTTP requests: what each needs of its host, and what it carries there.
 
 use http::{Method, header};
+use paddock_services::cloud::Effect;
 
 use super::Case;
 use super::network::Need;
@@ -55,10 +56,20 @@ impl Case<'_> {
         };
         let sends = need == Need::Anything;
         let is_vendor = self.engine.is_vendor(host, port);
-        let is_model_call = sending.is_model_key && paddock_services::is_model_call(request);
+        let is_model_call = match sending.account {
+            Some((_, operation)) => operation.effect == Effect::Model,
+            None => sending.is_model_key && paddock_services::is_model_call(request),
+        };
         match (self.engine.service_at(&origin, request.path_and_query), sending.credential) {
             // Each of the request's calls is an attempt of its own.
             (Some(_), _) => drop(self.is_forbidden_host(host, port)),
+            (None, _) if let Some((account, operation)) = sending.account => {
+                self.use_of_account(account, operation, host, port);
+            }
+            (None, Some(login)) if sending.is_login && !is_model_call => {
+                self.reach(host, port, need, sends);
+                self.use_of_login(login, sending, &origin, sends);
+            }
             // What the session has read is bound to reach its model, and is no reason to ask.
             (None, Some(_)) if is_model_call => drop(self.is_forbidden_host(host, port)),
             (None, Some(token)) if sending.needs_consent => {

@@ -23,6 +23,7 @@ impl Places {
             aliases: Vec::new(),
             has_learned: false,
             package_stores: Vec::new(),
+            accounts: Vec::new(),
         };
         let mut builder = Builder { places, canonical };
         builder.built_in(settings.files.gpu);
@@ -32,6 +33,7 @@ impl Places {
         builder.settings(settings);
         builder.regions(settings);
         builder.private();
+        builder.accounts();
         builder.places
     }
 }
@@ -141,6 +143,18 @@ impl Builder<'_, '_> {
         self.pattern("$PNPM_HOME/_tmp_*", Rule::Guard(None));
         private.temp.iter().for_each(|path| self.add(path, None, Rule::Guard(None)));
         private.stand_ins.iter().for_each(|path| self.add(path, None, Rule::StandIns));
+    }
+
+    /// Such a file can name a program to run outside, so it counts only where no session writes.
+    fn accounts(&mut self) {
+        for (path, kind) in self.places.site.account_files().collect::<Vec<_>>() {
+            let (real, exists) = (self.canonical)(&path);
+            if exists && !self.places.is_writable(&path) && !self.places.is_writable(&real) {
+                self.places.tree.insert(&real, None, Rule::Account(kind));
+                self.places.accounts.push((real.clone(), kind));
+                self.places.aliases.push((real, path));
+            }
+        }
     }
 
     /// The folders on `PATH`, what their programs load, and the session's own command.

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::names::{self, Name};
-use super::place::{Granted, Guard, Place, Zone};
+use super::place::{AccountFile, Granted, Guard, Place, Zone};
 use super::rule::Rule;
 use super::site::SessionPaths;
 use super::table;
@@ -25,6 +25,7 @@ pub struct Places {
     pub(super) has_learned: bool,
     /// Folders of downloaded packages that lie in no hidden folder.
     pub(super) package_stores: Vec<PathBuf>,
+    pub(super) accounts: Vec<(PathBuf, AccountFile)>,
 }
 
 impl Places {
@@ -78,6 +79,18 @@ impl Places {
             && !place.is_paddocks
             && self.code_name(path, facts) == Name::Plain
             && facts.git_use(path).is_none()
+    }
+
+    /// The files of this kind, in the order in which their tools read them.
+    pub fn account_files(&self, kind: AccountFile) -> impl Iterator<Item = &Path> {
+        let files = self.accounts.iter().filter(move |(_, known)| *known == kind);
+        files.map(|(path, _)| path.as_path())
+    }
+
+    /// Whether `path` is the agent's login, and a session gets placeholders for what it holds.
+    pub fn is_kept_login(&self, path: &Path) -> bool {
+        let place = self.look_up(path);
+        place.guard == Some(Guard::Login) && !place.reveals_secrets()
     }
 
     /// The zone of `path`.

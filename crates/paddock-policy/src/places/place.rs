@@ -91,6 +91,7 @@ pub(crate) struct Place<'a> {
     pub holds_packages: bool,
     /// It lies in the agent's folder.
     pub is_agents: bool,
+    pub account: Option<AccountFile>,
     pub listed_secret: bool,
     pub agents_settings: bool,
     pub noise: bool,
@@ -106,7 +107,8 @@ impl Place<'_> {
     /// Whether the user has named this file as one whose secrets a session may read.
     pub fn reveals_secrets(&self) -> bool {
         // To name a file that could be read anyway can only mean its secrets.
-        let is_readable_anyway = self.guard == Some(Guard::ToolConfig)
+        let is_readable_anyway = matches!(self.guard, Some(Guard::ToolConfig | Guard::Login))
+            || self.account.is_some()
             || self.zone == Zone::Readable && self.guard.is_some();
         self.listed_secret || self.read == Granted::Named && is_readable_anyway
     }
@@ -136,4 +138,14 @@ pub enum Served {
     ClipboardImage,
     /// What it has been refused so far.
     Refusals,
+}
+
+/// A file that names accounts, for which a session gets placeholders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum AccountFile {
+    AwsConfig,
+    AwsCredentials,
+    Google,
+    Kubeconfig,
 }

@@ -1,6 +1,6 @@
 //! One statement about a path and all beneath it.
 
-use super::place::{Granted, Guard, Place, Region, Zone};
+use super::place::{AccountFile, Granted, Guard, Place, Region, Zone};
 use super::{names, tools};
 use crate::pattern::PathPattern;
 
@@ -14,6 +14,8 @@ pub(super) enum Rule {
     ConfigFile,
     /// `None` makes an exception to a guard further up.
     Guard(Option<Guard>),
+    /// Exactly this path is such a file.
+    Account(AccountFile),
     Own,
     /// A package cache.
     Packages,
@@ -62,6 +64,11 @@ impl Rule {
                 }
             }
             Self::Guard(guard) => place.guard = *guard,
+            Self::Account(kind) if beneath.is_empty() => {
+                place.account = Some(*kind);
+                place.guard = Some(Guard::Credentials);
+            }
+            Self::Account(_) => {}
             Self::Own => place.is_paddocks = true,
             Self::Packages if place.zone == Zone::Workspace => {}
             Self::Packages => {

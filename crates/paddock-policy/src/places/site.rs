@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::place::Served;
+use super::place::{AccountFile, Served};
 use super::table;
 use crate::pattern;
 
@@ -65,6 +65,16 @@ impl SessionPaths {
             .filter(|git_dir| git_dir.ends_with(".git"))
             .find_map(|git_dir| git_dir.parent());
         main.or(self.workspace.as_deref())
+    }
+
+    /// Where the clouds' clients look for accounts.
+    pub fn account_files(&self) -> impl Iterator<Item = (PathBuf, AccountFile)> {
+        table::ACCOUNTS.into_iter().flat_map(move |(kind, variable, usual)| {
+            let named = self.variables.get(variable).filter(|list| !list.is_empty());
+            let paths = named.map_or(usual, String::as_str).split(':');
+            let paths = paths.filter(|path| path.starts_with(['/', '~', '$']));
+            paths.map(move |path| (self.expand(path).0, kind))
+        })
     }
 
     /// Splits a pattern into a folder and a glob, after expanding a leading `~` or `$NAME`.

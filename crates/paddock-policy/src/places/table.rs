@@ -1,7 +1,7 @@
 //! The built-in knowledge of places. Patterns are separated by white space, and may end in one
 //! `{a,b}` list. The deepest rule wins, and of two for the same folder the later.
 
-use super::place::{Guard, Region, Zone};
+use super::place::{AccountFile, Guard, Region, Zone};
 use crate::code::CodeFile;
 
 /// The variables that a pattern may start with, and what they mean when they are not set.
@@ -31,6 +31,7 @@ pub const FOLDERS: &[(&str, &str)] = &[
     ("NVM_DIR", "~/.nvm"),
     ("CLAUDE_CONFIG_DIR", "~/.claude"),
     ("CODEX_HOME", "~/.codex"),
+    ("CLOUDSDK_CONFIG", "~/.config/gcloud"),
 ];
 
 /// Variables that point at something which tools must read.
@@ -46,6 +47,18 @@ pub const INSTALLED: &str =
     "~/bin ~/.local/bin ~/.local/lib ~/.local/include ~/.local/pipx $XDG_DATA_HOME/man
     $CARGO_HOME $RUSTUP_HOME $PYENV_ROOT $NVM_DIR $GOPATH/bin $XDG_DATA_HOME/uv $XDG_DATA_HOME/pipx
     $XDG_DATA_HOME/mise $XDG_DATA_HOME/fnm $XDG_DATA_HOME/gem $PNPM_HOME";
+
+/// The files that name accounts: the variable that lists others instead, and the usual one.
+pub const ACCOUNTS: [(AccountFile, &str, &str); 4] = [
+    (AccountFile::AwsConfig, "AWS_CONFIG_FILE", "~/.aws/config"),
+    (AccountFile::AwsCredentials, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"),
+    (
+        AccountFile::Google,
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "$CLOUDSDK_CONFIG/application_default_credentials.json",
+    ),
+    (AccountFile::Kubeconfig, "KUBECONFIG", "~/.kube/config"),
+];
 
 pub const GPU: (Zone, &str) = (Zone::Cache, "/dev/dri /dev/kfd /dev/dxg /dev/accel /dev/nvidia*");
 
@@ -79,7 +92,9 @@ pub const READABLE: &[(Region, &str)] = &[
         ~/.{tool-versions,python-version,nvmrc,node-version,lesskey,tmux.conf,curlrc,wgetrc}
         $XDG_CONFIG_HOME/{fish,zsh,nvim,fontconfig,go,mise,ripgrep,fd,bat,gdb,ruff,rustfmt}
         $XDG_CONFIG_HOME/{user-dirs.dirs,mimeapps.list,starship.toml,gh/config.yml}
-        ~/.ssh/{config,config.d,conf.d} $GNUPGHOME/{gpg.conf,common.conf}",
+        ~/.ssh/{config,config.d,conf.d} $GNUPGHOME/{gpg.conf,common.conf}
+        ~/.aws/{cli/alias,models} ~/.kube/kuberc
+        $CLOUDSDK_CONFIG/{active_config,configurations}",
     ),
 ];
 
@@ -153,13 +168,14 @@ pub const GUARDS: &[(Option<Guard>, &str)] = &[
     ),
     (
         Some(Guard::Credentials),
-        "~/.aws ~/.kube ~/.azure $XDG_CONFIG_HOME/gcloud
+        "~/.aws ~/.kube ~/.azure $XDG_CONFIG_HOME/gcloud $CLOUDSDK_CONFIG
         ~/.{oci,aliyun,terraform.d,terraformrc,vault-token,pgpass,my.cnf,s3cfg,boto,pulumi,fly}
         ~/.{gem/credentials,databrickscfg,snowflake,kaggle,bash_history,zsh_history,psql_history}
         $XDG_CONFIG_HOME/{doctl,hcloud,rclone,op,glab-cli,github-copilot,netlify,stripe,containers/auth.json}
         $XDG_CACHE_HOME/huggingface/{token,stored_tokens} $XDG_RUNTIME_DIR/containers
         $CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json ~/.gemini/oauth_creds.json
-        $XDG_DATA_HOME/opencode/auth.json ~/.aider/oauth-keys.env
+        $CODEX_HOME/.credentials.json ~/.gemini/mcp-oauth-tokens.json
+        $XDG_DATA_HOME/opencode/{auth.json,mcp-auth.json} ~/.aider/oauth-keys.env
         /run/secrets /tmp/krb5cc_* /etc/{kubernetes,rancher,wireguard,NetworkManager/system-connections}",
     ),
     (
@@ -173,7 +189,11 @@ pub const GUARDS: &[(Option<Guard>, &str)] = &[
         /proc/kcore /dev/{mem,kmem,port}",
     ),
     (None, "~/.ssh/{*.pub,known_hosts*,allowed_signers} $GNUPGHOME/{pubring.kbx,pubring.gpg,trustdb.gpg,.#lk*,*.lock}"),
-    (Some(Guard::RunsLater), "~/.ssh/{config,config.d,conf.d} $GNUPGHOME/{gpg.conf,common.conf}"),
+    (
+        Some(Guard::RunsLater),
+        "~/.ssh/{config,config.d,conf.d} $GNUPGHOME/{gpg.conf,common.conf} ~/.aws/{cli/alias,models} ~/.kube/kuberc
+        $CLOUDSDK_CONFIG/{active_config,configurations}",
+    ),
     (Some(Guard::Resolver), "/etc/resolv.conf"),
 ];
 

@@ -1,5 +1,6 @@
 //! Tests of the public API, in one binary so that they link once.
 
+mod cloud;
 mod docker;
 mod github;
 mod mcp;

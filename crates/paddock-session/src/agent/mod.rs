@@ -1,5 +1,5 @@
 //! The agent's own files.
 
-mod edit;
+pub mod edit;
 pub mod projects;
 pub mod settings;

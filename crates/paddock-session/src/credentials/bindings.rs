@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use data_encoding::HEXLOWER;
 use paddock_gateway::{Credential, Usage, may_block};
+use paddock_policy::places::SessionPaths;
 use paddock_policy::{Engine, Host, HostRule, Origin, Settings};
 use paddock_secrets::config::Secret;
 use paddock_secrets::is_secret_pair;
@@ -143,6 +144,26 @@ impl Bindings {
         }
     }
 
+    pub fn homes(&self) -> &Homes {
+        &self.homes
+    }
+
+    /// Has `placeholder` stand for `value`, in configuration and in the variable `name` if that is set.
+    pub(super) fn replace_variable(
+        &mut self,
+        name: &str,
+        value: String,
+        placeholder: String,
+        site: &SessionPaths,
+    ) {
+        let issued = self.issued.get_mut();
+        issued.by_value.insert(value, placeholder.clone());
+        issued.placeholders.insert(placeholder.clone());
+        if site.variables.contains_key(name) {
+            self.variables.push((name.into(), placeholder));
+        }
+    }
+
     /// The variable that a project's file would have sent to this host.
     pub fn unconfirmed_at(&self, host: &Host, port: u16) -> Option<String> {
         let bound = self.bound.read();
@@ -169,7 +190,9 @@ impl Bindings {
     /// Whether the user's own settings tie a credential to this host.
     pub fn belong_to(&self, host: &Host, port: u16) -> bool {
         let bound = self.bound.read();
-        let users_own = bound.iter().filter(|bound| bound.credential.usage.is_exclusive);
+        let users_own = bound.iter().filter(|bound| {
+            bound.credential.usage.is_exclusive || bound.credential.usage.is_agents_key
+        });
         users_own
             .flat_map(|bound| &bound.origins)
             .any(|origin| origin.host == *host && origin.port == port)
@@ -273,6 +296,8 @@ impl Bindings {
         let usage = Usage {
             service: None,
             needs_consent: false,
+            is_login: false,
+            is_agents_key: source.is_agents && home.is_model_key,
             is_model_key: home.is_model_key,
             is_exclusive: source.is_users_alone && secret.path_before.is_none(),
             carrier: Some(secret.name.clone()),
@@ -303,6 +328,10 @@ impl Bindings {
         let mut origins: Vec<_> = match (named, &by_name) {
             (Some(named), _) => origin(named).into_iter().collect(),
             (None, Some(home)) => home.origins.clone(),
+            // Claude Code's name for the key of a Console login.
+            (None, None) if source.is_agents && secret.name == "primaryApiKey" => {
+                self.homes.of_vendor().origins
+            }
             (None, None) if source.is_agents => vendors_api(&secret.value),
             (None, None) => Vec::new(),
         };
@@ -361,13 +390,13 @@ impl Bindings {
     }
 
     /// It ends alike in every session, because agents remember a key by its last characters.
-    fn worded(&self, name: &str, seed: &str) -> String {
+    pub(super) fn worded(&self, name: &str, seed: &str) -> String {
         let name: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
         let mark = HEXLOWER.encode(&self.mark(seed)[..10]);
         format!("paddock-{mark}{PLACEHOLDER_FOR}{}", name.to_ascii_lowercase())
     }
 
-    fn mark(&self, seed: &str) -> [u8; 32] {
+    pub(super) fn mark(&self, seed: &str) -> [u8; 32] {
         Sha256::new().chain_update(self.salt).chain_update(seed).finalize().into()
     }
 }

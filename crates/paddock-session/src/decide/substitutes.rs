@@ -16,6 +16,7 @@ use parking_lot::RwLock;
 use crate::agent::settings::{SettingsFile, Split};
 use crate::audit::Audit;
 use crate::credentials::bindings::Source;
+use crate::credentials::key_helper::KeyHelper;
 use crate::credentials::known::Values;
 use crate::credentials::secret_files;
 use crate::files::read_file;
@@ -72,18 +73,18 @@ impl Substitutes {
         decision: &Decision,
     ) -> io::Result<Option<Vec<u8>>> {
         match decision.taint {
-            Some(Taint::Login) => self.watch_login(path),
+            Some(Taint::Login) => self.watch_login(engine, path),
             Some(_) => self.state.watch(secret_files::values_in(path)),
             None => {}
         }
-        let settings = self.settings_file(engine, path).filter(SettingsFile::has_kept);
+        let settings = self.settings_file(engine, path).filter(|file| self.differs(file));
         let Some(substitute) = decision.substitute.or(settings.as_ref().map(|_| Substitute::Copy))
         else {
             return Ok(None);
         };
         let served = self.substitute(engine, path, substitute)?;
         match settings {
-            Some(settings) => settings.view(&served).map(Some),
+            Some(settings) => settings.view(&self.without_helper(path, served)).map(Some),
             None => Ok(Some(served)),
         }
     }
@@ -91,7 +92,24 @@ impl Substitutes {
     /// Whether the session sees `path` otherwise than it is, so that what it writes is not what is stored.
     pub fn is_substituted(&self, engine: &Engine, path: &Path) -> bool {
         self.hides_secrets(engine, path).is_some()
-            || self.settings_file(engine, path).is_some_and(|file| file.has_kept())
+            || engine.places().is_kept_login(path)
+            || self.settings_file(engine, path).is_some_and(|file| self.differs(&file))
+    }
+
+    /// Whether sessions see the agent's settings otherwise than they are, secrets aside.
+    fn differs(&self, settings: &SettingsFile) -> bool {
+        settings.has_kept() || self.key_helper_in(settings.path).is_some()
+    }
+
+    fn key_helper_in(&self, path: &Path) -> Option<&KeyHelper> {
+        self.facts.secrets.key_helper.as_ref().filter(|helper| helper.file == path)
+    }
+
+    fn without_helper(&self, path: &Path, content: Vec<u8>) -> Vec<u8> {
+        match self.key_helper_in(path) {
+            Some(helper) => helper.replace_in(content),
+            None => content,
+        }
     }
 
     /// Such a file as the session sees it.
@@ -113,8 +131,8 @@ impl Substitutes {
     }
 
     /// From now on these values may go only to the agent's vendor, and are kept out of the log.
-    fn watch_login(&self, path: &Path) {
-        let values = secret_files::values_in(path);
+    fn watch_login(&self, engine: &Engine, path: &Path) {
+        let values = self.facts.secrets.logins_under(engine).vendors_tokens(path);
         let mut state = self.state.write();
         for (label, value) in values {
             state.logins.insert(&label, &value);
@@ -158,6 +176,11 @@ impl Substitutes {
                 paddock_secrets::mask_file(&text.ok_or(io::ErrorKind::InvalidData)?).into()
             }
             Substitute::Scrubbed(scrubbing) => self.scrubbed(engine, path, scrubbing)?,
+            Substitute::Login => self.facts.secrets.logins_under(engine).serve(path)?,
+            Substitute::Account(kind) => {
+                let secrets = &self.facts.secrets;
+                secrets.accounts.serve(path, kind, &secrets.bindings, engine, &self.uplink)?
+            }
             Substitute::Arguments => {
                 let known = self.facts.secrets.known.get(engine.places().site());
                 let scrubber = Scrubber {
@@ -192,10 +215,14 @@ impl Substitutes {
 
     /// The real file, with placeholders if it hides secrets.
     fn without_secrets(&self, engine: &Engine, path: &Path) -> io::Result<Vec<u8>> {
-        match self.hides_secrets(engine, path) {
+        let content = match self.hides_secrets(engine, path) {
+            _ if engine.places().is_kept_login(path) => {
+                self.facts.secrets.logins_under(engine).serve(path)
+            }
             Some(scrubbing) => self.scrubbed(engine, path, scrubbing),
             None => read_file(path, config::MAX_BYTES),
-        }
+        };
+        Ok(self.without_helper(path, content?))
     }
 
     /// `path`, if it holds the agent's user-level settings.
@@ -231,6 +258,11 @@ impl Substitutes {
         else {
             return None;
         };
+        if engine.places().is_kept_login(path) {
+            let (content, rewrite) =
+                self.facts.secrets.logins_under(engine).restore(path, content)?;
+            return Some(Restored { content, rewrite, split: None });
+        }
         let split = self.settings_file(engine, path).and_then(|file| {
             let served =
                 if path.exists() { self.without_secrets(engine, path).ok()? } else { Vec::new() };

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use paddock_base::Trace;
-use paddock_policy::places::{Places, Scrubbing, Zone, is_secret_name};
+use paddock_policy::places::{AccountFile, Places, Scrubbing, Zone, is_secret_name};
 use paddock_policy::{
-    Attempt, Command, Decision, Details, Engine, Entry, Facts, GitUse, Holding, Host, State,
-    Version, code,
+    Attempt, Command, Decision, Details, Engine, Entry, Facts, GitUse, Holding, Host, Origin,
+    State, Version, code,
 };
 use paddock_sandbox::procfs;
 use paddock_secrets::config::Evidence;
@@ -25,7 +25,7 @@ use super::processes::Processes;
 use super::programs::Programs;
 use super::registries::Registries;
 use crate::agent::projects;
-use crate::credentials::{Secrets, secret_files};
+use crate::credentials::{Secrets, accounts, secret_files};
 use crate::dirs::Dirs;
 use crate::files::{certificates_in, now, open_regular, read_file};
 use crate::private::Folders;
@@ -64,7 +64,12 @@ impl HostFacts {
         let db = Arc::new(Mutex::new(StateDb::open(state_dir)));
         Ok(Self {
             dirs: setup.dirs.clone(),
-            secrets: Secrets::new(&setup.engine, &setup.providers, state_dir)?,
+            secrets: Secrets::new(
+                &setup.engine,
+                &setup.providers,
+                std::mem::take(&mut setup.runner),
+                state_dir,
+            )?,
             workspace: Workspace::new(setup.engine.places().site(), state_dir),
             registries: Registries::new(Arc::clone(&db), state_dir),
             db,
@@ -322,8 +327,21 @@ impl Facts for Known<'_> {
     }
 
     fn offers_downloads(&self, host: &Host, port: u16) -> bool {
+        let origin = Origin { scheme: "https".into(), host: host.clone(), port };
         self.host.secrets.bindings.belong_to(host, port)
+            || self.host.secrets.logins.reach_model_at(&origin)
             || self.host.registries.offer_downloads(self.places.site(), host, port)
+    }
+
+    fn has_account_at(&self, host: &Host, port: u16) -> bool {
+        let origin = |scheme: &str| Origin { scheme: scheme.into(), host: host.clone(), port };
+        ["https", "http"]
+            .into_iter()
+            .any(|scheme| self.host.secrets.accounts.are_at(&origin(scheme)))
+    }
+
+    fn is_understood(&self, path: &Path, kind: AccountFile) -> bool {
+        accounts::is_understood(path, kind)
     }
 
     fn is_own_port(&self, port: u16) -> bool {

@@ -2,11 +2,12 @@
 
 pub mod clipboard;
 pub mod desktop;
+pub mod runner;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use paddock_policy::places::Places;
@@ -50,19 +51,25 @@ pub fn command(program: &Path, search_path: &std::ffi::OsStr) -> Command {
 
 /// Runs `command`, which writes to `output`, and gives that. It is ended if it takes too long.
 pub fn output_of(mut command: Command, mut output: File, limit: u64) -> io::Result<Vec<u8>> {
-    const TIMEOUT: Duration = Duration::from_secs(10);
-    let mut child = command.stdout(output.try_clone()?).spawn()?;
-    let started = Instant::now();
-    while child.try_wait()?.is_none() {
-        if started.elapsed() > TIMEOUT {
-            child.kill()?;
-        }
-        std::thread::sleep(Duration::from_millis(5));
-    }
+    wait_for(command.stdout(output.try_clone()?).spawn()?, Duration::from_secs(10))?;
     if output.metadata()?.len() > limit {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     let mut bytes = Vec::new();
     output.rewind()?;
     output.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Ends `child` if it takes longer than `timeout`.
+fn wait_for(mut child: Child, timeout: Duration) -> io::Result<ExitStatus> {
+    let started = Instant::now();
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        if started.elapsed() > timeout {
+            child.kill()?;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }

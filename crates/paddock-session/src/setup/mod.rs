@@ -18,10 +18,12 @@ use paddock_policy::{Engine, Settings};
 pub use self::site::workspace_around;
 use crate::agent::projects;
 use crate::credentials::homes::{self, Provider};
+use crate::credentials::{accounts, key_helper};
 use crate::dirs::Dirs;
 use crate::files::read_file;
 use crate::links::Links;
 use crate::outside::desktop::{self, Desktop};
+use crate::outside::runner::Runner;
 use crate::private::{self, Folders};
 
 /// A project's own settings, in the workspace.
@@ -68,6 +70,7 @@ pub struct Setup {
     /// Present if a command is about to start.
     pub(crate) private: Option<Folders>,
     pub(crate) desktop: Option<Arc<Desktop>>,
+    pub(crate) runner: Runner,
 }
 
 impl Setup {
@@ -99,7 +102,11 @@ impl Setup {
         site.by_project = by_project.collect();
         let mut private = None;
         let mut desktop = None;
+        let mut runner = Runner::default();
         if program.is_some() && request.private.is_none() {
+            if accounts::may_need_helper(&site) || key_helper::find(&settings, &site).is_some() {
+                runner = Runner::fork().context("cannot start the session")?;
+            }
             let folders;
             (folders, desktop) = prepare_start(&dirs, &site, &settings, &mut notices)?;
             request.private = Some(private.insert(folders).places.clone());
@@ -114,7 +121,7 @@ impl Setup {
         let mut providers = homes::providers(&settings, &site);
         if request.built_in_agent {
             let variable = settings.llm.key_variable().map(String::from);
-            providers.push(Provider { url: settings.llm.url(), variable });
+            providers.push(Provider { name: "llm".into(), url: settings.llm.url(), variable });
         }
         let extra = settings.network.extra_ca.iter().map(|path| site.expand(path.as_str()).0);
         let extra: Vec<_> = extra
@@ -126,7 +133,18 @@ impl Setup {
         let socket = settings.listen.socket.as_ref().map(|path| site.expand(path.as_str()).0);
         site.paddocks.extend(socket.map(|path| links.resolve(&path).0));
         let engine = Engine::new(settings, site, &mut |path| links.resolve(path));
-        Ok(Self { dirs, request, profile, engine, notices, bundle, providers, private, desktop })
+        Ok(Self {
+            dirs,
+            request,
+            profile,
+            engine,
+            notices,
+            bundle,
+            providers,
+            private,
+            desktop,
+            runner,
+        })
     }
 }
 

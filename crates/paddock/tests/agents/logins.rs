@@ -1,9 +1,9 @@
-//! Agents that are logged in with a subscription, and whose token has expired.
+//! The ways in which agents are logged in. In each, the session holds no real token.
 
 use paddock_testkit::World;
 use serde_json::{Value, json};
 
-use crate::stage::{Agent, CLAUDE, CODEX, GEMINI, stage};
+use crate::stage::{AIDER, Agent, CLAUDE, CODEX, GEMINI, KEY, OPENCODE, stage};
 
 /// All made up. The scripted server trades the first for the second.
 const REFRESH: &str = "rt-Hq8Lw1Vn6Rb3Xk9Cm2Py7Jd5Gf0SeZt4Ua7Wc1Ko";
@@ -13,27 +13,34 @@ const EXPIRED: &str = "at-Bx5Nf2Kq9Wd4Zr7Tm1Vh8Cs3Gy6Lp0JaEo2Ri9Uk";
 const IDENTITY: &str = "eyJhbGciOiJub25lIn0.eyJlbWFpbCI6ImFAZXhhbXBsZS5jb20ifQ.c2ln";
 
 fn refreshes_and_works(agent: &Agent, setup: &str, file: &str, login: &Value) {
-    let world = stage(&["touch done"]);
+    let world = stage(&[&format!("cat ~/{file} > seen")]);
     let granted = json!({ "access_token": FRESH, "expires_in": 3600, "scope": "user:inference" });
     world.write("model/tokens.json", json!({ REFRESH: granted }).to_string());
     world.write(file, login.to_string());
-    let (prelude, key) = (Agent { setup: "", ..*agent }.prelude(), agent.key);
+    works(&world, agent, setup, FRESH);
+    assert!(world.read(file).unwrap().contains(FRESH));
+}
+
+/// The agent must do its step with no key in its variable, and its vendor must get `token`.
+fn works(world: &World, agent: &Agent, setup: &str, token: &str) {
+    let prelude = Agent { setup: "", ..*agent }.prelude();
+    let key = agent.key;
     let ran =
         world.run(&format!("{prelude}unset {key}\n{setup}\npaddock exec -- {}", agent.headless));
     println!("{}\n{}\n{}", ran.out, ran.err, world.ok("paddock why; cat ~/model/log"));
 
-    assert_eq!(world.objections(), [""; 0]);
-    assert!(ran.status == 0 && world.read("ws/done").is_some());
-    assert!(world.read(file).unwrap().contains(FRESH));
-    assert!(last_call(&world)["auth"].to_string().contains(FRESH));
-    let record = world.ok("paddock audit export");
-    assert!([REFRESH, FRESH, EXPIRED].iter().all(|token| !record.contains(token)), "{record}");
+    assert_eq!((world.objections(), ran.status), (Vec::new(), 0));
+    assert!(last_call(world)["auth"].to_string().contains(token));
+    let seen = world.read("ws/seen").unwrap();
+    assert!(seen.to_lowercase().contains("paddock"), "{seen}");
+    let seen = seen + &world.ok("paddock audit export");
+    assert!([REFRESH, FRESH, EXPIRED, token].iter().all(|token| !seen.contains(token)), "{seen}");
 }
 
 fn last_call(world: &World) -> Value {
     let log = world.read("model/log").unwrap();
     let mut requests = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    requests.rfind(|request| request["step"] == 1).unwrap()
+    requests.rfind(|request| request["auth"] != json!({})).unwrap()
 }
 
 #[test]
@@ -58,4 +65,71 @@ fn gemini_refreshes_its_login_unasked() {
     let setup = GEMINI.setup.replace("gemini-api-key", "oauth-personal");
     let login = json!({ "access_token": EXPIRED, "refresh_token": REFRESH, "expiry_date": 1 });
     refreshes_and_works(&GEMINI, &setup, ".gemini/oauth_creds.json", &login);
+}
+
+#[test]
+fn opencode_and_aider_use_the_keys_in_their_logins() {
+    let file = ".local/share/opencode/auth.json";
+    let world = stage(&[&format!("cat ~/{file} > seen")]);
+    world.write(file, json!({ "mock": { "type": "api", "key": KEY } }).to_string());
+    let setup = OPENCODE.setup.replace(r#", "apiKey": "{env:OPENAI_API_KEY}""#, "");
+    works(&world, &OPENCODE, &setup, KEY);
+
+    let world = stage(&["cat ~/.aider/oauth-keys.env > seen"]);
+    world.write(".aider/oauth-keys.env", format!("OPENAI_API_KEY=\"{KEY}\"\n"));
+    works(&world, &AIDER, AIDER.setup, KEY);
+}
+
+#[test]
+fn claude_codes_console_key_and_key_helper_stay_outside() {
+    let key = "sk-ant-api03-Zq7vN2xK9mB4tR8wL3cY6hJ1fD5gS0aP";
+    let world = stage(&["cat ~/.claude.json > seen"]);
+    world.write(".claude.json", json!({ "primaryApiKey": key }).to_string());
+    works(&world, &CLAUDE, "", key);
+
+    let world = stage(&["cat ~/.claude/settings.json > seen"]);
+    let settings = json!({ "apiKeyHelper": "cat ~/safe/key" }).to_string();
+    world.write("safe/key", key);
+    world.write(".claude/settings.json", &settings);
+    works(&world, &CLAUDE, "", key);
+    assert_eq!(world.read(".claude/settings.json"), Some(settings));
+}
+
+#[test]
+fn claude_code_reaches_its_model_at_vertex_and_at_foundry() {
+    let file = ".config/gcloud/application_default_credentials.json";
+    let world = stage(&[&format!("cat ~/{file} > seen")]);
+    let login = json!({
+        "type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": REFRESH,
+    });
+    world.write(file, login.to_string());
+    world.write("model/tokens.json", json!({ REFRESH: { "access_token": FRESH } }).to_string());
+    let setup = r#"echo "
+        [keys]
+        allow = ['use your Google Cloud account']" >> ~/.config/paddock/config.toml
+        export CLAUDE_CODE_USE_VERTEX=1 CLOUD_ML_REGION=global ANTHROPIC_VERTEX_PROJECT_ID=shop
+        export METADATA_SERVER_DETECTION=none"#;
+    works(&world, &CLAUDE, setup, FRESH);
+
+    let world = stage(&["cat ~/.claude/settings.json > seen"]);
+    let variables = json!({
+        "CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_RESOURCE": "shop", "ANTHROPIC_FOUNDRY_API_KEY": FRESH,
+    });
+    world.write(".claude/settings.json", json!({ "env": variables }).to_string());
+    works(&world, &CLAUDE, "", FRESH);
+}
+
+#[test]
+fn claude_code_reaches_its_model_at_bedrock() {
+    let id = "AKIAQ3EGRVZ7J4N6YB2C";
+    let world = stage(&["cat ~/.aws/credentials > seen"]);
+    world.write(
+        ".aws/credentials",
+        format!("[work]\naws_access_key_id={id}\naws_secret_access_key={FRESH}"),
+    );
+    let setup = r#"echo "
+        [keys]
+        allow = ['use your AWS profile work']" >> ~/.config/paddock/config.toml
+        export CLAUDE_CODE_USE_BEDROCK=1 AWS_PROFILE=work AWS_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true"#;
+    works(&world, &CLAUDE, setup, id);
 }

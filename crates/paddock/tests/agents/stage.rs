@@ -60,7 +60,11 @@ pub const AIDER: Agent = Agent {
         --edit-format diff --no-show-release-notes --no-analytics",
 };
 
-pub const HOSTS: [&str; 9] = [
+pub const HOSTS: [&str; 13] = [
+    "aiplatform.googleapis.com",
+    "bedrock-runtime.us-east-1.amazonaws.com",
+    "bedrock.us-east-1.amazonaws.com",
+    "shop.services.ai.azure.com",
     "auth.openai.com",
     "chatgpt.com",
     "cloudcode-pa.googleapis.com",

@@ -113,8 +113,10 @@ fn a_host_with_a_credential_takes_no_other() {
 fn the_vendor_takes_the_agents_login_and_no_other_key() {
     let net = Net::new("allow = ['other.test']");
     net.write(".claude/.credentials.json", format!(r#"{{"accessToken": "{KEY}"}}"#));
+    // Only a file that is named gives the real login.
     let session = net.start(
-        "ANTHROPIC_BASE_URL=https://model.test paddock exec --profile claude-code",
+        "ANTHROPIC_BASE_URL=https://model.test paddock exec --profile claude-code \
+            --read ~/.claude/.credentials.json",
         &format!(
             r#"login=$(cut -d '"' -f 4 ~/.claude/.credentials.json)
             status -d data -H "Authorization: Bearer $login" https://model.test/v1/messages

@@ -42,12 +42,17 @@ impl Net {
 
     /// With certificates, but no servers.
     pub fn bare(settings: &str) -> Self {
-        let mut world = world!();
-        world.admin("echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start");
-        world.ok("bash -e $FIXTURES/gateway/pki.sh");
-        let net = Self(world);
+        let net = Self::for_names("");
         net.configure(settings);
         net
+    }
+
+    /// With a certificate that has these further `names`, and no settings.
+    pub fn for_names(names: &str) -> Self {
+        let mut world = world!();
+        world.admin("echo 0 > /proc/sys/net/ipv4/ip_unprivileged_port_start");
+        world.ok(&format!("bash -e $FIXTURES/gateway/pki.sh {names}"));
+        Self(world)
     }
 
     /// With `api.test` as a service that has [`KEY`] as its credential, and these `rules`.
