@@ -52,8 +52,14 @@ pub trait Credentials: Send + Sync {
     /// Stores the tokens in a `reply` from `origin`, and leaves placeholders there.
     fn keep_tokens(&self, _origin: &Origin, _purpose: &IssuedFor, _reply: &mut serde_json::Value) {}
 
-    /// The account that `placeholder` stands for, if it belongs to `origin`.
-    fn account(&self, _origin: &Origin, _placeholder: &str, _target: &str) -> Option<Arc<Account>> {
+    /// The account that `placeholder` stands for, if it can be used at `origin`, and whether that
+    /// is one of its own hosts.
+    fn account(
+        &self,
+        _origin: &Origin,
+        _placeholder: &str,
+        _target: &str,
+    ) -> Option<(Arc<Account>, bool)> {
         None
     }
 

@@ -21,6 +21,8 @@ pub struct Uplink {
     starting: Mutex<()>,
     /// Each exchange of tokens that is under way holds a clone.
     unfinished: Arc<()>,
+    /// Held for one such exchange at a time.
+    pub(crate) exchanging: tokio::sync::Mutex<()>,
     pub(crate) tls: Tls,
     pub(crate) proxy: Proxy,
 }
@@ -32,6 +34,7 @@ impl Uplink {
             runtime: OnceLock::new(),
             starting: Mutex::default(),
             unfinished: Arc::default(),
+            exchanging: Default::default(),
             tls: Tls::new(extra_roots),
             proxy: Proxy::default(),
         })

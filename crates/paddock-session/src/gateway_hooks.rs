@@ -78,7 +78,12 @@ impl Credentials for GatewayHooks {
         self.0.facts.secrets.logins.belong_to(origin)
     }
 
-    fn account(&self, origin: &Origin, placeholder: &str, target: &str) -> Option<Arc<Account>> {
+    fn account(
+        &self,
+        origin: &Origin,
+        placeholder: &str,
+        target: &str,
+    ) -> Option<(Arc<Account>, bool)> {
         self.0.facts.secrets.accounts.find(origin, placeholder, target)
     }
 

@@ -19,7 +19,12 @@ impl Project {
     }
 
     fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
-        let call = Call { id: "1".into(), name: name.into(), arguments: arguments.to_string() };
+        let call = Call {
+            id: "1".into(),
+            name: name.into(),
+            arguments: arguments.to_string(),
+            ..Call::default()
+        };
         Tools { directory: self.0.path().into(), key_variable: None }.run(&call)
     }
 

@@ -157,13 +157,10 @@ impl Use {
         let claim = Claim::of(authorization, target);
         let bearer = || authorization?.split_once(' ').map(|(_, token)| token.trim());
         let placeholder = claim.as_ref().map(|claim| claim.key_id.as_str()).or_else(bearer)?;
-        let account = credentials.account(origin, placeholder, target)?;
-        let name = match claim.is_some() && !credentials.has_account_at(origin) {
-            true => {
-                format!("{} at {}://{}:{}", account.name, origin.scheme, origin.host, origin.port)
-            }
-            false => account.name.clone(),
-        };
+        let (account, is_home) = credentials.account(origin, placeholder, target)?;
+        let Origin { scheme, host, port } = origin;
+        let place = if is_home { String::new() } else { format!(" at {scheme}://{host}:{port}") };
+        let name = format!("{}{place}", account.name);
         ((account.cloud == Cloud::Aws) == claim.is_some()).then_some(Self { account, name, claim })
     }
 

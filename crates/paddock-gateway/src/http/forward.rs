@@ -155,8 +155,17 @@ impl Link {
         mut head: Parts,
         authority: HeaderValue,
         target: String,
-        request: TokenRequest,
+        mut request: TokenRequest,
     ) -> Result<Response<Body>, Failure> {
+        // Another refresh may have spent the token since this one was judged.
+        let _turn = self.gateway.uplink.exchanging.lock().await;
+        for (_, login) in &mut request.logins {
+            let current =
+                self.gateway.hooks.credentials.login_to_exchange(&self.origin, &login.placeholder);
+            if let Some(current) = current.filter(|current| current.usage == login.usage) {
+                *login = current;
+            }
+        }
         let purpose = request.purpose();
         let body = request.real_body();
         head.headers.remove(header::TRANSFER_ENCODING);

@@ -205,9 +205,9 @@ impl<'a> Outgoing<'a> {
     fn find_token_request(&mut self, body: &[u8]) {
         let Scope { credentials, origin, .. } = self.scope;
         let request = TokenRequest::parse(&self.head.headers, body);
-        let Some(mut request) = request.filter(|_| !ends_login(&self.target)) else { return };
+        let Some(mut request) = request.filter(|_| is_for_tokens(&self.target)) else { return };
         let googles = request.presented().find_map(|(_, token)| {
-            let account = credentials.account(origin, token, &self.target)?;
+            let (account, _) = credentials.account(origin, token, &self.target)?;
             (account.cloud == Cloud::Google).then_some((account, token))
         });
         if let Some((account, token)) = googles {
@@ -218,9 +218,13 @@ impl<'a> Outgoing<'a> {
         }
         let login = |(field, token)| Some((field, credentials.login_to_exchange(origin, token)?));
         request.logins = request.presented().filter_map(login).collect();
-        // Of several, the one that needs consent is judged.
+        // Of several, one that needs consent is judged, and no other that does is sent.
         let logins = request.logins.iter().map(|(_, login)| login).chain(&self.credential);
         let judged = logins.max_by_key(|login| login.usage.needs_consent).cloned();
+        request.logins.retain(|(_, login)| {
+            !login.usage.needs_consent
+                || judged.as_ref().is_some_and(|judged| judged.name == login.name)
+        });
         if !request.logins.is_empty() || self.is_vendor && credentials.keeps_logins() {
             self.exchanged = judged;
             self.token_request = Some(request);
@@ -288,6 +292,15 @@ impl<'a> Outgoing<'a> {
             body: None,
         }
     }
+}
+
+/// At any other path a server could store the token, and show it later.
+fn is_for_tokens(target: &str) -> bool {
+    let path = target.split('?').next().unwrap_or(target).trim_end_matches('/');
+    path.ends_with("token")
+        && !path.contains(['%', ';'])
+        && !path.contains("upload")
+        && !ends_login(path)
 }
 
 /// Whether a request revokes the token that it carries.

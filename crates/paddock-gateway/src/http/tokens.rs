@@ -27,7 +27,7 @@ pub enum IssuedFor {
     /// The refresh token with this placeholder, which they succeed.
     Refresh(String),
     /// Another of the user's tokens, which stays as it is.
-    Exchange,
+    Exchange(String),
     /// Nothing of the user's, as in a new login.
     Other,
 }
@@ -58,7 +58,9 @@ impl TokenRequest {
             (Some((_, login)), _) if grant == "refresh_token" => {
                 IssuedFor::Refresh(login.placeholder.clone())
             }
-            (_, Some(_)) if grant.ends_with(":token-exchange") => IssuedFor::Exchange,
+            (_, Some((_, login))) if grant.ends_with(":token-exchange") => {
+                IssuedFor::Exchange(login.placeholder.clone())
+            }
             _ => IssuedFor::Other,
         }
     }

@@ -62,7 +62,12 @@ impl Case<'_> {
         };
         match (self.engine.service_at(&origin, request.path_and_query), sending.credential) {
             // Each of the request's calls is an attempt of its own.
-            (Some(_), _) => drop(self.is_forbidden_host(host, port)),
+            (Some(_), credential) => {
+                self.is_forbidden_host(host, port);
+                if let Some(login) = credential.filter(|_| sending.is_login) {
+                    self.use_of_login(login, sending, &origin, sends);
+                }
+            }
             (None, _) if let Some((account, operation)) = sending.account => {
                 self.use_of_account(account, operation, host, port);
             }

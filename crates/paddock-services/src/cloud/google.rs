@@ -32,6 +32,10 @@ pub(super) fn operation(host: &str, request: &Request) -> Operation {
             Effect::Model
         }
         _ if is_model && is_model_call(request) => Effect::Model,
+        // With its colon escaped, it may be part of a name.
+        Some(verb) if is_post && !request.path().ends_with(&format!(":{verb}")) && !is_grpc => {
+            by_name(verb).max(Effect::Change)
+        }
         Some(verb) if is_post => by_name(verb),
         _ if request.is_read() && host.contains("storage") => Effect::Read,
         _ => by_path(request),

@@ -114,8 +114,10 @@ fn by_path(request: &Request) -> Effect {
         last.last().into_iter().chain(&pair).any(|word| one_of(names, word))
     };
     match request.method.as_str() {
-        "GET" | "POST" if ends_in(CREDENTIALS) => Effect::Credential,
-        "GET" | "POST" if ends_in(SECRETS) => Effect::Secret,
+        "POST" if ends_in(CREDENTIALS) => Effect::Credential,
+        "GET" if ends_in(CREDENTIALS) && last.len() == 1 => Effect::Credential,
+        // A longer name may be that of the user's own table or function.
+        "GET" | "POST" if ends_in(SECRETS) || ends_in(CREDENTIALS) => Effect::Secret,
         "GET" | "HEAD" if !request.headers.contains_key(http::header::UPGRADE) => Effect::Read,
         _ => Effect::Change,
     }

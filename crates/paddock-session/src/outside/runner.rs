@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use paddock_base::Trace;
 use paddock_base::text::{from_bytes, from_path, shorten};
+use paddock_policy::pattern::normalize;
 use paddock_policy::places::{Places, Zone};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -77,7 +78,11 @@ impl Runner {
             arguments: arguments.iter().map(|&argument| argument.into()).collect(),
             variables: [path].into_iter().chain(variables).collect(),
         };
-        let Some(child) = &self.0 else { return job.run() };
+        let child = match &self.0 {
+            Some(child) => child,
+            None if places.site().private.overlaid.is_empty() => return job.run(),
+            None => return Err("it is newer than this session, so start another".into()),
+        };
         let mut child = child.lock();
         let mut reply = String::new();
         let asked = writeln!(child.get_ref(), "{}", serde_json::json!(job));
@@ -89,14 +94,26 @@ impl Runner {
 
 /// Fails if a command names a file that a session can change, which would then run outside it.
 pub fn check(text: &str, places: &Places) -> Result<(), String> {
-    let text = text.replace("${HOME}", "$HOME").replace("> ", ">");
-    let words = text.split(|c: char| c.is_whitespace() || "\"'`=:;|&<()".contains(c));
-    let named = words.filter(|word| word.starts_with(['/', '~']) || word.starts_with("$HOME/"));
+    let site = places.site();
+    let mut text = text.replace(['"', '\'', '\\'], "").replace("> ", ">");
+    for (name, value) in site.variables.iter().filter(|(_, value)| value.starts_with('/')) {
+        text = text
+            .replace(&format!("${{{name}}}"), value)
+            .replace(&format!("${name}/"), &format!("{value}/"));
+    }
+    let text = text.replace("~/", &format!("{}/", site.home.display()));
+    let words = text.split(|c: char| c.is_whitespace() || "`=:;|&<()".contains(c));
+    // A command may first go to the home folder.
+    let named =
+        words.filter(|word| word.contains('/')).map(|word| normalize(&site.home, word.as_ref()));
+    // A name with a space in it has been cut there.
+    let is_named = |folder: &&PathBuf| text.contains(&format!("{}/", folder.display()));
+    let named = named.chain(site.workspace.iter().filter(is_named).cloned());
     // What a session writes to a private folder is not seen outside.
     let is_open = |path: &Path| {
         places.is_writable(path) && !matches!(places.zone(path), Zone::Layered | Zone::Cache)
     };
-    for path in named.map(|word| places.site().expand(word).0) {
+    for path in named {
         if is_open(&path) || path.canonicalize().is_ok_and(|real| is_open(&real)) {
             return Err(format!(
                 "its helper names {}, which a session can change",

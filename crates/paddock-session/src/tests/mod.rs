@@ -124,6 +124,7 @@ fn setup(dirs: &Dirs, settings: &str) -> Setup {
         ..SessionPaths::default()
     };
     Setup {
+        runner: Default::default(),
         dirs: dirs.clone(),
         request: Request::default(),
         profile: "generic".into(),

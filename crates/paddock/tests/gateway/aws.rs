@@ -150,7 +150,7 @@ fn a_missing_or_expired_key_is_named_and_no_helper_of_the_workspaces_runs() {
         format!(
             "[profile old]\ncredential_process = cat ~/safe/old.json\n\
             [profile broken]\ncredential_process = echo locked: {SECRET} >&2; false\n\
-            [profile planted]\ncredential_process = sh ~/ws/keys.sh\n\
+            [profile planted]\ncredential_process = sh \"$HOME\"/ws/keys.sh\n\
             [profile company]\nsso_session = work\nsso_account_id = 1\nsso_role_name = dev\n\
             [sso-session work]\nsso_region = us-east-1\nsso_start_url = https://issuer.test/start\n"
         ),

@@ -56,6 +56,7 @@ fn a_placeholder_has_the_tokens_shape_and_works_only_at_the_vendor() {
             call api.anthropic.com/v1/messages $access
             call other.test $access
             call platform.claude.com/v1/oauth/revoke $access
+            curl -s https://api.anthropic.com/v1/files -d grant_type=a -d refresh_token=$(token .claudeAiOauth.refreshToken)
             issuer=other.test trade refresh_token $(token .claudeAiOauth.refreshToken)"
         ),
     );
@@ -64,7 +65,7 @@ fn a_placeholder_has_the_tokens_shape_and_works_only_at_the_vendor() {
     assert!(asked.iter().all(|question| question.contains("other.test")), "{asked:?}");
     let seen = net.seen();
     assert_eq!(seen[0]["headers"]["authorization"], format!("Bearer {ACCESS}"));
-    assert_eq!(seen.len(), 4);
+    assert_eq!(seen.len(), 5);
     net.assert_nothing_handed_over(&format!("{out}{:?}", &seen[1..]), &[ACCESS, REFRESH]);
 
     net.config("[files]\nsecrets = ['~/.claude/.credentials.json']");
@@ -122,6 +123,12 @@ fn a_first_login_works_and_replacing_or_removing_one_asks() {
         ),
         &format!("{STEPS} cat $file > copy; ln -s ~/ws/copy link; mv link $file"),
         &format!("{STEPS} mv $file copy"),
+        &format!(
+            "{STEPS} jq '.claudeAiOauth |= (.refreshToken = .accessToken)' $file > new; cat new > $file"
+        ),
+        &format!(
+            "{STEPS} jq '.claudeAiOauth + {{serverName: \"claudeAiOauth\"}} | [., .]' $file > new; cat new > $file"
+        ),
     ] {
         let (_, asked) = net.answering("deny", CLAUDE, script);
         assert!(!asked.is_empty(), "{script}");

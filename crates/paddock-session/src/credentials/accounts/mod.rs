@@ -84,7 +84,12 @@ impl Accounts {
     }
 
     /// A signature shows no key, so one may be made for any host that the user agrees to.
-    pub fn find(&self, origin: &Origin, placeholder: &str, target: &str) -> Option<Arc<Account>> {
+    pub fn find(
+        &self,
+        origin: &Origin,
+        placeholder: &str,
+        target: &str,
+    ) -> Option<(Arc<Account>, bool)> {
         let all = self.by_placeholder.read();
         let usable = all
             .get(placeholder)?
@@ -97,7 +102,7 @@ impl Accounts {
                 .is_some_and(|rest| rest.starts_with('/'))
                 .then_some(base.len())
         };
-        usable.max_by_key(fit).map(|entry| Arc::clone(&entry.account))
+        usable.max_by_key(fit).map(|entry| (Arc::clone(&entry.account), entry.is_at(origin)))
     }
 
     pub fn are_at(&self, origin: &Origin) -> bool {

@@ -112,7 +112,7 @@ impl Known<'_> {
                 let current =
                     old.iter().find(|current| current.is_at(token) && current.owner == token.owner);
                 let current = current.filter(|_| shape::is_placeholder(&token.value))?;
-                trusted.insert(current.value.clone());
+                trusted.insert((token.name.clone(), current.value.clone()));
                 return Some(current.value.clone());
             };
             let is_in_place = held.file.as_deref() == Some(path) && held.token.is_at(token);
@@ -125,8 +125,10 @@ impl Known<'_> {
             if !is_as_bound {
                 moved = Some(token.name.clone());
             }
+            let is_trusted = held.is_users
+                && (held.token.role() == token.role() || token.role() == Role::Lasting);
             let value = current.map_or(held.token.value, |current| current.value.clone());
-            trusted.extend(held.is_users.then(|| value.clone()));
+            trusted.extend(is_trusted.then(|| (token.name.clone(), value.clone())));
             restored.push(Token { value: value.clone(), ..token.clone() });
             Some(value)
         })?;
@@ -183,15 +185,17 @@ impl Known<'_> {
     pub fn keep(&self, origin: &Origin, purpose: &IssuedFor, reply: &mut Value) {
         let _storing = self.logins.storing.lock();
         let earlier = match purpose {
-            IssuedFor::Refresh(placeholder) => self.logins.get(placeholder),
-            _ => None,
+            IssuedFor::Refresh(placeholder) | IssuedFor::Exchange(placeholder) => {
+                self.logins.get(placeholder)
+            }
+            IssuedFor::Other => None,
         };
-        let is_users = match (purpose, &earlier) {
-            (_, Some(earlier)) => earlier.is_users,
-            (IssuedFor::Exchange, _) => true,
-            _ => self.is_same_account(reply),
-        };
-        let stored = earlier.as_ref().and_then(|earlier| {
+        let is_vendor = self.engine.is_vendor(&origin.host, origin.port);
+        let is_users = earlier
+            .as_ref()
+            .map_or_else(|| is_vendor && self.is_same_account(reply), |earlier| earlier.is_users);
+        let spent = earlier.as_ref().filter(|_| matches!(purpose, IssuedFor::Refresh(_)));
+        let stored = spent.and_then(|earlier| {
             let file = earlier.file.as_deref()?;
             Some((file, store(file, &earlier.token, reply).or_trace("storing new tokens")?))
         });
@@ -284,8 +288,9 @@ impl Known<'_> {
 fn changed_login<'a>(
     old: &[&'a Token],
     new: &'a [Token],
-    trusted: &HashSet<String>,
+    trusted: &HashSet<(String, String)>,
 ) -> Option<&'a Token> {
+    let is_trusted = |token: &Token| trusted.contains(&(token.name.clone(), token.value.clone()));
     let is_same_entry = |one: &Token, other: &Token| match (&one.owner, &other.owner) {
         (Owner::Server(one, _), Owner::Server(other, _)) => one == other,
         (one, other) => one == other,
@@ -293,8 +298,7 @@ fn changed_login<'a>(
     let is_kept =
         |token: &Token| new.iter().any(|other| other.value == token.value && other.is_at(token));
     let is_renewed = |token: &Token| {
-        let renews =
-            |other: &Token| other.role() == Role::Refresh && trusted.contains(&other.value);
+        let renews = |other: &Token| other.role() == Role::Refresh && is_trusted(other);
         token.role() != Role::Lasting
             && new.iter().any(|other| renews(other) && other.within == token.within)
     };
@@ -302,7 +306,7 @@ fn changed_login<'a>(
         old.iter().copied().find(|token| token.is_named() && !is_kept(token) && !is_renewed(token));
     let is_foreign = |token: &&Token| {
         token.is_named()
-            && !trusted.contains(&token.value)
+            && !is_trusted(token)
             && old.iter().any(|other| is_same_entry(token, other))
     };
     lost.or_else(|| new.iter().find(is_foreign))
@@ -313,7 +317,9 @@ fn store(file: &Path, spent: &Token, reply: &Value) -> io::Result<Vec<Token>> {
     let successor = |token: &Token| {
         let (_, value) =
             reply.as_object()?.iter().find(|(name, _)| tokens::role_of(name) == token.role())?;
-        let is_beside = token.within == spent.within && token.role() != Role::Lasting;
+        let is_beside = token.within == spent.within
+            && token.owner == spent.owner
+            && token.role() != Role::Lasting;
         value.as_str().filter(|value| is_beside && !value.is_empty()).map(String::from)
     };
     let old = read_file(file, MAX_FILE)?;

@@ -1,5 +1,7 @@
 //! The tokens in a login file, and whose each one is. It knows shapes, and no agent.
 
+use std::collections::HashSet;
+
 use paddock_secrets::config::{Evidence, Scrubber, Syntax};
 use paddock_secrets::{Watchlist, is_secret_pair, is_worth_watching};
 use serde_json::{Map, Value};
@@ -163,7 +165,10 @@ fn walk(value: &mut Value, within: &str, owner: &Owner, visit: Visit) -> Option<
             Vec::new()
         }
     };
+    let mut names = HashSet::new();
     for (name, member) in members {
+        // Two tokens in one place could not be told apart.
+        names.insert(name.clone()).then_some(())?;
         if member.is_object() || member.is_array() {
             walk(member, &format!("{within}\n{}", name.escape_debug()), owner, visit)?;
         } else {
