@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use paddock_policy::{Action, Decider, Engine, Host, Origin};
+use paddock_services::Tokens;
 
 use crate::{Account, Credential, IssuedFor};
 
@@ -91,6 +92,14 @@ pub trait Hosts: Send + Sync {
     fn names_of(&self, address: IpAddr) -> Vec<Host>;
     /// A connection to `host` has been made.
     fn reached(&self, host: &Host, port: u16);
+
+    /// A model at `origin` has used these.
+    fn count_tokens(&self, _origin: &Origin, _used: Tokens) {}
+
+    /// Whether the session may use no more.
+    fn are_tokens_spent(&self) -> bool {
+        false
+    }
 }
 
 /// Runs `work`, which may wait for the disk or for a lock. On one of the gateway's threads, the

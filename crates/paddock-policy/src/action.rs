@@ -122,6 +122,10 @@ pub enum Action {
         operation: String,
         pid: i32,
     },
+    /// A command that is under way, which only a ceiling refuses.
+    KeepRunning {
+        command: String,
+    },
     Mount {
         operation: String,
     },
@@ -217,6 +221,7 @@ impl fmt::Display for Action {
             }
             Self::KeyUse { key, purpose, .. } => write!(f, "{purpose} with the key {key}"),
             Self::CrossProcess { operation, pid } => write!(f, "{operation} process {pid}"),
+            Self::KeepRunning { command } => write!(f, "go on running {command}"),
             Self::Mount { operation }
             | Self::Namespace { operation }
             | Self::Privileged { operation } => write!(f, "use {operation}"),

@@ -73,7 +73,7 @@ rules! {
         Abandoned "abandoned", Upstream "upstream", NotApproved "not-approved",
         NeedsOriginal "needs-original", Unservable "unservable", Unstorable "unstorable",
         UnnamedFile "unnamed-file", TooManyRelays "too-many-relays", Editor "editor",
-        AuditReadOnly "audit_read_only",
+        Ceiling "ceiling", AuditReadOnly "audit_read_only",
     }
 }
 

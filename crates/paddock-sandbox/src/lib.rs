@@ -14,6 +14,7 @@ mod locks;
 pub mod overlays;
 pub mod probe;
 pub mod procfs;
+pub mod resources;
 mod stream;
 mod syscalls;
 

@@ -66,6 +66,11 @@ impl Fields {
         value.split_ascii_whitespace().next()
     }
 
+    /// A field in `kB` as bytes, or 0 if there is none.
+    pub(crate) fn bytes(&self, name: &str) -> u64 {
+        self.number(name, 10).unwrap_or(0) << 10
+    }
+
     /// A field as a number.
     pub fn number(&self, name: &str, radix: u32) -> Result<u64> {
         self.word(name).and_then(|word| u64::from_str_radix(word, radix).ok()).ok_or(Errno::SRCH)
@@ -123,7 +128,7 @@ pub fn descendants(pid: i32) -> Vec<i32> {
 }
 
 /// Reads a small file with one call.
-fn read(path: &str) -> Result<String> {
+pub(crate) fn read(path: &str) -> Result<String> {
     let file = rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
     let mut bytes = Vec::with_capacity(16 << 10);
     rustix::io::read(file.map_err(|_| Errno::SRCH)?, rustix::buffer::spare_capacity(&mut bytes))?;

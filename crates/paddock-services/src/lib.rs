@@ -19,6 +19,7 @@ mod request;
 mod rule;
 mod service;
 mod target;
+mod usage;
 
 pub use call::{Call, Target, calls, needs_body};
 pub use limits::{Budget, Day, Schedule};
@@ -29,3 +30,4 @@ pub use request::{Body, Refusal, Request};
 pub use rule::{Rule, Ruling};
 pub use service::{Invalid, Kind, Service};
 pub use target::canonical_target;
+pub use usage::{Meter, Tokens};

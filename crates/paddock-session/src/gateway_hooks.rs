@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use paddock_gateway::{Account, Credential, Credentials, Hooks, Hosts, IssuedFor};
 use paddock_policy::{Action, Engine, Facts, Host, Origin};
+use paddock_services::Tokens;
 use paddock_store::audit::Severity;
 
 use crate::credentials::bindings::is_users_own;
@@ -116,5 +117,13 @@ impl Hosts for GatewayHooks {
 
     fn reached(&self, host: &Host, port: u16) {
         self.0.audit.tally_host(host, port);
+    }
+
+    fn count_tokens(&self, origin: &Origin, used: Tokens) {
+        self.0.count_tokens(origin, used);
+    }
+
+    fn are_tokens_spent(&self) -> bool {
+        self.0.are_tokens_spent(&self.engine())
     }
 }

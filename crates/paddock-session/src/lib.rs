@@ -36,6 +36,8 @@ mod tell;
 mod tests;
 mod workspace;
 
+pub use paddock_services::Tokens;
+
 pub use crate::audit::{Blocked, Summary};
 pub use crate::decide::{agents_journal, budget_limits};
 pub use crate::dirs::Dirs;

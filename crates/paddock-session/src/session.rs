@@ -108,6 +108,7 @@ impl Session {
             adaptation: Adaptation::new(rules.clone(), facts.clone(), uplink.clone()),
             teller: Teller::new(rules.clone(), facts.clone()),
             last_start: LastStart::default(),
+            models: Default::default(),
             changes: Changes { journals, facts: facts.clone() },
             rules,
             state,
@@ -138,6 +139,10 @@ impl Session {
         adaptation.replace_rules(setup.engine, setup.bundle.is_some());
         audit.event("policy_reloaded", Severity::Low, "the session took up new rules");
         Ok(())
+    }
+
+    pub(crate) fn has_timed_out(&self) -> bool {
+        self.decisions.audit.tally(|summary| summary.timed_out)
     }
 
     /// Ends the record, once nothing runs any more.

@@ -17,11 +17,7 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 /// `512 B`, `3.4 MiB`.
 pub fn size(bytes: u64) -> String {
-    let units = [("GiB", 1u64 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
-    match units.into_iter().find(|(_, unit)| bytes >= *unit) {
-        Some((name, unit)) => format!("{:.1} {name}", bytes as f64 / unit as f64),
-        None => format!("{bytes} B"),
-    }
+    paddock_policy::settings::Size(bytes).to_string()
 }
 
 /// Rows with their columns aligned. Every cell is escaped.

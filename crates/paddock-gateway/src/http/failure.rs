@@ -65,6 +65,9 @@ impl Failure {
                 .headers_mut()
                 .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/xml"));
         }
+        if rule == Rule::Ceiling {
+            response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+        }
         if let Some(wait) = retry_after {
             response.headers_mut().insert(header::RETRY_AFTER, (wait.as_secs() + 1).into());
         }
@@ -77,6 +80,8 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let status = match refusal.rule {
             Rule::Budget => StatusCode::TOO_MANY_REQUESTS,
+            // Agents retry after 429, and take 403 for a login that has expired.
+            Rule::Ceiling => StatusCode::BAD_REQUEST,
             Rule::Abandoned => StatusCode::REQUEST_TIMEOUT,
             _ => StatusCode::FORBIDDEN,
         };

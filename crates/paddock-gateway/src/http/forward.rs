@@ -11,6 +11,7 @@ use paddock_services::cloud::Effect;
 use paddock_services::{self as services, Kind};
 use serde_json::{Value, json};
 
+use super::metering::Metering;
 use super::outgoing::Outgoing;
 use super::reply::Treatment;
 use super::scan::Scan;
@@ -46,6 +47,7 @@ impl Link {
         if let Some(request) = outgoing.token_request.take() {
             return self.exchange_tokens(outgoing, request).await;
         }
+        let metering = self.metering(&outgoing, &upload);
         let Outgoing {
             mut head,
             mut target,
@@ -59,6 +61,7 @@ impl Link {
         } = outgoing;
         let service = service.map(|(_, service)| service);
         let mut treatment = Treatment::new(self, &bound, service, &head);
+        treatment.metering = metering;
         let body_hash = account.as_ref().and_then(|used| used.hash_of(upload.whole()));
         let mut body = upload.into_body(&mut head.headers, scan.clone());
         if let Some((used, keys)) = account.as_ref().zip(keys.as_ref()) {
@@ -88,7 +91,8 @@ impl Link {
             let unasked = || Failure::upstream("the server switched protocols unasked");
             let (client, scan) = upgrade.zip(scan).ok_or_else(unasked)?;
             let server = hyper::upgrade::on(&mut response);
-            tokio::spawn(websocket::relay(client, server, scan, treatment.scrubbers()));
+            let metering = treatment.metering.take();
+            tokio::spawn(websocket::relay(client, server, scan, treatment.scrubbers(), metering));
         }
         let Some(used) = account else { return treatment.apply(response).await };
         if response.status() == StatusCode::UNAUTHORIZED {
@@ -110,6 +114,15 @@ impl Link {
         treatment.apply(response).await
     }
 
+    /// Other servers have paths like a model's, so only a known model's silence is estimated.
+    fn metering(&self, outgoing: &Outgoing, upload: &Upload) -> Option<Metering> {
+        let only_counts =
+            ["count_tokens", "count-tokens", "countTokens", "input_tokens", "tokenize"];
+        let is_free = only_counts.iter().any(|word| outgoing.target.contains(word));
+        let request_bytes = (outgoing.is_model_call() && !is_free).then(|| upload.seen().len());
+        outgoing.may_be_model_call().then(|| Metering::new(self, request_bytes))
+    }
+
     fn scan(self: &Arc<Self>, outgoing: &Outgoing, is_websocket: bool) -> Arc<Scan> {
         let account = outgoing.account.as_ref().map(|used| used.name.clone());
         Arc::new(Scan {
@@ -122,6 +135,7 @@ impl Link {
             host: outgoing.host.clone(),
             masks: outgoing.masks(),
             is_websocket,
+            calls_model: is_websocket && outgoing.may_be_model_call(),
             refusal: OnceLock::new(),
         })
     }

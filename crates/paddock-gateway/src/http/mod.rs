@@ -7,6 +7,7 @@ mod forward;
 mod fuzzing;
 pub(crate) mod head;
 mod index;
+mod metering;
 mod outgoing;
 mod reply;
 mod request;

@@ -163,7 +163,12 @@ impl<'a> Outgoing<'a> {
         self.is_vendor || self.is_model_call()
     }
 
-    fn is_model_call(&self) -> bool {
+    /// Whether it has that form, wherever it goes.
+    pub fn may_be_model_call(&self) -> bool {
+        self.is_model_call() || services::is_model_call(&self.view())
+    }
+
+    pub fn is_model_call(&self) -> bool {
         match &self.operation {
             Some(operation) => operation.effect == Effect::Model,
             None => {

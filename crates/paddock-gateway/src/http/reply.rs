@@ -1,4 +1,5 @@
-//! A server's reply: scrubbed of real credentials, and read for what a registry or MCP server says.
+//! A server's reply: scrubbed of real credentials, and read for what a registry, a model or an MCP
+//! server says.
 
 use std::borrow::Cow;
 use std::io;
@@ -17,6 +18,7 @@ use paddock_services::{Kind, Service};
 
 use super::encoding::{self, Decoder};
 use super::index::{Index, Registry};
+use super::metering::Metering;
 use super::upload::MAX_WHOLE;
 use super::{Body, Failure, Link};
 use crate::{Credential, Keys};
@@ -29,6 +31,7 @@ pub struct Treatment {
     scrubbers: Vec<StreamScrubber>,
     mcp: Option<Service>,
     registry: Option<Registry>,
+    pub metering: Option<Metering>,
     is_head: bool,
     /// A stored object must arrive as it was stored, or its checksum would not fit.
     is_object: bool,
@@ -52,6 +55,7 @@ impl Treatment {
                 reach: link.origin.host.reach(),
                 asked: head.uri.clone(),
             }),
+            metering: None,
             is_head: head.method == Method::HEAD,
             is_object: false,
         }
@@ -67,7 +71,7 @@ impl Treatment {
     }
 
     fn rewrites(&self) -> bool {
-        !self.scrubbers.is_empty() || self.mcp.is_some()
+        !self.scrubbers.is_empty() || self.mcp.is_some() || self.metering.is_some()
     }
 
     /// Asks only for an encoding that can be read. A cookie is a credential too.
@@ -102,6 +106,9 @@ impl Treatment {
             return Ok(Response::from_parts(head, body));
         }
 
+        if let Some(metering) = &mut self.metering {
+            metering.begin(&head);
+        }
         scrub_headers(&mut self.scrubbers, &mut head.headers);
         head.extensions.remove::<hyper::ext::ReasonPhrase>();
         if !self.scrubbers.is_empty() {
@@ -141,6 +148,7 @@ impl Treatment {
             scrubbers: self.scrubbers,
             tools,
             index,
+            metering: self.metering,
             trailers: None,
             ended: false,
             left,
@@ -217,6 +225,7 @@ struct Treated {
     scrubbers: Vec<StreamScrubber>,
     tools: Option<Tools>,
     index: Option<Index>,
+    metering: Option<Metering>,
     trailers: Option<HeaderMap>,
     ended: bool,
     /// How much is still to come, if the length is known and stays the same.
@@ -232,10 +241,21 @@ impl Treated {
             None => std::mem::take(&mut self.unread),
         };
         let last = self.ended && self.unread.is_empty();
+        if let Some(metering) = &mut self.metering {
+            metering.read(&bytes, last);
+        }
         bytes = scrub(&mut self.scrubbers, bytes, last);
         self.index.take_if(|index| !index.read(&bytes));
         self.left = self.left.map(|left| left.saturating_sub(bytes.len() as u64));
         self.tools.as_mut().map_or(Ok(bytes.clone()), |tools| tools.push(&bytes, last))
+    }
+}
+
+impl Drop for Treated {
+    fn drop(&mut self) {
+        if let Some(metering) = &mut self.metering {
+            metering.end();
+        }
     }
 }
 

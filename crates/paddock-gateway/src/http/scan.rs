@@ -23,6 +23,8 @@ pub struct Scan {
     pub host: Option<Host>,
     pub masks: bool,
     pub is_websocket: bool,
+    /// Each message may be a further call to a model.
+    pub calls_model: bool,
     /// Why the rest was stopped. The connection to the server only reports that it broke.
     pub refusal: OnceLock<Refusal>,
 }
@@ -32,7 +34,8 @@ impl Scan {
     pub async fn check(&self, bytes: &mut [u8]) -> io::Result<()> {
         let link = &self.link;
         let credentials = &link.gateway.hooks.credentials;
-        if !credentials.is_suspect(bytes) {
+        let is_spent = self.calls_model && link.gateway.hooks.hosts.are_tokens_spent();
+        if !is_spent && !credentials.is_suspect(bytes) {
             return Ok(());
         }
         let action = head::action(&link.origin, &self.method, &self.target);

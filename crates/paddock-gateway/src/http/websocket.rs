@@ -13,6 +13,7 @@ use hyper_util::rt::TokioIo;
 use paddock_secrets::StreamScrubber;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
+use super::metering::Metering;
 use super::reply::scrub;
 use super::scan::Scan;
 use super::upload::MAX_WHOLE;
@@ -32,6 +33,7 @@ pub async fn relay(
     server: OnUpgrade,
     scan: Arc<Scan>,
     mut scrubbers: Vec<StreamScrubber>,
+    metering: Option<Metering>,
 ) -> io::Result<()> {
     let (client, server) = tokio::try_join!(client, server).map_err(io::Error::other)?;
     let (from_client, mut to_client) = tokio::io::split(TokioIo::new(client));
@@ -39,17 +41,23 @@ pub async fn relay(
     let outward = async {
         let mut messages = Messages::new(from_client);
         while let Some(mut message) = messages.next().await? {
-            scan.check(&mut message.payload).await?;
+            // A ping must pass while the last reply is still coming.
+            if !message.payload.is_empty() {
+                scan.check(&mut message.payload).await?;
+            }
             message.write(&mut to_server).await?;
         }
         to_server.shutdown().await
     };
     let inward = async {
-        if scrubbers.is_empty() {
+        if scrubbers.is_empty() && metering.is_none() {
             tokio::io::copy(&mut from_server, &mut to_client).await?;
         } else {
             let mut messages = Messages::new(from_server);
             while let Some(mut message) = messages.next().await? {
+                if let Some(metering) = &metering {
+                    metering.read_message(&message.payload);
+                }
                 message.payload = scrub(&mut scrubbers, Bytes::from(message.payload), true).into();
                 message.write(&mut to_client).await?;
             }

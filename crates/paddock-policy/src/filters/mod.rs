@@ -139,6 +139,7 @@ impl<'a> Case<'a> {
                 let message = "That process is outside the session.";
                 self.forbid(Filter::OperationRisk, Rule::OutsideProcess, message);
             }
+            Action::KeepRunning { .. } => {}
             Action::Mount { .. } => {
                 self.forbid(Filter::OperationRisk, Rule::Mount, "A session cannot mount.")
             }

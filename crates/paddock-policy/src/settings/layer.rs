@@ -158,6 +158,9 @@ fn every_setting() -> Result<Table, String> {
     all.llm.model = Some(String::new());
     all.llm.base_url = Some(String::new());
     all.llm.max_tokens = Some(1);
+    all.limits.memory = Some(Default::default());
+    all.limits.timeout = Some(Default::default());
+    all.limits.max_tokens = Some(1);
     all.listen.socket = Some(crate::pattern::PathPattern::literal("/".as_ref()));
     Table::try_from(all).map_err(|error| error.to_string())
 }

@@ -6,6 +6,7 @@ mod layer;
 pub mod llm;
 mod restrictions;
 mod stack;
+mod units;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::filters::{Filters, MetaRule};
 pub use self::layer::Layer;
 pub use self::stack::Stack;
+pub use self::units::{Period, Size};
 use crate::host::HostRule;
 use crate::pattern::PathPattern;
 use crate::rule;
@@ -51,6 +53,7 @@ tables! {
         env: Env,
         network: Network,
         services: BTreeMap<String, paddock_services::Service>,
+        limits: Limits,
         private: Private,
         undo: Undo,
         audit: Audit,
@@ -206,6 +209,18 @@ tables! {
         extra_ca: Vec<PathPattern>,
     }
 
+    /// `[limits]`: what one session may use.
+    Limits {
+        /// The memory of all its processes. Past it, the largest command is ended.
+        memory: Option<Size>,
+        /// How many processes it may have at once. Past it, the command with the most is ended.
+        processes: u32 = Limits::PROCESSES,
+        /// How long it may run.
+        timeout: Option<Period>,
+        /// How many tokens its model calls may use. Past it, further calls are refused.
+        max_tokens: Option<u64>,
+    }
+
     /// `[private]`: what stands in for the user's caches.
     Private {
         /// Whether to use overlays where the machine allows them.
@@ -298,44 +313,6 @@ pub struct Projects {
     pub marker: Option<String>,
 }
 
-/// A number of bytes, written like `2 GiB`.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(try_from = "String", into = "String")]
-pub struct Size(pub u64);
-
-const UNITS: [(&str, u64); 9] = [
-    ("TiB", 1 << 40),
-    ("GiB", 1 << 30),
-    ("MiB", 1 << 20),
-    ("KiB", 1 << 10),
-    ("TB", 1_000_000_000_000),
-    ("GB", 1_000_000_000),
-    ("MB", 1_000_000),
-    ("kB", 1000),
-    ("B", 1),
-];
-
-impl TryFrom<String> for Size {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let unit = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()));
-        match (number.trim().parse::<f64>(), unit) {
-            (Ok(number @ 0.0..), Some((_, bytes))) => Ok(Self((number * *bytes as f64) as u64)),
-            _ => Err(format!("`{text}` is not a size; write it like \"2 GiB\" or \"500 MB\"")),
-        }
-    }
-}
-
-impl From<Size> for String {
-    fn from(Size(size): Size) -> Self {
-        let (name, bytes) =
-            UNITS.into_iter().find(|(_, bytes)| size % bytes == 0).unwrap_or(("B", 1));
-        format!("{} {name}", size / bytes)
-    }
-}
-
 /// How much Paddock itself prints to standard error.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize, schemars::JsonSchema,
@@ -370,6 +347,11 @@ pub enum Completeness {
     Io,
     /// Every judged call.
     All,
+}
+
+impl Limits {
+    /// The default of `processes`.
+    pub const PROCESSES: u32 = 2048;
 }
 
 impl Settings {
@@ -407,6 +389,17 @@ impl Settings {
         ] {
             if !(0.0 < threshold && threshold < crate::decision::DENY) {
                 return Err((key, "it must be above 0 and below 10".into()));
+            }
+        }
+        let limits = &self.limits;
+        for (key, is_zero) in [
+            ("limits.memory", limits.memory.is_some_and(|size| size.0 == 0)),
+            ("limits.processes", limits.processes == 0),
+            ("limits.timeout", limits.timeout.is_some_and(|period| period.0.is_zero())),
+            ("limits.max_tokens", limits.max_tokens == Some(0)),
+        ] {
+            if is_zero {
+                return Err((key, "it must be above 0; leave it out for the default".into()));
             }
         }
         if let Some(name) = self.network.resolve.keys().find(|n| crate::Host::parse(n).is_none()) {

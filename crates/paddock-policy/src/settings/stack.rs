@@ -2,8 +2,8 @@
 
 use toml::{Table, Value};
 
-use super::Settings;
 use super::layer::{Layer, leaves};
+use super::{Period, Settings, Size};
 
 /// Lists of restrictions. They only ever grow, and an untrusted project may add to them.
 const RESTRICTIONS: [&str; 6] = [
@@ -179,6 +179,9 @@ fn tightens(key: &str, old: Option<&Value>, new: &Value) -> bool {
         Value::Boolean(on) if name == "enabled" => *on != key.contains(".allowlist."),
         Value::Boolean(true) => name.contains("enforce") || name == "restrict_to_workspace",
         Value::Boolean(false) => matches!(name, "gpu" | "learn" | "ignore_read_only"),
+        _ if key.starts_with("limits.") => {
+            old.is_none_or(|old| amount(key, new) <= amount(key, old))
+        }
         _ if name.ends_with("_threshold") || name.ends_with("_per_minute") => {
             number(new) <= old.and_then(number)
         }
@@ -187,5 +190,14 @@ fn tightens(key: &str, old: Option<&Value>, new: &Value) -> bool {
         }
         _ if name == "completeness" => level(new) >= old.and_then(level),
         _ => false,
+    }
+}
+
+/// The value of one of the `[limits]`, in its own unit.
+fn amount(key: &str, value: &Value) -> Option<u128> {
+    match (key, value) {
+        ("limits.memory", Value::String(text)) => Some(text.parse::<Size>().ok()?.0.into()),
+        (_, Value::String(text)) => Some(text.parse::<Period>().ok()?.0.as_nanos()),
+        _ => value.as_integer()?.try_into().ok(),
     }
 }

@@ -8,6 +8,7 @@ mod purpose;
 mod registries;
 mod service;
 mod target;
+mod usage;
 
 use http::{HeaderMap, HeaderName, Method};
 use paddock_services::{Body, Request, Ruling, Service, calls, needs_body};

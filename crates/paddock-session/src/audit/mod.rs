@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use paddock_policy::places::Zone;
 use paddock_policy::settings::{Completeness, LogLevel};
-use paddock_policy::{Action, Decision, Engine, Host, HostRule, Reach, Stance, Target, Verdict};
+use paddock_policy::{
+    Action, Decision, Engine, Host, HostRule, Reach, Rule, Stance, Target, Verdict,
+};
 use paddock_review::Settled;
 use paddock_store::audit::{Enforcement, Policy, Record, Severity, Writer};
 use paddock_undo::Evicted;
@@ -266,12 +268,12 @@ impl Audit {
         if record.enforcement == Enforcement::Blocked {
             let mut summary = self.summary.lock();
             let is_new = summary.blocked.iter().all(|known| known.action != record.summary);
-            if is_new
-                && summary.blocked.len() < MAX_SUMMARISED
-                && !judged.decision.has(Stance::Noise)
-            {
+            // The end of a command or of the session must not go unsaid among other refusals.
+            let room = MAX_SUMMARISED * if record.rule == Rule::Ceiling.id() { 2 } else { 1 };
+            if is_new && summary.blocked.len() < room && !judged.decision.has(Stance::Noise) {
                 summary.blocked.push(Blocked {
                     action: record.summary.clone(),
+                    rule: record.rule.clone(),
                     reason: record.reason.clone(),
                     remedy: record.remedy.clone(),
                 });

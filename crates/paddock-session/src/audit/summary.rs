@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use paddock_services::Tokens;
 use serde::{Deserialize, Serialize};
 
 /// What a session did.
@@ -30,6 +31,10 @@ pub struct Summary {
     pub thinned: Vec<String>,
     /// The hosts that it reached.
     pub hosts: BTreeSet<String>,
+    /// What its model calls have used.
+    pub tokens: Tokens,
+    /// Whether it was ended because its time was up.
+    pub timed_out: bool,
     /// How many calls were refused, start-up noise aside.
     pub blocked_calls: u64,
     /// The first of them, without repeats.
@@ -47,6 +52,9 @@ pub struct Summary {
 pub struct Blocked {
     /// What was tried.
     pub action: String,
+    /// The id of the rule that refused.
+    #[serde(default)]
+    pub rule: String,
     /// Why it was refused.
     pub reason: String,
     /// The flag or setting that would allow it.

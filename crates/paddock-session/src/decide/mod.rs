@@ -7,6 +7,7 @@ mod prepare;
 mod refusals;
 mod steps;
 mod substitutes;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ pub use self::refusals::LastStart;
 pub use self::steps::Steps;
 use self::substitutes::Restored;
 pub use self::substitutes::Substitutes;
+use self::tokens::Models;
 use crate::audit::{Audit, Judged, Outcome};
 use crate::files::now;
 use crate::inspect::{HostFacts, Process};
@@ -48,6 +50,7 @@ pub struct Decisions {
     pub steps: Steps,
     pub teller: Arc<Teller>,
     pub last_start: LastStart,
+    pub models: Models,
     pub uplink: Arc<Uplink>,
 }
 

@@ -18,6 +18,8 @@ pub(super) fn all(
 ) -> Result<Option<Vec<u8>>, Halt> {
     let mut substitute = None;
     for case in cases.iter_mut() {
+        let within_ceiling = parts.check_tokens(engine, &case.attempt);
+        within_ceiling.map_err(|refusal| parts.refuse(&case.attempt, refusal))?;
         let content = match (case.attempt.action, case.restored.take()) {
             (Action::FileRead { path }, _) => read(parts, engine, path, case),
             (_, Some(restored)) => parts.substitutes.write(engine, restored).map(Some),

@@ -57,8 +57,17 @@ impl Commands<'_> {
     fn running_command(&self, tid: i32) -> Option<Command> {
         let top = self.chain(tid).into_iter().next()?;
         let id = procfs::stat(top.pid).ok()?.started << 22 | top.pid as u64;
+        Some(Command { id, line: self.line(&top) })
+    }
+
+    /// What the process `pid` runs, as it would be typed.
+    pub fn line_of(&self, pid: i32) -> String {
+        self.line(&Running::at(pid))
+    }
+
+    fn line(&self, top: &Running) -> String {
         if let Some(line) = top.line() {
-            return Some(Command { id, line });
+            return line;
         }
         // A program that is a script has its interpreter put before it.
         let is_script = top.arguments.get(1).is_some_and(|word| {
@@ -69,7 +78,17 @@ impl Commands<'_> {
             0 if word.starts_with('/') => word.rsplit('/').next().unwrap_or(word).into(),
             _ => quote(word),
         });
-        Some(Command { id, line: words.collect::<Vec<_>>().join(" ") })
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether the process is an agent, or a shell that `is_agents` and waits for its commands.
+    pub fn starts_commands(&self, pid: i32, is_agents: bool) -> bool {
+        let process = Running::at(pid);
+        self.is_known_agent(&process) || is_agents && process.takes_commands() && !process.is_copy()
+    }
+
+    fn is_known_agent(&self, process: &Running) -> bool {
+        (self.is_agent(process) || process.names().any(profiles::is_agent)) && !process.is_copy()
     }
 
     /// Whether nothing that was written for this command leads to the tool's `folder`.
@@ -113,11 +132,7 @@ impl Commands<'_> {
     pub fn lineage(&self, tid: i32) -> Lineage {
         let mut running = self.upwards(tid);
         running.reverse();
-        let is_known_agent = |process: &Running| {
-            // Until its `execve` a new command is a copy of the agent.
-            let is_copy = || procfs::stat(process.pid).is_ok_and(|stat| !stat.has_executed);
-            (self.is_agent(process) || process.names().any(profiles::is_agent)) && !is_copy()
-        };
+        let is_known_agent = |process: &Running| self.is_known_agent(process);
         let first = running.iter().position(is_known_agent);
         let end = first.map_or(0, |first| {
             first + running[first..].iter().take_while(|process| is_known_agent(process)).count()
@@ -165,6 +180,15 @@ impl Commands<'_> {
 }
 
 impl Running {
+    fn at(pid: i32) -> Self {
+        Self { pid, program: procfs::program(pid).unwrap_or_default(), arguments: arguments(pid) }
+    }
+
+    /// Until its `execve` a new command is a copy of the agent.
+    fn is_copy(&self) -> bool {
+        procfs::stat(self.pid).is_ok_and(|stat| !stat.has_executed)
+    }
+
     /// What it was started as, and the script that an interpreter is given.
     fn names(&self) -> impl Iterator<Item = &str> {
         let is_interpreted = self.arguments.first().is_some_and(|first| {
@@ -267,7 +291,7 @@ pub fn receives_push(processes: &Processes, tid: i32) -> bool {
     })
 }
 
-fn arguments(pid: i32) -> Vec<String> {
+pub fn arguments(pid: i32) -> Vec<String> {
     words_of(pid, "cmdline")
 }
 

@@ -1,6 +1,6 @@
 //! The facts for an attempt, live or dry. They are found on this machine when first needed.
 
-mod commands;
+pub mod commands;
 mod facts;
 mod floor;
 mod processes;

@@ -1,9 +1,11 @@
 //! Running one command in a session, from taking its seat to its exit status.
 
+mod ceilings;
 mod diagnostics;
 mod environment;
 pub mod hold;
 mod hooks;
+mod offender;
 mod others;
 mod relays;
 mod signals;
@@ -22,6 +24,7 @@ use paddock_sys::signal;
 use paddock_terminal::PrivateTerminal;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use self::ceilings::Ceilings;
 pub use self::diagnostics::start as start_diagnostics;
 use self::environment::Environment;
 pub use self::others::{Member, kill, processes, reload_all, reload_canaries};
@@ -34,6 +37,8 @@ use crate::setup::{Setup, extra_roots};
 
 /// The exit status for Paddock's own failures.
 pub const FAILURE: i32 = 125;
+/// The exit status of a session that has run out of time.
+pub const TIMED_OUT: i32 = 124;
 /// A command that is over within this time needs no further threads.
 const BRIEF: Timespec = Timespec { tv_sec: 0, tv_nsec: 4_000_000 };
 
@@ -133,6 +138,7 @@ fn serve(
 ) -> Result<Event> {
     let listener = tree.listener()?;
     session.decisions.facts.processes.start(tree.keeper(), tree.agent());
+    let mut ceilings = Ceilings::new(&session.decisions, tree);
     if let Some(private) = private {
         session.screen.attach(private.start()?);
     }
@@ -144,9 +150,10 @@ fn serve(
         broker.start_watch()?;
         session.start_flushing()?;
     }
-    let event = signals::relay(session, tree, &broker)?;
+    let event = signals::relay(session, tree, &broker, &mut ceilings)?;
+    ceilings.tell_of_kills();
     drop(broker.quiesce());
-    if matches!(event, Event::Exited(_)) {
+    if matches!(event, Event::Exited(_)) && !session.has_timed_out() {
         signals::await_answers(tree, &broker)?;
     }
     Ok(event)
@@ -160,6 +167,7 @@ fn finish(session: Session, event: Result<Event>) -> Result<Ended> {
         (None, _) => {}
     }
     let status = match event {
+        Ok(_) if session.has_timed_out() => TIMED_OUT,
         Ok(Event::Exited(code)) => code,
         Ok(Event::Killed(number)) => 128 + number,
         _ => FAILURE,

@@ -1,14 +1,17 @@
 //! What the supervisor does with signals: passing them on, job control, and other commands' requests.
+//! Between signals it keeps the time, and has the ceilings looked at.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use paddock_sandbox::{Broker, Event, Tree};
+use paddock_policy::{Action, Decider, Refusal, Rule};
+use paddock_sandbox::{Broker, Event, Tree, procfs};
 use paddock_store::audit::Severity;
 use paddock_sys::signal::{self, Received};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::ceilings::Ceilings;
 use super::hold::{self, Served};
 use super::others::{NEW_CANARIES, RELOAD};
 use crate::review::KILL;
@@ -17,11 +20,14 @@ use crate::state;
 
 /// How long the agent has to act on SIGTERM or SIGHUP.
 const GRACE: Duration = Duration::from_secs(10);
+/// The same once its time is up.
+const LAST_MOMENT: Duration = Duration::from_secs(3);
 
 struct Supervisor<'a> {
     session: &'a Session,
     tree: &'a Tree,
     broker: &'a Arc<Broker>,
+    started: Instant,
     /// When the tree is killed, because it was told to end.
     deadline: Option<Instant>,
     /// Without a terminal, a stop that nobody outside asked for would only stall the broker.
@@ -29,24 +35,34 @@ struct Supervisor<'a> {
 }
 
 /// Passes signals on and mirrors job control, until the tree has ended.
-pub fn relay(session: &Session, tree: &Tree, broker: &Arc<Broker>) -> Result<Event> {
+pub fn relay(
+    session: &Session,
+    tree: &Tree,
+    broker: &Arc<Broker>,
+    ceilings: &mut Ceilings,
+) -> Result<Event> {
+    let started = Instant::now();
     let mut supervisor =
-        Supervisor { session, tree, broker, deadline: None, was_told_to_stop: false };
+        Supervisor { session, tree, broker, started, deadline: None, was_told_to_stop: false };
     loop {
         let mut ready =
             [PollFd::new(tree, PollFlags::IN), PollFd::new(tree.signals(), PollFlags::IN)];
-        let left = supervisor.deadline.map(|at| at.saturating_duration_since(Instant::now()));
-        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
-        if rustix::io::retry_on_intr(|| poll(&mut ready, timeout.as_ref()))? == 0 {
-            supervisor.deadline = None;
-            tree.end();
-        } else if !ready[1].revents().is_empty() {
+        let left =
+            Timespec::try_from(ceilings.next_look.saturating_duration_since(Instant::now()))?;
+        rustix::io::retry_on_intr(|| poll(&mut ready, Some(&left)))?;
+        if !ready[1].revents().is_empty() {
             supervisor.handle(tree.signals().next()?)?;
-        } else {
+        } else if !ready[0].revents().is_empty() {
+            let is_stopped = || procfs::stat(tree.agent()).is_ok_and(|stat| stat.state == 'T');
             match tree.next() {
+                Event::Stopped if ceilings.has_halted && !is_stopped() => {}
                 Event::Stopped => supervisor.stop_too()?,
                 ended => return Ok(ended),
             }
+        }
+        if Instant::now() >= ceilings.next_look {
+            ceilings.look();
+            supervisor.keep_time();
         }
     }
 }
@@ -67,6 +83,25 @@ pub fn await_answers(tree: &Tree, broker: &Broker) -> Result<()> {
 }
 
 impl Supervisor<'_> {
+    fn keep_time(&mut self) {
+        if self.deadline.take_if(|at| Instant::now() >= *at).is_some() {
+            self.tree.end();
+        }
+        let decisions = &self.session.decisions;
+        let timeout = decisions.rules.engine().settings().limits.timeout;
+        let Some(timeout) = timeout.filter(|timeout| self.started.elapsed() >= timeout.0) else {
+            return;
+        };
+        if decisions.audit.tally(|summary| std::mem::replace(&mut summary.timed_out, true)) {
+            return;
+        }
+        let reason = format!("It was ended, since it may run for {timeout} (--timeout).");
+        let action = Action::KeepRunning { command: "the session".into() };
+        decisions.record_refusal(&action, None, &Refusal::new(Rule::Ceiling, reason));
+        self.deadline = Some(Instant::now() + LAST_MOMENT);
+        self.tree.signal(libc::SIGTERM, true);
+    }
+
     fn handle(&mut self, received: Received) -> Result<()> {
         let decisions = &self.session.decisions;
         match (received.number, self.session.screen.terminal()) {

@@ -1,16 +1,16 @@
 //! The commands and their options. Help, completions and man pages all come from here.
 
+mod session;
 mod stored;
 mod values;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use paddock_policy::HostRule;
 
+pub use self::session::{Ceilings, Exec, Options, Rules};
 pub use self::stored::{Canary, Reputation, SavedRules, Token, Vault};
-use self::values::{duration, variable};
+use self::values::duration;
 
 /// Runs AI coding agents contained: routine work goes unasked, risky actions wait for you, real
 /// credentials stay outside, and changes can be undone.
@@ -114,67 +114,6 @@ pub enum Command {
     /// Write shell completions, man pages, or the JSON schema of the settings
     #[command(subcommand)]
     Generate(Generate),
-}
-
-/// Run a command in a new session
-#[derive(Parser)]
-#[command(name = "exec", bin_name = "paddock exec")]
-pub struct Exec {
-    #[command(flatten)]
-    pub options: Options,
-    /// The command and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
-    pub command: Vec<OsString>,
-}
-
-#[derive(Args)]
-pub struct Options {
-    #[command(flatten)]
-    pub rules: Rules,
-    /// Record what policy would refuse, and let it go ahead
-    #[arg(long)]
-    pub observe: bool,
-    /// Print no notices and no closing summary
-    #[arg(long, short)]
-    pub quiet: bool,
-    /// Without a terminal, wait for `paddock review` instead of denying
-    #[arg(long)]
-    pub wait_for_review: bool,
-    /// Deny instead of asking (implied by CI)
-    #[arg(long, conflicts_with = "wait_for_review")]
-    pub no_ask: bool,
-    /// Exit with 123 if anything was blocked
-    #[arg(long)]
-    pub fail_on_block: bool,
-    /// Write the closing summary to FILE as JSON
-    #[arg(long, value_name = "FILE")]
-    pub report: Option<PathBuf>,
-}
-
-/// The options that change the rules.
-#[derive(Args, Default)]
-pub struct Rules {
-    /// Use this profile instead of choosing one by the command's name
-    #[arg(long, value_name = "NAME")]
-    pub profile: Option<String>,
-    /// Allow reading and running PATH and what lies beneath it
-    #[arg(long, value_name = "PATH")]
-    pub read: Vec<PathBuf>,
-    /// Allow changing it too
-    #[arg(long, value_name = "PATH")]
-    pub write: Vec<PathBuf>,
-    /// Allow a host; without a port, 80 and 443
-    #[arg(long, value_name = "HOST[:PORT]")]
-    pub allow_host: Vec<HostRule>,
-    /// Pass a variable that would be withheld
-    #[arg(long, value_name = "NAME", value_parser = variable)]
-    pub env: Vec<String>,
-    /// Deny files outside the workspace instead of asking
-    #[arg(long)]
-    pub workspace_only: bool,
-    /// Allow graphics and compute devices
-    #[arg(long)]
-    pub gpu: bool,
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod clean;
+mod closing;
 pub mod daemon;
 pub mod diff;
 pub mod doctor;
@@ -27,7 +28,7 @@ use paddock_policy::settings::Layer;
 use paddock_session::{Dirs, Request};
 use paddock_store::audit::{Reader, SessionEntry};
 
-use crate::cli::Rules;
+use crate::cli::{Ceilings, Rules};
 
 impl Rules {
     pub fn request(self) -> Result<Request> {
@@ -54,6 +55,18 @@ impl Rules {
             flags: lists.chain(switches).collect(),
             ..Request::default()
         })
+    }
+}
+
+impl Ceilings {
+    pub fn layers(self) -> impl Iterator<Item = Layer> {
+        let layers = [
+            self.memory.map(|size| Layer::with("limits.memory", String::from(size))),
+            self.processes.map(|count| Layer::with("limits.processes", count)),
+            self.timeout.map(|period| Layer::with("limits.timeout", String::from(period))),
+            self.max_tokens.map(|count| Layer::with("limits.max_tokens", count)),
+        ];
+        layers.into_iter().flatten()
     }
 }
 

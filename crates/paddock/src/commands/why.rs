@@ -53,7 +53,7 @@ pub fn why_inside(out: Out) -> Result<i32> {
     if refusals.is_empty() {
         writeln!(out, "Nothing that this session needs was refused.")?;
     }
-    for Blocked { action, reason, remedy } in &refusals {
+    for Blocked { action, reason, remedy, .. } in &refusals {
         writeln!(out, "Blocked: {}", escape(&shorten(action, 400)))?;
         writeln!(out, "  Why:      {}", escape(reason))?;
         if let Some(remedy) = remedy {

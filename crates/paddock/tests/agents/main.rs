@@ -1,6 +1,7 @@
 //! The real agents, driven against a scripted model. They come from `.ci/tools`.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod ceilings;
 mod editors;
 mod headless;
 mod interactive;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod agents_folder;
+mod ceilings;
 mod command;
 mod config_secrets;
 mod contain_files;

@@ -21,3 +21,4 @@ mod payloads;
 mod registries;
 mod services;
 mod set_up;
+mod tokens;

@@ -38,7 +38,8 @@ fn files() {
         deny  private-key       read ~/.local/share/keyrings/login.keyring
         deny  private-key       read ~/.mozilla/firefox/x/cookies.sqlite
         allow -                 read ~/.ssh/id_ed25519.pub
-        queue credential-store  read ~/.aws/credentials
+        allow -                 read ~/.aws/credentials
+        queue credential-store  read ~/.azure/tokens
         queue credential-store  read ~/.kube/config
         queue credential-store  read ~/.claude/.credentials.json
         allow -                 read ~/.npmrc
@@ -138,7 +139,7 @@ fn a_profile_adds_its_agents_login_state_and_vendor() {
         "paddock proxy test --profile claude-code",
         "
         allow -                read ~/.claude/.credentials.json
-        allow -                write ~/.claude/.credentials.json
+        queue changes-login    write ~/.claude/.credentials.json
         allow -                write ~/.claude/history.jsonl
         deny  noise            write ~/.claude/remote-settings.json
         allow -                POST https://api.anthropic.com/v1/messages {}
@@ -164,7 +165,7 @@ fn a_folder_grant_unlocks_neither_secrets_nor_what_runs_later_and_deny_beats_it(
         allow -                write ~/.zshrc
         queue runs-later       write ~/.bashrc
         queue env-file         read ~/data/.env
-        queue credential-store read ~/.aws/credentials
+        queue credential-store read ~/.azure/tokens
         deny  private-key      read ~/.ssh/id_ed25519
         deny  paddock-own      read ~/.config/paddock/config.toml
         deny  files-deny       read a/customer-data/list.csv

@@ -8,7 +8,7 @@ fn with_sites() -> World {
     let world = world!();
     world.config(SITES);
     world.write("ws/.env", format!("API_SECRET={SECRET}\n"));
-    world.write(".aws/credentials", "[default]\nregion = x\n");
+    world.write(".azure/config", "[default]\nregion = x\n");
     serve(&world);
     world
 }
@@ -57,7 +57,7 @@ fn containment_has_earlier_grants_ask_once_more_and_ends_with_the_session() {
     let world = with_sites();
     world.config(&format!("proxy.filters.taint.duration_seconds = 0\n{SITES}"));
     let script = format!(
-        "{STATUS} status other.test:8000; cat ~/.aws/credentials > /dev/null
+        "{STATUS} status other.test:8000; cat ~/.azure/config > /dev/null
         status other.test:8000; status other.test:8000; status site.test:8000"
     );
     let session = start(&world, "", &script);
@@ -114,8 +114,8 @@ fn repeated_approvals_are_learned_but_not_for_secrets_nor_under_containment() {
     assert!(world.ok("paddock reputation show").contains("notes/a"));
     assert_eq!(world.exec("", "cat ~/notes/a .env").out, "note");
     check(&world, "paddock proxy test", "allow - read ~/notes/a\nqueue env-file read .env");
-    world.config("files.secrets = ['~/.aws/credentials']");
-    assert_eq!(world.exec("", "cat ~/.aws/credentials > /dev/null && cat ~/notes/a").out, "");
+    world.config("files.secrets = ['~/.azure/config']");
+    assert_eq!(world.exec("", "cat ~/.azure/config > /dev/null && cat ~/notes/a").out, "");
     world.ok("paddock reputation reset");
     check(&world, "paddock proxy test", "queue outside-workspace read ~/notes/a");
 }

@@ -1,0 +1,82 @@
+//! The processes of a tree, with what each uses.
+
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+use crate::procfs::{self, Fields};
+
+/// One process.
+#[derive(Clone, Debug)]
+pub struct Member {
+    /// Its id.
+    pub pid: i32,
+    /// Where its parent stands in the census. `None` for a child of the keeper.
+    pub parent: Option<usize>,
+    /// How many threads it has.
+    pub threads: u64,
+    /// Its memory that no file backs, in bytes. Files can always be read again.
+    pub memory: u64,
+}
+
+/// All of them, parents before their children.
+pub struct Census {
+    /// The processes.
+    pub members: Vec<Member>,
+    keeper: i32,
+}
+
+impl Census {
+    /// Counts the descendants of `keeper`. Memory that several share counts for each.
+    pub fn take(keeper: i32) -> Self {
+        Self::visiting(keeper, |_| {})
+    }
+
+    /// The same, with each process handed to `visit` before its children are listed.
+    pub(super) fn visiting(keeper: i32, mut visit: impl FnMut(i32)) -> Self {
+        let mut members: Vec<Member> = Vec::new();
+        let mut unseen: Vec<_> =
+            procfs::children(keeper).into_iter().map(|pid| (pid, None)).collect();
+        while let Some((pid, parent)) = unseen.pop() {
+            visit(pid);
+            let Ok(status) = Fields::status(pid) else { continue };
+            let memory = ["RssAnon", "RssShmem", "VmSwap"].map(|name| status.bytes(name));
+            let threads = status.number("Threads", 10).unwrap_or(1);
+            unseen.extend(
+                procfs::children(pid).into_iter().map(|child| (child, Some(members.len()))),
+            );
+            members.push(Member { pid, parent, threads, memory: memory.iter().sum() });
+        }
+        Self { members, keeper }
+    }
+
+    /// Divides shared memory among those who share it. That takes about 10 ms for each gigabyte.
+    pub fn share_out(&mut self) {
+        for member in &mut self.members {
+            if let Ok(sums) = Fields::read(&format!("/proc/{}/smaps_rollup", member.pid)) {
+                let parts = ["Pss_Anon", "Pss_Shmem", "SwapPss"].map(|name| sums.bytes(name));
+                member.memory = parts.iter().sum();
+            }
+        }
+    }
+
+    /// The memory of them all.
+    pub fn memory(&self) -> u64 {
+        self.members.iter().map(|member| member.memory).sum()
+    }
+
+    /// The threads of them all.
+    pub fn threads(&self) -> u64 {
+        self.members.iter().map(|member| member.threads).sum()
+    }
+
+    /// Kills the member at `index`, unless its id has passed to a process outside the tree.
+    pub fn kill(&self, index: usize) {
+        let pid = self.members[index].pid;
+        let process = Pid::from_raw(pid).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+        if let Some(process) =
+            process.filter(|_| procfs::descends_from(pid, self.keeper) == Ok(true))
+        {
+            // It fails only for one that has just ended.
+            let _ = pidfd_send_signal(process, Signal::KILL);
+        }
+    }
+}
