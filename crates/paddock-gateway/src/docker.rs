@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
@@ -127,11 +127,18 @@ impl Gateway {
         request: &services::Request<'_>,
         caller: i32,
     ) -> Result<(Permit, bool), Failure> {
-        let workspace = self.hooks.hosts.engine().places().site().workspace.clone();
+        let engine = self.hooks.hosts.engine();
+        let site = engine.places().site();
+        let names_original = AtomicBool::new(false);
         let is_inside = |path: &Path| {
             let real = path.ancestors().find_map(|known| known.canonicalize().ok());
-            real.zip(workspace.as_ref())
-                .is_some_and(|(real, workspace)| real.starts_with(workspace))
+            let is_within = real
+                .zip(site.workspace.as_ref())
+                .is_some_and(|(real, workspace)| real.starts_with(workspace));
+            // Docker runs outside, where that path leads to the original.
+            let is_original = is_within && site.mounted_fork().is_some();
+            names_original.fetch_or(is_original, Relaxed);
+            is_within && !is_original
         };
         let class = docker::calls(request, &is_inside).map_err(|why| {
             Failure::new(StatusCode::BAD_REQUEST, Rule::AmbiguousRequest, why.reason)
@@ -141,7 +148,10 @@ impl Gateway {
         let action = match class {
             Class::Query => call("query".into(), target.into()),
             Class::Change { family } => call(family.to_string(), String::new()),
-            Class::Dangerous { family, why } => {
+            Class::Dangerous { family, mut why } => {
+                if names_original.load(Relaxed) {
+                    why += ": the container would work on the original, and not on this fork";
+                }
                 // The number keeps an answer from covering the next such request.
                 let number = self.dangers.fetch_add(1, Relaxed) + 1;
                 call(

@@ -71,6 +71,8 @@ pub struct Staging {
 pub trait Network: Send + Sync {
     /// Whether a wildcard listener on `port` is to stay one.
     fn listens_widely(&self, port: u16) -> bool;
+    /// A server that has asked for `port` listens on `real`.
+    fn has_moved(&self, port: u16, real: u16);
     /// Whether the user has asked that traffic with this address be left unread.
     fn passes_unread(&self, to: SocketAddr) -> bool;
     /// The name that a synthetic address stands for.
@@ -108,6 +110,18 @@ pub enum Change<'a> {
 }
 
 impl<'a> Change<'a> {
+    /// The same change with other [`paths`](Self::paths).
+    pub fn at(self, [old, new]: [&Path; 2]) -> Change<'_> {
+        match self {
+            Self::Create(_) => Change::Create(new),
+            Self::Write(_) => Change::Write(new),
+            Self::Metadata(_) => Change::Metadata(new),
+            Self::Remove(_) => Change::Remove(new),
+            Self::Rename { exchange, .. } => Change::Rename { old, new, exchange },
+            Self::Link { .. } => Change::Link { old, new },
+        }
+    }
+
     /// The path that it starts from, and the one that it ends at. For most changes they are one.
     pub fn paths(self) -> [&'a Path; 2] {
         match self {

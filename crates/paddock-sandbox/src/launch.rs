@@ -38,6 +38,8 @@ pub struct Launch<'a> {
     pub mask: Mask,
     /// Its private terminal, if the user has one.
     pub terminal: Option<Terminal<'a>>,
+    /// With this it has ports of its own. The same seed moves a port to the same place.
+    pub port_seed: Option<u64>,
 }
 
 /// The agent's side of a private terminal.
@@ -87,6 +89,7 @@ pub enum Event {
 pub struct Tree {
     pub(crate) keeper: Pid,
     pub(crate) abi: u32,
+    pub(crate) port_seed: Option<u64>,
     pub(crate) locks: Arc<Locks>,
     channel: UnixStream,
     freezer: UnixStream,
@@ -129,7 +132,16 @@ impl Launch<'_> {
         // The broker holds a descriptor for each parked call and each served socket.
         let limit = process::getrlimit(Resource::Nofile);
         process::setrlimit(Resource::Nofile, process::Rlimit { current: limit.maximum, ..limit })?;
-        Ok(Tree { keeper, abi, locks, channel, freezer, agent: 0, signals })
+        Ok(Tree {
+            keeper,
+            abi,
+            port_seed: self.port_seed,
+            locks,
+            channel,
+            freezer,
+            agent: 0,
+            signals,
+        })
     }
 
     /// Runs in the agent's process, and returns only if the command could not be started.
@@ -178,7 +190,7 @@ impl Launch<'_> {
         if floor.restrict_self()?.ruleset == RulesetStatus::NotEnforced {
             return Err(Missing::Landlock.into());
         }
-        Ok(paddock_sys::seccomp::install(&syscalls::program(abi))
+        Ok(paddock_sys::seccomp::install(&syscalls::program(abi, self.port_seed.is_some()))
             .map_err(probe::explain_listener)?)
     }
 

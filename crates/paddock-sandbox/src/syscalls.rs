@@ -8,7 +8,7 @@ use crate::bpf::Test::{self, Is, Masked, Null};
 use crate::bpf::{self, Rule};
 use crate::broker::files::attributes::{self as attr, Clock, Subject};
 use crate::broker::files::{names, open, terminals};
-use crate::broker::net::{bind, connect, datagram, send};
+use crate::broker::net::{bind, connect, datagram, ports, send};
 use crate::broker::processes::{self as proc, Forbidden};
 use crate::broker::{Handler, exec, ipc, signals};
 use crate::floor::SCOPED_SIGNALS;
@@ -268,13 +268,16 @@ const SIGNALS: &[(i64, Rule, Handler)] = &[
 ];
 const NO_SIGNALS: &[(i64, Rule, Handler)] = &[(SYS_fcntl, fcntl_rule!(), open::try_lock)];
 
-fn served(abi: u32) -> impl Iterator<Item = &'static (i64, Rule, Handler)> {
-    SERVED.iter().chain(LEGACY).chain(if abi < SCOPED_SIGNALS { SIGNALS } else { NO_SIGNALS })
+const OWN_PORTS: &[(i64, Rule, Handler)] = &[(SYS_getsockname, TRAP, ports::local_name)];
+
+fn served(abi: u32, has_own_ports: bool) -> impl Iterator<Item = &'static (i64, Rule, Handler)> {
+    let signals = if abi < SCOPED_SIGNALS { SIGNALS } else { NO_SIGNALS };
+    SERVED.iter().chain(LEGACY).chain(signals).chain(if has_own_ports { OWN_PORTS } else { &[] })
 }
 
 /// The filter for a kernel whose Landlock has version `abi`.
-pub fn program(abi: u32) -> Vec<sock_filter> {
-    let served = served(abi).map(|&(number, rule, _)| (number, rule));
+pub fn program(abi: u32, has_own_ports: bool) -> Vec<sock_filter> {
+    let served = served(abi, has_own_ports).map(|&(number, rule, _)| (number, rule));
     let mut rules: Vec<_> =
         served.chain(SETTLED.iter().copied()).map(|(n, rule)| (n as u32, rule)).collect();
     rules.sort_unstable_by_key(|(number, _)| *number);
@@ -282,8 +285,9 @@ pub fn program(abi: u32) -> Vec<sock_filter> {
 }
 
 /// The handler of each trapped call, by number.
-pub fn handlers(abi: u32) -> Vec<Option<Handler>> {
+pub fn handlers(abi: u32, has_own_ports: bool) -> Vec<Option<Handler>> {
     let mut handlers = vec![None; LAST_KNOWN as usize + 1];
-    served(abi).for_each(|&(number, _, handler)| handlers[number as usize] = Some(handler));
+    served(abi, has_own_ports)
+        .for_each(|&(number, _, handler)| handlers[number as usize] = Some(handler));
     handlers
 }

@@ -7,9 +7,10 @@
 //! 3. `setup` reads the settings, `learn` the user's own set-up, and `inspect` finds the facts for an attempt.
 //! 4. `audit` records, and `review` asks.
 //! 5. `decide` is the path.
-//! 6. `gateway_hooks`, `dry`, `session`, `supervisor` and `fleet` wire it up.
+//! 6. `gateway_hooks`, `dry`, `session`, `supervisor`, `apply` and `fleet` wire it up.
 
 mod agent;
+mod apply;
 mod audit;
 mod credentials;
 mod decide;
@@ -38,6 +39,7 @@ mod workspace;
 
 pub use paddock_services::Tokens;
 
+pub use crate::apply::{Applying, plan_of};
 pub use crate::audit::{Blocked, Summary};
 pub use crate::decide::{agents_journal, budget_limits};
 pub use crate::dirs::Dirs;

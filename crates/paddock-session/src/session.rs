@@ -32,7 +32,7 @@ pub struct Session {
     /// Names it in commands and records.
     pub id: String,
     /// What was asked for, to read the settings again with.
-    request: Request,
+    pub(crate) request: Request,
     pub(crate) decisions: Arc<Decisions>,
     pub(crate) screen: Arc<Screen>,
 }
@@ -180,10 +180,11 @@ pub(crate) fn describe(setup: &Setup) -> audit::Session {
         setup.request.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     paddock_secrets::redact_args(&mut words);
     let command = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
-    let workspace = setup.engine.places().site().workspace.as_deref();
+    let site = setup.engine.places().site();
+    let workspace = site.workspace.as_deref().map(|path| site.outside(path));
     audit::Session {
         id: audit::new_session_id(),
-        workspace: workspace.map(from_path).unwrap_or_default().into_owned(),
+        workspace: workspace.as_deref().map(from_path).unwrap_or_default().into_owned(),
         command: shorten(&state::watched_variables(&setup.engine).redact(&command), 1024)
             .into_owned(),
         profile: setup.profile.clone(),

@@ -100,10 +100,12 @@ pub fn try_lock(file: &File) -> io::Result<bool> {
 pub struct Format(pub &'static str, pub u32);
 
 impl Format {
+    /// A file's whole content.
     pub fn wrap(&self, body: &[u8]) -> Vec<u8> {
         [format!("paddock-{} {}\n", self.0, self.1).as_bytes(), body].concat()
     }
 
+    /// What follows the first line of the file at `path`, unless its version is a later one.
     pub fn body<'a>(&self, path: &Path, content: &'a [u8]) -> Result<&'a [u8]> {
         let parse = || {
             let (line, body) = content.split_at(content.iter().position(|&byte| byte == b'\n')?);

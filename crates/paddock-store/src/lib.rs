@@ -18,6 +18,7 @@ mod sqlite;
 mod table;
 
 pub use error::{Error, Result};
+pub use files::Format;
 
 /// The current time, in microseconds since the Unix epoch.
 pub fn now() -> i64 {

@@ -20,6 +20,11 @@ pub struct PathSet {
 }
 
 impl PathSet {
+    /// The set in `file`.
+    pub fn at(file: PathBuf) -> Self {
+        Self { file }
+    }
+
     /// The folders that stay workspaces although a session has removed their `.git`.
     pub fn boundaries(state_dir: &Path) -> Self {
         Self { file: state_dir.join("marks/boundaries") }
@@ -54,6 +59,16 @@ impl PathSet {
                 .map(|path| OsStr::from_bytes(path).into())
                 .collect(),
         ))
+    }
+
+    /// Makes `other` the same, also if this was never stored.
+    pub fn copy_to(&self, other: &Self) -> Result<()> {
+        match self.read()? {
+            Some(paths) => other.update(|_| paths),
+            None => files::if_present(fs::remove_file(&other.file))
+                .map(drop)
+                .cannot("remove", &other.file),
+        }
     }
 
     /// Stores what `change` makes of the set as it is now. That is on disk when this returns.

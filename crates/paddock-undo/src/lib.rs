@@ -36,5 +36,5 @@ pub use journal::{Change, Evicted, HasWriter, Journal, Options};
 pub use plan::{Action, Item, Plan, Progress, Reason};
 pub use sessions::{Session, forget, session, sessions, size_of};
 pub use sqlite::database_of;
-pub use view::{Line, Style, Summary, printable};
+pub use view::{Line, Side, Style, Summary, printable};
 pub use workspaces::follow_workspace;

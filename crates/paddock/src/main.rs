@@ -66,6 +66,7 @@ fn run(command: Command) -> Result<i32> {
         Command::Sessions { all, limit } => sessions::list(&dirs, all, limit, out),
         Command::Diff(arguments) => commands::diff::diff(&dirs, &arguments, out),
         Command::Undo(arguments) => undo::undo(&dirs, &arguments, out),
+        Command::Fork(command) => commands::fork::fork(dirs, command, out),
         Command::Clean(arguments) => commands::clean::clean(&dirs, &arguments, out),
         Command::Review { command } => review::review(&dirs, command, out),
         Command::Audit(arguments) => audit::audit(dirs, arguments, out),

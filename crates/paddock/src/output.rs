@@ -1,9 +1,9 @@
 //! Printing for a reader who may have gone. A closed pipe changes no outcome and no status.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use paddock_base::text::escape;
 
 /// Where commands print.
@@ -54,4 +54,15 @@ pub fn notice(message: impl Display) {
 /// Like `eprint!`, which would panic on a closed pipe.
 pub fn prompt(text: impl Display) {
     let _ = write!(io::stderr(), "{text}");
+}
+
+/// Asks a question that `flag` would have answered with yes.
+pub fn confirm(question: &str, flag: &str) -> Result<bool> {
+    if !io::stdin().is_terminal() {
+        bail!("nothing was changed, because there is no terminal to ask at; add {flag}");
+    }
+    prompt(format_args!("{question} [y/N] "));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -122,6 +122,13 @@ impl Case<'_> {
                 Rule::MalformedPath,
                 "The path is not absolute, or holds a zero byte.",
             );
+        } else if place.is_original {
+            let fork = self.engine.places().site().workspace.as_deref().unwrap_or(path).display();
+            let message = format!(
+                "This session works in a fork, and the original is out of its reach. Use the same \
+                 path beneath {fork}, or install anew what names the original."
+            );
+            self.forbid(Filter::PathMatch, Rule::ForksOriginal, message);
         } else if place.is_paddocks && place.zone == Zone::Workspace {
             let message = "This part of the workspace is Paddock's own settings, which are out of every \
                 session's reach. Leave it out, as with `git add -A -- ':!PATH'`; the user can commit it.";

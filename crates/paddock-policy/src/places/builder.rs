@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use super::lookup::Places;
 use super::place::{Guard, Region, Zone};
 use super::rule::Rule;
+use super::rule_tree::RuleTree;
 use super::site::{SessionPaths, is_folder_variable};
 use super::{caches, table};
-use crate::pattern::{self, Tree};
+use crate::pattern;
 use crate::settings::Settings;
 
 /// Gives a path with its links resolved as far as it exists, and whether it does.
@@ -17,8 +18,8 @@ impl Places {
     /// Files every rule under its path as written and under what `canonical` makes of that.
     pub fn new(site: SessionPaths, settings: &Settings, canonical: &mut Canonical) -> Self {
         let places = Self {
+            tree: RuleTree::new(&site),
             site,
-            tree: Tree::default(),
             runnable: Vec::new(),
             aliases: Vec::new(),
             has_learned: false,

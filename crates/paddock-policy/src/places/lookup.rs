@@ -7,17 +7,18 @@ use std::path::{Path, PathBuf};
 use super::names::{self, Name};
 use super::place::{AccountFile, Granted, Guard, Place, Zone};
 use super::rule::Rule;
+use super::rule_tree::RuleTree;
 use super::site::SessionPaths;
 use super::table;
 use crate::code::CodeFile;
 use crate::facts::{Facts, GitUse};
-use crate::pattern::{self, Tree};
+use crate::pattern;
 
 /// The rules for paths, built once per session.
 #[derive(Clone, Debug)]
 pub struct Places {
     pub(super) site: SessionPaths,
-    pub(super) tree: Tree<Rule>,
+    pub(super) tree: RuleTree,
     /// The folders and files beneath which programs run without a question.
     pub(super) runnable: Vec<PathBuf>,
     /// Each path that a rule names through a link, after what it leads to.
@@ -166,8 +167,7 @@ impl Places {
     }
 
     pub(crate) fn look_up(&self, path: &Path) -> Place<'_> {
-        let mut place = Place::default();
-        place.anchor = self.tree.visit(path, |rule, beneath| rule.apply(&mut place, beneath));
+        let mut place = self.tree.place(path);
         if place.is_overlaid {
             place.is_closed = place.is_tools_state && place.zone == Zone::Elsewhere;
             place.zone = if place.holds_packages { Zone::Cache } else { Zone::Layered };

@@ -100,6 +100,11 @@ pub(super) fn is_source(path: &[u8]) -> bool {
     !folders.any(|folder| folder == b".git" || folder == b"Pods" || is_third_party(folder))
 }
 
+/// The same for a relative path. That of a folder ends in a slash.
+pub fn is_source_path(path: &Path) -> bool {
+    is_source(bytes(path))
+}
+
 fn split_first(path: &[u8]) -> (&[u8], Option<&[u8]>) {
     match path.iter().position(|&b| b == b'/') {
         Some(at) => (&path[..at], Some(&path[at + 1..])),

@@ -77,6 +77,8 @@ pub(crate) struct Place<'a> {
     pub zone: Zone,
     pub guard: Option<Guard>,
     pub is_paddocks: bool,
+    /// It is barred like that, because the session runs in a fork of it.
+    pub is_original: bool,
     pub denied_by: Option<&'a PathPattern>,
     pub read: Granted,
     pub write: Granted,

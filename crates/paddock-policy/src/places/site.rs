@@ -1,5 +1,6 @@
 //! Where a session runs, and what a pattern means there.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -34,6 +35,38 @@ pub struct SessionPaths {
     pub private: Private,
     /// The folders in which the agent has one folder for each project.
     pub by_project: Vec<PathBuf>,
+    /// Set if the workspace is a fork.
+    pub fork: Option<Forked>,
+}
+
+/// A fork, as its sessions have it.
+#[derive(Clone, Debug)]
+pub struct Forked {
+    /// Where its files are, for all outside the session.
+    pub path: PathBuf,
+    /// The workspace that it is a copy of.
+    pub original: PathBuf,
+    /// Whether the session sees it in that one's place.
+    pub is_mounted: bool,
+    /// Whose saved answers it has.
+    pub project: PathBuf,
+}
+
+impl Forked {
+    /// Where a `path` of the original has its copy.
+    pub fn in_fork(&self, path: &Path) -> Option<PathBuf> {
+        moved(path, &self.original, &self.path)
+    }
+
+    /// The reverse.
+    pub fn in_original(&self, path: &Path) -> Option<PathBuf> {
+        moved(path, &self.path, &self.original)
+    }
+}
+
+/// `path` beneath `to`, if it lies beneath `from`.
+pub(super) fn moved(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
 }
 
 /// The folders that are private to one workspace's sessions.
@@ -64,7 +97,19 @@ impl SessionPaths {
             .iter()
             .filter(|git_dir| git_dir.ends_with(".git"))
             .find_map(|git_dir| git_dir.parent());
-        main.or(self.workspace.as_deref())
+        self.fork.as_ref().map(|fork| fork.project.as_path()).or(main).or(self.workspace.as_deref())
+    }
+
+    /// The fork, if the session sees it at another path than all outside do.
+    pub fn mounted_fork(&self) -> Option<&Forked> {
+        self.fork.as_ref().filter(|fork| fork.is_mounted)
+    }
+
+    /// What those outside call the session's `path`.
+    pub fn outside<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
+        self.mounted_fork()
+            .and_then(|fork| fork.in_fork(path))
+            .map_or(Cow::Borrowed(path), Cow::Owned)
     }
 
     /// Where the clouds' clients look for accounts.

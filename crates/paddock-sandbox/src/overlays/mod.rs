@@ -140,6 +140,24 @@ impl Overlays {
     }
 }
 
+/// From here on this process sees the folder `source` at `target`. It must not have a second thread.
+pub fn show_at(source: &Path, target: &Path) -> io::Result<()> {
+    let bind = || {
+        namespace::unshare()?;
+        let [source, target] = [pin(source)?, pin(target)?];
+        io::Result::Ok(rustix::mount::mount_bind(link_to(&source), link_to(&target))?)
+    };
+    // Where namespaces are restricted, entering one can succeed and leave nothing usable.
+    if !namespace::may_mount() {
+        let child = paddock_sys::process::fork(|| bind().is_err().into())?;
+        let ended = rustix::process::waitpid(Some(child), rustix::process::WaitOptions::empty())?;
+        if ended.and_then(|(_, status)| status.exit_status()) != Some(0) {
+            return Err(io::Error::other("user namespaces are refused"));
+        }
+    }
+    bind()
+}
+
 /// Tries whether this process could have overlays, with a layer in the empty folder `scratch`.
 pub fn probe(scratch: &Path) -> io::Result<()> {
     let lower = scratch.join("lower");

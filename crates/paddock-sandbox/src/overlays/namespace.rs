@@ -110,12 +110,12 @@ fn hold(layers: &Layers) -> io::Result<File> {
 }
 
 /// Whoever may mount needs no user namespace, and so sees all owners as they are.
-fn may_mount() -> bool {
+pub fn may_mount() -> bool {
     rustix::thread::capabilities(None)
         .is_ok_and(|held| held.effective.contains(CapabilitySet::SYS_ADMIN))
 }
 
-fn unshare() -> io::Result<()> {
+pub fn unshare() -> io::Result<()> {
     let user = process::geteuid().as_raw();
     let group = process::getegid().as_raw();
     let needs_rights = !may_mount();

@@ -13,10 +13,13 @@ const MAX_NAME: usize = 200;
 /// Projects of one name get numbers after it.
 const MAX_NAMESAKES: usize = 16;
 
-/// The patterns of this project's folders in `projects`.
-pub fn of_workspace(projects: &Projects, site: &SessionPaths) -> Vec<PathPattern> {
+/// The patterns of this project's folders in `projects`, for an agent that starts in one of `here`.
+pub fn of_workspace(
+    projects: &Projects,
+    site: &SessionPaths,
+    here: &[PathBuf],
+) -> Vec<PathPattern> {
     let folder = site.expand(projects.folder.as_str()).0;
-    let here = std::env::current_dir().ok();
     // The work trees of one repository share its memory.
     let main =
         site.git_dirs.iter().filter(|dir| dir.ends_with(".git")).filter_map(|dir| dir.parent());

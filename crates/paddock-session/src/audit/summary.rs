@@ -1,6 +1,6 @@
 //! What a session did, for its closing lines and its report.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use paddock_services::Tokens;
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,10 @@ pub struct Summary {
     pub thinned: Vec<String>,
     /// The hosts that it reached.
     pub hosts: BTreeSet<String>,
+    /// The name of the fork that it ran in.
+    pub fork: Option<String>,
+    /// The ports that its servers asked for there, each with the one that it got.
+    pub ports: BTreeMap<u16, u16>,
     /// What its model calls have used.
     pub tokens: Tokens,
     /// Whether it was ended because its time was up.

@@ -43,7 +43,7 @@ impl Changes {
     }
 
     /// Stores what keeps the workspace's secrets guarded in later sessions, before `change` is made.
-    fn store_marks(&self, change: Change, places: &Places) -> paddock_store::Result<()> {
+    pub fn store_marks(&self, change: Change, places: &Places) -> paddock_store::Result<()> {
         let Git { tracked, commits, .. } = &self.facts.workspace.git;
         if change.paths().iter().any(|path| commits.rest_on(path)) {
             commits.before_change()?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use paddock_base::Trace;
 use paddock_policy::Facts;
-use paddock_policy::places::Places;
+use paddock_policy::places::{Forked, Places};
 use paddock_sandbox::Change;
 use paddock_undo::{self as undo, Evicted, Journal};
 use parking_lot::{RwLock, RwLockReadGuard};
@@ -34,16 +34,24 @@ pub struct Journals {
     /// Shared from saving a file to changing it, and exclusive while a step or phase ends.
     changing: RwLock<()>,
     idle_watch: Once,
+    /// They hold the paths that an undo will find, which differ for a mounted fork.
+    fork: Option<Forked>,
 }
 
 impl Journals {
     pub fn new(id: &str, rules: &Arc<Rules>, facts: &Arc<HostFacts>) -> Arc<Self> {
         let engine = rules.engine();
         let dirs = &facts.dirs;
+        let site = engine.places().site();
+        let fork = site.mounted_fork().cloned();
         let journal = |id: &str, workspace: PathBuf, is_agents: bool| {
             let rules = Arc::clone(rules);
             let host = Arc::clone(facts);
-            let skip = move |path: &Path| skips(rules.engine().places(), &host, path, is_agents);
+            let fork = fork.clone();
+            let skip = move |path: &Path| {
+                let inside = fork.as_ref().and_then(|fork| fork.in_original(path));
+                skips(rules.engine().places(), &host, inside.as_deref().unwrap_or(path), is_agents)
+            };
             let options = undo::Options {
                 workspace,
                 max_size: engine.settings().undo.max_size.0,
@@ -51,18 +59,18 @@ impl Journals {
                 has_writer: paddock_sys::process::has_writer,
             };
             let journal = Journal::new(&dirs.state, id, options);
-            if let Some(state_dir) =
-                facts.private.as_ref().and_then(|folders| folders.uncovered(&dirs.state))
-            {
+            // A fork lies in the state folder, and so on its mount.
+            let folders = facts.private.as_ref().filter(|_| is_agents || site.fork.is_none());
+            if let Some(state_dir) = folders.and_then(|folders| folders.uncovered(&dirs.state)) {
                 journal.link_through(&state_dir);
             }
             journal
         };
-        let workspace = engine.places().site().workspace.as_ref().unwrap_or(&dirs.home);
+        let workspace = site.outside(site.workspace.as_ref().unwrap_or(&dirs.home));
         // The older of the two is evicted first.
         let agents = journal(&agents_journal(id), "/".into(), true);
-        let work = journal(id, workspace.clone(), false);
-        Arc::new(Self { work, agents, changing: RwLock::default(), idle_watch: Once::new() })
+        let work = journal(id, workspace.into(), false);
+        Arc::new(Self { work, agents, changing: RwLock::default(), idle_watch: Once::new(), fork })
     }
 
     /// To be held from [`before`](Self::before) until the change has been made.
@@ -80,7 +88,8 @@ impl Journals {
     /// A shell is about to open `path`, maybe for the command that it starts next.
     pub fn redirect(&self, path: &Path) {
         let _quiet = self.changing.write();
-        self.work.redirect(path).or_trace("noting a redirection");
+        let outside = self.fork.as_ref().and_then(|fork| fork.in_fork(path));
+        self.work.redirect(outside.as_deref().unwrap_or(path)).or_trace("noting a redirection");
     }
 
     /// Runs `wait` while an undo may work on both journals. No process of the session may run.
@@ -133,6 +142,8 @@ impl Journals {
         let is_agents = places.is_agents_data(touched[0])
             || touched[0].as_os_str() != touched[1].as_os_str()
                 && places.is_agents_data(touched[1]);
+        let outside = touched.map(|path| places.site().outside(path));
+        let change = change.at(outside.each_ref().map(AsRef::as_ref));
         if is_agents && !is_of_large_database(change) {
             announce(&self.agents, change)?;
         }

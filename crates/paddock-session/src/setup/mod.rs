@@ -1,5 +1,6 @@
 //! From the command line and the user's files to the rules of one session.
 
+pub(crate) mod fork;
 pub mod profiles;
 pub(crate) mod site;
 
@@ -15,6 +16,7 @@ use paddock_policy::places::{Private, SessionPaths};
 use paddock_policy::settings::{Layer, Stack};
 use paddock_policy::{Engine, Settings};
 
+use self::fork::Entered;
 pub use self::site::workspace_around;
 use crate::agent::projects;
 use crate::credentials::homes::{self, Provider};
@@ -50,6 +52,10 @@ pub struct Request {
     pub without_bundle: bool,
     /// The private folders of the running session whose rules are being read again.
     pub private: Option<Private>,
+    /// The name of the fork to run in.
+    pub fork: Option<String>,
+    /// That fork, once the session is in it.
+    pub entered: Option<Entered>,
 }
 
 /// The rules for a request, and how they came about.
@@ -78,7 +84,11 @@ impl Setup {
     pub fn load(dirs: Dirs, mut request: Request) -> Result<Self> {
         let here = (!request.without_workspace).then(std::env::current_dir).transpose();
         let here = here.context("cannot find the current folder")?;
-        let workspace = here.map(|here| workspace_around(&here, &dirs)).transpose()?.flatten();
+        let workspace = match (&request.entered, &here) {
+            (Some(entered), _) => Some(entered.paths.original.clone()),
+            (None, Some(here)) => workspace_around(here, &dirs)?,
+            (None, None) => None,
+        };
         let agent = profiles::find_agent(&request.command);
         let program = request.command.first().cloned();
         let choose =
@@ -89,17 +99,19 @@ impl Setup {
         if let Some((at @ 1.., _)) = agent {
             site.command.extend(site::command_files(&request.command[at], &site));
         }
+        site.fork = request.entered.as_ref().map(|entered| entered.paths.clone());
         let mut notices = Vec::new();
         let stack = read_layers(&dirs, &profile, &site, &request, &mut notices)?;
         let (mut settings, bundle) = under_fleet(stack, &dirs, &request, &mut notices)?;
 
+        if let Some(name) = request.fork.take() {
+            request.entered = Some(Entered::open(&dirs, &site, &name, &settings, &mut notices)?);
+        }
+
         private::follow_tools_settings(&mut site);
-        let own_data =
-            settings.agent.projects.iter().flat_map(|data| projects::of_workspace(data, &site));
-        settings.agent.state.extend(own_data.collect::<Vec<_>>());
-        let by_project =
-            settings.agent.projects.iter().map(|data| site.expand(data.folder.as_str()).0);
-        site.by_project = by_project.collect();
+        let mut roots = fork::own_places(request.entered.as_ref(), here.as_deref());
+        roots.extend(here);
+        add_agents_projects(&mut settings, &mut site, &roots);
         let mut private = None;
         let mut desktop = None;
         let mut runner = Runner::default();
@@ -110,10 +122,16 @@ impl Setup {
             let folders;
             (folders, desktop) = prepare_start(&dirs, &site, &settings, &mut notices)?;
             request.private = Some(private.insert(folders).places.clone());
+            if let Some(entered) = &mut request.entered {
+                entered.enter(&mut notices)?;
+            }
             links = Links::default();
         } else if let Some(running) = &request.private {
             // Sessions may have left links in there.
             links = Links::except_within(running.overlaid.clone());
+        }
+        if let Some(entered) = &request.entered {
+            entered.describe(&mut site);
         }
         site.private =
             request.private.clone().unwrap_or_else(|| private::foreseen(&site, &settings));
@@ -148,6 +166,15 @@ impl Setup {
     }
 }
 
+/// Opens what the agent keeps on this project, which it may know by any of `roots` too.
+fn add_agents_projects(settings: &mut Settings, site: &mut SessionPaths, roots: &[PathBuf]) {
+    let agent = &mut settings.agent;
+    for data in &agent.projects {
+        agent.state.extend(projects::of_workspace(data, site, roots));
+        site.by_project.push(site.expand(data.folder.as_str()).0);
+    }
+}
+
 fn read_layers(
     dirs: &Dirs,
     profile: &str,
@@ -165,7 +192,11 @@ fn read_layers(
         }
     }
     if let Some(workspace) = &site.workspace {
-        notices.extend(push_project(&mut stack, dirs, &workspace.join(PROJECT_FILE))?);
+        let path = workspace.join(PROJECT_FILE);
+        let of_original = request.entered.as_ref().map(|entered| entered.project_settings.clone());
+        if let Some(text) = of_original.map_or_else(|| read_settings(&path), Ok)? {
+            notices.extend(push_project(&mut stack, dirs, &path, &text)?);
+        }
     }
     for (name, value) in
         site.variables.iter().filter(|(name, _)| !name.starts_with("PADDOCK_FLEET"))
@@ -265,9 +296,8 @@ fn make_agents_folders(settings: &Settings, site: &SessionPaths) {
     }
 }
 
-fn push_project(stack: &mut Stack, dirs: &Dirs, path: &Path) -> Result<Option<String>> {
-    let Some(text) = read_settings(path)? else { return Ok(None) };
-    let layer = Layer::parse(&path.display().to_string(), &text).map_err(Error::msg)?;
+fn push_project(stack: &mut Stack, dirs: &Dirs, path: &Path, text: &str) -> Result<Option<String>> {
+    let layer = Layer::parse(&path.display().to_string(), text).map_err(Error::msg)?;
     let trusted = paddock_store::trust::is_trusted(&dirs.state, path, text.as_bytes())?;
     let ignored = stack.push_project(&layer, trusted).map_err(Error::msg)?.join(", ");
     Ok((!ignored.is_empty()).then(|| match trusted {

@@ -97,6 +97,7 @@ pub fn find(
         variables,
         private: Default::default(),
         by_project: Vec::new(),
+        fork: None,
     };
     site.command = program.map(|program| command_files(program, &site)).unwrap_or_default();
     site

@@ -17,7 +17,7 @@ use crate::files::read_file;
 use crate::inspect::HostFacts;
 use crate::outside::clipboard;
 use crate::setup::site::{ROOT_VARIABLES, system_roots};
-use crate::setup::{Setup, profiles};
+use crate::setup::{Setup, fork, profiles};
 
 /// The gateway uses the company proxy. A client that did so itself would pass no host rule.
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
@@ -36,8 +36,10 @@ impl Environment {
         let credentials = &facts.secrets.bindings;
         let settings = setup.engine.settings();
         let mut built = Self::default();
-        let known = known::in_environment(setup.engine.places().site());
+        let site = setup.engine.places().site();
+        let known = known::in_environment(site);
         for (name, value) in std::env::vars_os() {
+            let value = in_fork(site, value);
             let text = name.to_string_lossy().into_owned();
             let is_proxy = PROXY_VARIABLES.iter().any(|proxy| proxy.eq_ignore_ascii_case(&text));
             if is_passed(settings, &text) {
@@ -101,6 +103,14 @@ impl Environment {
     }
 }
 
+/// A fork that runs at its own path must not be led back to the original.
+fn in_fork(site: &SessionPaths, value: OsString) -> OsString {
+    match site.fork.as_ref().filter(|fork| !fork.is_mounted).zip(value.to_str()) {
+        Some((fork, text)) => fork::redirected(fork, text).into(),
+        None => value,
+    }
+}
+
 /// A variable's value with placeholders, or `None` if it is of no use without its secret.
 fn scrubbed(
     name: &str,
@@ -147,7 +157,9 @@ fn scrubbed(
 /// The command with the profile's arguments added, each of which the user is told about.
 pub fn command(setup: &mut Setup) -> Vec<OsString> {
     let agent = &setup.engine.settings().agent;
-    let mut command = setup.request.command.clone();
+    let site = setup.engine.places().site();
+    let mut command: Vec<_> =
+        setup.request.command.iter().map(|word| in_fork(site, word.clone())).collect();
     let first =
         command.first().and_then(|program| std::path::Path::new(program).file_name()?.to_str());
     let found = profiles::find_agent(&setup.request.command).or(first.map(|name| (0, name)));

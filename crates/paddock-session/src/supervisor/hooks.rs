@@ -8,16 +8,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use paddock_base::Trace;
+use paddock_fork::Fork;
 use paddock_gateway::Gateway;
 use paddock_policy::code::CodeFile;
 use paddock_policy::places::{Zone, marks_repository};
+use paddock_policy::settings::LogLevel;
 use paddock_policy::{Engine, Facts, Host, HostService, Version, shell_at};
 use paddock_sandbox::{Files, Hooks, Network, Route, Staging, procfs};
 use paddock_sys::Errno;
 
 use super::relays::Relays;
 use crate::decide::Decisions;
+use crate::screen::Screen;
+use crate::session::Session;
 use crate::workspace::git;
+
+/// Test suites listen on many ports, and nobody wants to hear of them all.
+const MAX_PORTS_TOLD: usize = 5;
 
 struct FileHooks(Arc<Decisions>);
 
@@ -25,18 +32,27 @@ struct NetworkHooks {
     decisions: Arc<Decisions>,
     gateway: Arc<Gateway>,
     relays: Relays,
+    fork: Option<Fork>,
+    screen: Arc<Screen>,
 }
 
 struct Through(paddock_gateway::Route);
 
-pub fn new(decisions: &Arc<Decisions>) -> Hooks {
+pub fn new(session: &Session) -> Hooks {
+    let decisions = &session.decisions;
     let gateway = Gateway::new(crate::gateway_hooks::new(decisions), Arc::clone(&decisions.uplink));
     let relays = Relays::new(Arc::clone(decisions));
     Hooks {
         decider: Arc::clone(decisions) as _,
         journal: Arc::clone(decisions) as _,
         files: Arc::new(FileHooks(Arc::clone(decisions))),
-        network: Arc::new(NetworkHooks { decisions: Arc::clone(decisions), gateway, relays }),
+        network: Arc::new(NetworkHooks {
+            decisions: Arc::clone(decisions),
+            gateway,
+            relays,
+            fork: session.request.entered.as_ref().map(|entered| entered.fork.clone()),
+            screen: Arc::clone(&session.screen),
+        }),
     }
 }
 
@@ -135,6 +151,20 @@ impl Network for NetworkHooks {
         let engine = self.decisions.rules.engine();
         let mut rules = engine.settings().network.listen.iter();
         rules.any(|rule| rule.is_wildcard_address() && rule.forbids(&wildcard, port))
+    }
+
+    fn has_moved(&self, port: u16, real: u16) {
+        let Some(fork) = &self.fork else { return };
+        fork.note_port(port, real).or_trace("noting a port");
+        let count = self.decisions.audit.tally(|summary| {
+            summary.ports.insert(port, real);
+            summary.ports.len()
+        });
+        let level = self.decisions.rules.engine().settings().general.log_level;
+        if count <= MAX_PORTS_TOLD && level >= LogLevel::Info {
+            self.screen
+                .tell(&format!("port {port} of the fork `{}` is localhost:{real}", fork.name));
+        }
     }
 
     fn passes_unread(&self, to: SocketAddr) -> bool {

@@ -14,7 +14,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use paddock_base::text::escape;
+use paddock_base::Trace;
+use paddock_base::text::{escape, shorten};
 use paddock_gateway::Uplink;
 use paddock_policy::settings::LogLevel;
 use paddock_sandbox::{Broker, Event, Launch, Stream, Terminal, Tree, procfs};
@@ -60,10 +61,10 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
     let command = environment::command(&mut setup);
     let about = session::describe(&setup);
     diagnostics::start(setup.engine.settings(), &setup.dirs, &about.id);
-    print_notices(&setup);
     // Whoever sees the seat may send a signal at once.
     let mask = signal::Mask::EXTERNAL.install()?;
     let mut seat = Some(take_seat(&setup, &about)?);
+    print_notices(&setup, &about);
 
     let facts = HostFacts::new(&mut setup)?;
     facts.private.as_ref().map(Folders::cover).transpose()?;
@@ -84,14 +85,20 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
         Some(folders) => folders.with_overlaid(facts.floor(places), places),
         None => facts.floor(places).to_vec(),
     };
-    let mut tree = Launch { command: &command, environment: &variables, floor, mask, terminal }
-        .start(|| drop((seat.take(), private.take(), streams.take())))?;
+    let fork = setup.request.entered.as_ref().map(|entered| entered.fork.clone());
+    let port_seed = fork.as_ref().map(|fork| {
+        u64::from_str_radix(&paddock_store::name_for(&fork.path()), 16).unwrap_or_default()
+    });
+    let mut tree =
+        Launch { command: &command, environment: &variables, floor, mask, terminal, port_seed }
+            .start(|| drop((seat.take(), private.take(), streams.take())))?;
 
     // While the agent's process builds its walls.
     let session = Session::begin(setup, facts, uplink, &about, mode)?;
     session.decisions.audit.tally(|summary| {
         summary.withheld = withheld;
         summary.placeholders = replaced;
+        summary.fork = fork.map(|fork| fork.name);
     });
     let is_replaced = private.as_ref().is_some_and(|private| private.replaces()[2]);
     let errors =
@@ -110,16 +117,31 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
     finish(session, event)
 }
 
-fn print_notices(setup: &Setup) {
+fn print_notices(setup: &Setup, about: &audit::Session) {
     if setup.engine.settings().general.log_level < LogLevel::Info {
         return;
     }
     let homeless =
         "no workspace here, since / and the home folder never are one; writes will be asked about";
     let homeless = setup.engine.places().site().workspace.is_none().then_some(homeless);
-    for notice in setup.notices.iter().map(String::as_str).chain(homeless) {
+    let company = company(setup, about);
+    for notice in setup.notices.iter().chain(&company).map(String::as_str).chain(homeless) {
         eprintln!("paddock: {}", escape(notice));
     }
+}
+
+/// Says so if another session works on the same files.
+fn company(setup: &Setup, about: &audit::Session) -> Option<String> {
+    let running = seats::list(&setup.dirs.state).or_trace("listing sessions")?;
+    let other =
+        running.iter().find(|seat| seat.workspace == about.workspace && seat.id != about.id)?;
+    (!about.workspace.is_empty()).then(|| {
+        format!(
+            "session {} ({}) is working on these files too; `--fork NAME` gives a session a copy of its own",
+            other.id,
+            shorten(&other.command, 40)
+        )
+    })
 }
 
 fn take_seat(setup: &Setup, about: &audit::Session) -> Result<seats::Seat> {
@@ -142,7 +164,7 @@ fn serve(
     if let Some(private) = private {
         session.screen.attach(private.start()?);
     }
-    let broker = Broker::start(tree, listener, hooks::new(&session.decisions), slave)?;
+    let broker = Broker::start(tree, listener, hooks::new(session), slave)?;
     session.decisions.adaptation.broker.get_or_init(|| Arc::downgrade(&broker));
     let mut news = [PollFd::new(tree, PollFlags::IN)];
     let has_ended = poll(&mut news, Some(&BRIEF)) == Ok(1) && procfs::stat(tree.agent()).is_err();

@@ -35,9 +35,10 @@ pub enum Style {
 }
 
 /// A file before or after the change.
-struct Side<'a> {
+pub struct Side<'a> {
     path: &'a Path,
-    node: Option<&'a Node>,
+    /// As git writes it. `None` if there is no file.
+    mode: Option<u32>,
     /// Its text, or the word for why that is not shown.
     text: Result<String, &'static str>,
 }
@@ -136,18 +137,34 @@ impl<'a> Side<'a> {
             Some((Kind::Symlink(target), _)) => Ok(printable(OsStr::from_bytes(target))),
             Some((Kind::Fifo | Kind::Special, _)) => Err("Special"),
             Some((Kind::File, node)) if node.size > MAX_TEXT => Err("Large"),
-            Some((Kind::File, node)) => match open(node).and_then(|content| content.short()) {
-                None => Err("Unavailable"),
-                Some(bytes) if bytes.contains(&0) => Err("Binary"),
-                Some(bytes) => Ok(escape_multiline(&from_bytes(&bytes)).into_owned()),
-            },
+            Some((Kind::File, node)) => {
+                open(node).and_then(|content| content.short()).ok_or("Unavailable").and_then(text)
+            }
         };
-        Self { path, node, text }
+        Self { path, mode: node.and_then(mode), text }
+    }
+
+    /// A file that no journal holds. It has no `mode` if it is absent, and no `content` if it is large.
+    pub fn of(path: &'a Path, mode: Option<u32>, content: Option<Vec<u8>>) -> Self {
+        Self { path, mode, text: content.ok_or("Large").and_then(text) }
+    }
+
+    /// Writes the patch that makes `new` of it.
+    pub fn write_patch(&self, new: &Self, style: Style, out: &mut dyn Write) -> io::Result<()> {
+        write_lines(&unified(Path::new("/"), self, new), style, out)
+    }
+}
+
+fn text(bytes: Vec<u8>) -> Result<String, &'static str> {
+    if bytes.contains(&0) {
+        Err("Binary")
+    } else {
+        Ok(escape_multiline(&from_bytes(&bytes)).into_owned())
     }
 }
 
 fn unified(workspace: &Path, old: &Side, new: &Side) -> String {
-    let [old_mode, new_mode] = [old, new].map(|side| side.node.and_then(mode));
+    let [old_mode, new_mode] = [old.mode, new.mode];
     let [old_name, new_name] =
         [old, new].map(|side| name(workspace, side.path).trim_start_matches('/').to_owned());
     let has_same_text = old.text.is_ok() && old.text == new.text;

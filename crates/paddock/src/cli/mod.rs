@@ -60,6 +60,9 @@ pub enum Command {
     Diff(Diff),
     /// Take back what a session changed
     Undo(Undo),
+    /// List, compare, apply and drop the copies that --fork makes
+    #[command(subcommand)]
+    Fork(Forks),
     /// Show what private folders and journals take, and free this workspace's private folders
     Clean(Clean),
     /// Answer the questions of all sessions
@@ -156,6 +159,52 @@ pub struct Undo {
     /// Do not ask
     #[arg(long, short)]
     pub yes: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Forks {
+    /// List this workspace's forks, with their changes and ports
+    List {
+        /// Those of every workspace
+        #[arg(long)]
+        all: bool,
+        /// As a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show what a fork has changed since it was made
+    Diff {
+        /// Its name
+        name: String,
+        /// List the commits and files, without patches
+        #[arg(long)]
+        stat: bool,
+    },
+    /// Merge a fork's commits and uncommitted work into the workspace
+    Apply(Apply),
+    /// Remove a fork
+    Drop {
+        /// Its name
+        name: String,
+        /// Do not ask, even if work would be lost
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Apply {
+    /// The fork's name
+    pub name: String,
+    /// Do not ask, except about files that would run by themselves
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Go ahead despite conflicts: text gets markers, and other files stay as they are
+    #[arg(long)]
+    pub with_conflicts: bool,
+    /// Bring hooks and settings that would run by themselves, without asking
+    #[arg(long)]
+    pub allow_run_later: bool,
 }
 
 #[derive(Args)]

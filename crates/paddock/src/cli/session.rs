@@ -24,6 +24,9 @@ pub struct Exec {
 pub struct Options {
     #[command(flatten)]
     pub rules: Rules,
+    /// Run in a private copy of the workspace. The same name continues it
+    #[arg(long, value_name = "NAME", conflicts_with = "observe")]
+    pub fork: Option<String>,
     /// Record what policy would refuse, and let it go ahead
     #[arg(long)]
     pub observe: bool,

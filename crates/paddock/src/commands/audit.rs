@@ -9,7 +9,7 @@ use paddock_session::{Dirs, Request, Setup};
 use paddock_store::audit::{Cursor, Enforcement, Entry, ExportFormat, Filter, Log, Policy, Reader};
 use paddock_store::now;
 
-use super::find_session;
+use super::{Forks, find_session};
 use crate::cli::{Audit, AuditCommand, Format};
 use crate::output::{Out, notice, stream};
 use crate::show::{count, time};
@@ -55,7 +55,10 @@ pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
 }
 
 fn filter(dirs: &Dirs, reader: &Reader, arguments: &Audit) -> Result<Filter> {
-    let session = arguments.session.as_deref().map(|id| find_session(dirs, reader, Some(id)));
+    let session = arguments
+        .session
+        .as_deref()
+        .map(|id| find_session(dirs, reader, Some(id), Forks::Included));
     Ok(Filter {
         session: session.transpose()?.map(|entry| entry.session.id),
         enforcement: arguments.blocked.then_some(Enforcement::Blocked),

@@ -9,10 +9,16 @@ use crate::show::count;
 
 const MAX_SHOWN: usize = 3;
 
-pub fn lines(summary: &Summary, level: LogLevel) -> String {
+pub fn lines(id: &str, summary: &Summary, level: LogLevel) -> String {
     let mut lines = Vec::new();
     if level >= LogLevel::Info {
-        lines.extend(changes(summary));
+        lines.extend(changes(id, summary));
+        let ports: Vec<_> =
+            summary.ports.iter().map(|(port, real)| format!("{port} on {real}")).collect();
+        lines.extend(
+            (!ports.is_empty())
+                .then(|| format!("served port {}", some_of(&ports, MAX_SHOWN).join(", "))),
+        );
         lines.extend((!summary.kept_for_sessions.is_empty()).then(|| {
             let keys: Vec<_> =
                 summary.kept_for_sessions.iter().map(|key| shorten(key, 40)).collect();
@@ -66,7 +72,7 @@ fn tokens(Tokens { total, input, output, cached, estimated }: Tokens) -> String 
 }
 
 /// What it did to git, and then one line for files and folders.
-fn changes(summary: &Summary) -> Vec<String> {
+fn changes(id: &str, summary: &Summary) -> Vec<String> {
     let counts = [
         (summary.created, "created"),
         (summary.modified, "modified"),
@@ -86,7 +92,12 @@ fn changes(summary: &Summary) -> Vec<String> {
         (_, false) => lines.push(format!("{files}, and so did {folders}")),
     }
     if let Some(last) = lines.last_mut() {
-        last.push_str("; see `paddock diff`, or `paddock undo`");
+        last.push_str(&match &summary.fork {
+            Some(name) => {
+                format!(" in the fork; see `paddock fork diff {name}`, or `paddock undo {id}`")
+            }
+            None => "; see `paddock diff`, or `paddock undo`".into(),
+        });
     }
     lines
 }

@@ -19,23 +19,28 @@ pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
     };
     let history = History::open(&dirs.state, &id)?;
     history.check_step(arguments.step.unwrap_or(arguments.from))?;
-    let Some(mut pager) = pager() else {
-        stream(io::stdout(), |out| write(&id, &history, arguments, out))?;
-        return Ok(0);
-    };
-    let page = |input| stream(input, |out| write(&id, &history, arguments, out));
-    let paged = pager.stdin.take().map_or(Ok(()), page);
+    paged(|out| write(&id, &history, arguments, out))?;
+    Ok(0)
+}
+
+/// Has `write` print through the user's pager, at a terminal.
+pub fn paged(write: impl FnOnce(Out) -> Result<()>) -> Result<()> {
+    let Some(mut pager) = pager() else { return stream(io::stdout(), write) };
+    let paged = pager.stdin.take().map_or(Ok(()), |input| stream(input, write));
     pager.wait()?;
-    paged.map(|()| 0)
+    paged
+}
+
+pub fn style() -> Style {
+    let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_some_and(|name| name != "dumb");
+    if wants_colour && io::stdout().is_terminal() { Style::Coloured } else { Style::Plain }
 }
 
 fn write(id: &str, history: &History, arguments: &Diff, out: Out) -> Result<()> {
     let only = history::paths(&arguments.path)?;
     let numbers = arguments.step.map_or(arguments.from..=usize::MAX, |step| step..=step);
-    let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && std::env::var_os("TERM").is_some_and(|name| name != "dumb");
-    let is_coloured = wants_colour && io::stdout().is_terminal();
-    let (bold, plain) = if is_coloured { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
+    let (bold, plain) = if style() == Style::Coloured { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
 
     writeln!(out, "Session {id}")?;
     let mut steps = history.steps(&only);
@@ -50,8 +55,7 @@ fn write(id: &str, history: &History, arguments: &Diff, out: Out) -> Result<()> 
         writeln!(out, "It changed nothing{}.", if only.is_empty() { "" } else { " there" })?;
     } else if !arguments.stat {
         writeln!(out)?;
-        let style = if is_coloured { Style::Coloured } else { Style::Plain };
-        history.write_patches(numbers, &only, style, out)?;
+        history.write_patches(numbers, &only, style(), out)?;
     }
     Ok(())
 }

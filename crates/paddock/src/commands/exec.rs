@@ -66,6 +66,7 @@ fn supervise(
 ) -> Result<i32> {
     let mut request = options.rules.request()?;
     ask(&mut request);
+    request.fork = options.fork;
     request.flags.extend(options.ceilings.layers());
     request.flags.extend(options.quiet.then(|| Layer::with("general.log_level", "error")));
     // Opened now, and kept from the session, so that the agent can neither forge nor redirect it.
@@ -91,7 +92,7 @@ fn supervise(
         supervisor::run(setup, Mode { observe: options.observe, asking })?;
 
     // A closed standard error must not change the command's status.
-    let _ = io::stderr().write_all(closing::lines(&summary, level).as_bytes());
+    let _ = io::stderr().write_all(closing::lines(&id, &summary, level).as_bytes());
     if let Some(mut file) = report {
         let mut json = serde_json::to_value(&summary)?;
         (json["version"], json["session_id"], json["exit_status"]) =

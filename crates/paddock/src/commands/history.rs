@@ -8,7 +8,7 @@ use paddock_session::Dirs;
 use paddock_store::audit::Log;
 use paddock_undo::Line;
 
-use super::{absolute, find_session, sessions_here, workspace};
+use super::{Forks, absolute, find_session, sessions_here, workspace};
 use crate::output::Out;
 
 /// A list stops here, except under `diff --stat`.
@@ -23,7 +23,7 @@ pub fn find(dirs: &Dirs, id: Option<&str>, is_agents: bool, out: Out) -> Result<
     paddock_undo::follow_workspace(&dirs.state, &here);
     let has_journal = |id: &str| paddock_undo::session(&dirs.state, id).is_some();
     let reader = || anyhow::Ok(Log::open(&dirs.state)?.reader()?);
-    let logged = |id| anyhow::Ok(find_session(dirs, &reader()?, id)?.session.id);
+    let logged = |id| anyhow::Ok(find_session(dirs, &reader()?, id, Forks::LeftOut)?.session.id);
     let chosen = match id {
         Some(id) if has_journal(id) => id.to_owned(),
         Some(_) => logged(id)?,

@@ -8,6 +8,7 @@ pub mod diff;
 pub mod doctor;
 pub mod exec;
 pub mod fleet;
+pub mod fork;
 pub mod generate;
 mod history;
 pub mod proxy;
@@ -23,6 +24,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use paddock_base::text::from_path;
+use paddock_fork::Fork;
 use paddock_policy::pattern::{PathPattern, normalize};
 use paddock_policy::settings::Layer;
 use paddock_session::{Dirs, Request};
@@ -85,15 +87,32 @@ fn workspace(dirs: &Dirs) -> Result<Option<PathBuf>> {
     paddock_session::workspace_around(&here, dirs)
 }
 
+/// Whether the sessions in a workspace's forks count as its own.
+#[derive(Clone, Copy)]
+enum Forks {
+    Included,
+    LeftOut,
+}
+
 /// The session that the user names, or else the last one in this workspace.
-fn find_session(dirs: &Dirs, reader: &Reader, id: Option<&str>) -> Result<SessionEntry> {
+fn find_session(
+    dirs: &Dirs,
+    reader: &Reader,
+    id: Option<&str>,
+    forks: Forks,
+) -> Result<SessionEntry> {
     if let Some(id) = id {
         return reader.session(id)?.with_context(|| {
             format!("there is no session `{id}`; `paddock sessions` shows their ids")
         });
     }
-    sessions_here(dirs, reader, 1)?
-        .pop()
+    let sessions = match forks {
+        Forks::Included => with_forks(dirs, reader, 1)?,
+        Forks::LeftOut => sessions_here(dirs, reader, 1)?,
+    };
+    sessions
+        .into_iter()
+        .next()
         .context("no session has run in this workspace; name one, or start one with `paddock exec`")
 }
 
@@ -110,6 +129,20 @@ fn sessions_here(dirs: &Dirs, reader: &Reader, limit: usize) -> Result<Vec<Sessi
         };
         let earlier = reader.sessions(Some(&from_path(&former)), None, limit.max(200))?;
         sessions.extend(earlier.into_iter().filter(is_ours));
+    }
+    sessions.truncate(limit);
+    Ok(sessions)
+}
+
+/// The same, with those in its forks.
+fn with_forks(dirs: &Dirs, reader: &Reader, limit: usize) -> Result<Vec<SessionEntry>> {
+    let mut sessions = sessions_here(dirs, reader, limit)?;
+    let forks = Fork::all(&dirs.state, Some(&workspace(dirs)?.unwrap_or_default()))?;
+    for fork in &forks {
+        sessions.extend(reader.sessions(Some(&from_path(&fork.path())), None, limit)?);
+    }
+    if !forks.is_empty() {
+        sessions.sort_by_key(|entry| std::cmp::Reverse(entry.position));
     }
     sessions.truncate(limit);
     Ok(sessions)

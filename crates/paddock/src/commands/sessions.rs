@@ -1,29 +1,27 @@
 //! `sessions` and `supervisor`: the sessions that have run, and those that are running.
 
 use anyhow::{Result, bail};
-use paddock_base::text::{escape, shorten};
+use paddock_base::text::{escape, from_path, shorten};
 use paddock_daemon::Running;
 use paddock_session::{Dirs, Summary, review, supervisor};
 use paddock_store::audit::{Log, SessionEntry};
 use paddock_store::seats::{self, SeatInfo};
 
-use super::sessions_here;
+use super::with_forks;
 use crate::cli::Supervisor;
 use crate::output::Out;
 use crate::show::{count, headed, json, time};
 
 pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
     let reader = Log::open(&dirs.state)?.reader()?;
-    let sessions = if all {
-        reader.sessions(None, None, limit)?
-    } else {
-        sessions_here(dirs, &reader, limit)?
-    };
+    let sessions =
+        if all { reader.sessions(None, None, limit)? } else { with_forks(dirs, &reader, limit)? };
     if sessions.is_empty() {
         writeln!(out, "No session has run{}.", if all { "" } else { " in this workspace" })?;
         return Ok(0);
     }
     let seats = seats::list(&dirs.state)?;
+    let forks = paddock_fork::Fork::all(&dirs.state, None)?;
     let row = |SessionEntry { session, end, .. }: SessionEntry| {
         let state = match &end {
             Some(end) => format!("exited {}", end.exit_status),
@@ -33,8 +31,14 @@ pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
         let summary = end.and_then(|end| serde_json::from_value::<Summary>(end.summary).ok());
         let changed = summary.map(changes);
         let command = shorten(&session.command, 60);
-        let command =
-            if all { format!("{command}  in {}", session.workspace) } else { command.into() };
+        let command = match forks.iter().find(|fork| from_path(&fork.path()) == session.workspace) {
+            Some(fork) if all => {
+                format!("{command}  in fork {} of {}", fork.name, from_path(&fork.workspace))
+            }
+            Some(fork) => format!("{command}  in fork {}", fork.name),
+            None if all => format!("{command}  in {}", session.workspace),
+            None => command.into(),
+        };
         [session.id, time(session.started), state, changed.unwrap_or_default(), command]
     };
     let heading = ["ID", "STARTED", "STATE", "CHANGED", "COMMAND"];

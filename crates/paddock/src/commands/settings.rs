@@ -11,7 +11,7 @@ use paddock_session::dry::DryRun;
 use paddock_session::{Dirs, PROJECT_FILE, Request, Setup, profiles, read_settings};
 use paddock_store::audit::{Filter, Log, Policy, Record};
 
-use super::{find_session, workspace};
+use super::{Forks, find_session, workspace};
 use crate::cli::{Config, Profile};
 use crate::output::{Out, notice};
 use crate::show::table;
@@ -46,7 +46,7 @@ pub fn profile(dirs: &Dirs, command: Profile, out: Out) -> Result<i32> {
 /// Drafts the narrowest grants for what a session was asked about. Sensitive things stay questions.
 fn learn(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<()> {
     let reader = Log::open(&dirs.state)?.reader()?;
-    let session = find_session(dirs, &reader, id)?.session;
+    let session = find_session(dirs, &reader, id, Forks::Included)?.session;
     std::env::set_current_dir(&session.workspace).or_trace("entering the session's workspace");
     let request = Request { profile: Some(session.profile.clone()), ..Request::default() };
     let dry = DryRun::new(Setup::load(dirs.clone(), request)?)?;

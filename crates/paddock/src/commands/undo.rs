@@ -3,14 +3,14 @@
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use paddock_session::{Dirs, hold};
 use paddock_sys::process::has_writer;
 use paddock_undo::{History, Plan};
 
 use super::history::{self, MAX_LISTED};
 use crate::cli::Undo;
-use crate::output::{Out, prompt};
+use crate::output::{Out, confirm, prompt};
 
 pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
     let Some(id) = history::find(dirs, arguments.session.as_deref(), arguments.agent, out)? else {
@@ -32,7 +32,7 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
         return Ok(keeps_anything.into());
     }
     // With `--yes`, nobody need be reading the preview.
-    if !arguments.yes && (previewed.is_err() || !confirm()?) {
+    if !arguments.yes && (previewed.is_err() || !confirm("Go ahead?", "--yes")?) {
         return Ok(1);
     }
     let step = plan.step();
@@ -67,14 +67,4 @@ fn apply(plan: Plan) -> Result<Option<String>> {
             prompt(format_args!("{} of {}\x1b[K\r", progress.done, progress.total));
         }
     })?)
-}
-
-fn confirm() -> Result<bool> {
-    if !io::stdin().is_terminal() {
-        bail!("nothing was changed, because there is no terminal to ask at; add --yes");
-    }
-    prompt("Go ahead? [y/N] ");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -7,7 +7,7 @@ use paddock_base::text::{escape, shorten};
 use paddock_session::{Blocked, Dirs, Summary};
 use paddock_store::audit::{Enforcement, Filter, Log, Policy, Reader, Record};
 
-use super::find_session;
+use super::{Forks, find_session};
 use crate::output::Out;
 use crate::show::time;
 
@@ -16,7 +16,7 @@ const MAX_SHOWN: usize = 100;
 
 pub fn why(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<i32> {
     let reader = Log::open(&dirs.state)?.reader()?;
-    let entry = find_session(dirs, &reader, id)?;
+    let entry = find_session(dirs, &reader, id, Forks::Included)?;
     let id = &entry.session.id;
     let command = shorten(&entry.session.command, 120);
     writeln!(out, "Session {id}, {}: {}", time(entry.session.started), escape(&command))?;

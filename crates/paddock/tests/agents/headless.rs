@@ -108,3 +108,13 @@ fn claude_code_uses_a_key_in_its_settings_without_seeing_it() {
     assert!(calls.iter().all(|call| call["auth"].to_string().contains(KEY)), "{calls:#?}");
     assert_eq!(world.read(".claude/settings.json"), Some(settings));
 }
+
+#[test]
+fn claude_code_works_in_a_fork_that_is_then_applied() {
+    let world = stage(&["sed -i s/1/0/ main.c", "make test", "git commit -qam fixed"]);
+    world.ok(&format!("{}paddock exec --fork fix -- {}", CLAUDE.prelude(), CLAUDE.headless));
+    assert_eq!(world.objections(), [""; 0]);
+    assert_eq!(world.ok("git log -1 --format=%s; git status --short"), "start\n");
+    world.ok("paddock fork apply fix --yes");
+    assert_eq!(world.ok("git log -1 --format=%s; cat result"), "fixed\npassed\n");
+}

@@ -18,6 +18,14 @@ pub fn read(call: &Call, pointer: u64, length: i32) -> Result<Vec<u8>> {
     call.read(pointer, length.ok_or(Errno::INVAL)?)
 }
 
+/// Gives an address to the caller, as far as the length at `length` has room, and sets that length.
+pub fn write(call: &Call, pointer: u64, length: u64, name: &[u8]) -> Result<()> {
+    let mut room = [0; 4];
+    call.read_into(length, &mut room)?;
+    call.write(pointer, &name[..name.len().min(u32::from_ne_bytes(room) as usize)])?;
+    call.write(length, &(name.len() as u32).to_ne_bytes())
+}
+
 pub fn family(bytes: &[u8]) -> Result<AddressFamily> {
     bytes
         .first_chunk()

@@ -39,10 +39,17 @@ fn bind_port(call: &Call, socket: &Socket, mut at: SocketAddr) -> Outcome<()> {
     }
     let mut sockets = call.broker.sockets.lock();
     // Sockets of one user can agree to share a port, and the session must not share an outsider's.
-    let is_own = [at, served::any(at.port())]
-        .iter()
-        .any(|&at| sockets.holds(&Endpoint::Port(socket.kind, at)));
-    if at.port() != 0 && !is_own && served::try_bind(socket.kind, at) == Err(Errno::ADDRINUSE) {
+    let is_taken = |at: SocketAddr| {
+        let is_own = [at, served::any(at.port())]
+            .iter()
+            .any(|&at| sockets.holds(&Endpoint::Port(socket.kind, at)));
+        at.port() != 0 && !is_own && served::try_bind(socket.kind, at) == Err(Errno::ADDRINUSE)
+    };
+    if let Some(ports) = call.broker.ports.as_ref().filter(|_| socket.kind == SocketType::STREAM) {
+        let real = ports.lock().for_server(at.port(), || is_taken(at))?;
+        at.set_port(real);
+    }
+    if is_taken(at) {
         return Err(Errno::ADDRINUSE.into());
     }
     paddock_sys::socket::bind(socket.as_fd(), &address::encode(at, socket.family))?;
@@ -61,10 +68,14 @@ pub fn listen(call: &Call) -> Outcome {
             bind_port(call, &socket, socket.local_address()?)?;
         }
         let at = socket.local_address()?;
-        let action = Action::NetListen { address: at.ip().to_string(), port: at.port() };
-        call.permit(&action, Details::None)?;
-        let is_wide =
-            at.ip().is_unspecified() && call.broker.hooks.network.listens_widely(at.port());
+        let network = &call.broker.hooks.network;
+        let ports = call.broker.ports.as_ref();
+        let port = ports.map_or(at.port(), |ports| ports.lock().asked_for(at.port()));
+        call.permit(&Action::NetListen { address: at.ip().to_string(), port }, Details::None)?;
+        if port != at.port() && ports.is_some_and(|ports| ports.lock().listens_on(port)) {
+            network.has_moved(port, at.port());
+        }
+        let is_wide = at.ip().is_unspecified() && network.listens_widely(port);
         // This also holds if the socket forgets its address before the next line, as it can.
         if at.ip().is_loopback() || at.ip().is_unspecified() && !is_wide {
             tie_to_loopback(socket.as_fd())?;

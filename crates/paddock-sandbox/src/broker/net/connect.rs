@@ -34,7 +34,7 @@ pub fn connect(call: &Call) -> Outcome {
     }
 }
 
-fn stream(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
+fn stream(call: &Call, socket: Socket, mut to: SocketAddr) -> Outcome {
     // Callers ask again to learn whether they are connected. The kernel then ignores the address.
     if rustix::net::getpeername(&socket).is_ok() {
         let nowhere = address::encode(address::loopback(to, 0), socket.family);
@@ -45,6 +45,9 @@ fn stream(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
     }
     let host = call.host_at(to);
     let is_local = to.ip().is_loopback();
+    if let Some(ports) = call.broker.ports.as_ref().filter(|_| is_local) {
+        to.set_port(ports.lock().for_client(to.port()));
+    }
     let action = Action::NetConnect { address: host.clone(), port: to.port() };
     if to.port() != DNS {
         // Programs poll for their own server before it is up, and nobody need be asked about that.

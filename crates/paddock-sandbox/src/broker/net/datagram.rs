@@ -198,11 +198,7 @@ fn take(
         call.write(at, part)?;
         rest = after;
     }
-    let name = address::encode(real, socket.family);
-    let mut room = [0; 4];
-    call.read_into(slots.name_length, &mut room)?;
-    call.write(slots.name, &name[..name.len().min(u32::from_ne_bytes(room) as usize)])?;
-    call.write(slots.name_length, &(name.len() as u32).to_ne_bytes())?;
+    address::write(call, slots.name, slots.name_length, &address::encode(real, socket.family))?;
     if let Some(header) = slots.header {
         let flags = if rest.is_empty() { 0 } else { libc::MSG_TRUNC };
         call.write(header + std::mem::offset_of!(libc::msghdr, msg_controllen) as u64, &[0; 8])?;

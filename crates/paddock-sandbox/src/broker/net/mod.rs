@@ -4,6 +4,7 @@ pub mod address;
 pub mod bind;
 pub mod connect;
 pub mod datagram;
+pub mod ports;
 pub mod send;
 pub mod served;
 mod unix;

@@ -39,10 +39,11 @@ pub struct Commits {
 }
 
 impl Commits {
-    pub fn new(state_dir: &Path, git_dir: PathBuf) -> Self {
-        let stored = PathSet::commits(state_dir, &git_dir);
+    /// `outside` is the path of `git_dir` for all but this session.
+    pub fn new(state_dir: &Path, git_dir: &Path, outside: &Path) -> Self {
+        let stored = PathSet::commits(state_dir, outside);
         Self {
-            git_dir,
+            git_dir: git_dir.into(),
             state_dir: state_dir.into(),
             stored,
             is_changing: Mutex::new(false),

@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 
 use paddock_policy::places::SessionPaths;
 use paddock_policy::{GitUse, code};
+use paddock_store::marks::PathSet;
 
 use self::commits::Commits;
 use self::remotes::Remotes;
@@ -57,12 +58,10 @@ impl Git {
         let workspace = site.workspace.clone().unwrap_or_default();
         let is_work_tree =
             site.workspace.is_some() && workspace.join(".git").symlink_metadata().is_ok();
+        let git_dir = site.git_dirs.first().cloned().unwrap_or_else(|| workspace.join(".git"));
         Self {
             tracked: Tracked::new(state_dir, &workspace),
-            commits: Commits::new(
-                state_dir,
-                site.git_dirs.first().cloned().unwrap_or_else(|| workspace.join(".git")),
-            ),
+            commits: Commits::new(state_dir, &git_dir, &site.outside(&git_dir)),
             workspace,
             is_work_tree,
             named: OnceLock::new(),
@@ -177,6 +176,23 @@ impl Git {
     }
 }
 
+/// A copy of a repository must show as little as it does. `top` is the workspace's own, and each of
+/// `all` has an index. Both give the original and then its copy.
+pub fn copy_marks(
+    state_dir: &Path,
+    top: [&Path; 2],
+    all: &[[PathBuf; 2]],
+) -> paddock_store::Result<()> {
+    let [from, to] = top.map(|git_dir| PathSet::commits(state_dir, git_dir));
+    from.copy_to(&to)?;
+    for pair in all {
+        if let [Some(from), Some(to)] = pair.each_ref().map(|git_dir| tracked::identity(git_dir)) {
+            PathSet::tracked(state_dir, &from).copy_to(&PathSet::tracked(state_dir, &to))?;
+        }
+    }
+    Ok(())
+}
+
 /// The file in a helper such as `store --file ~/tokens`.
 fn store_file(helper: &str) -> Option<&str> {
     let file = helper.strip_prefix("store")?.trim_start().strip_prefix("--file")?;
@@ -184,7 +200,7 @@ fn store_file(helper: &str) -> Option<&str> {
 }
 
 /// The git directory of the work tree at `root`.
-fn dir_of(root: &Path) -> PathBuf {
+pub fn dir_of(root: &Path) -> PathBuf {
     let pointer = read_file(&root.join(".git"), 8192).ok();
     let named = pointer.as_deref().and_then(|text| text.trim_ascii().strip_prefix(b"gitdir: "));
     paddock_policy::pattern::normalize(root, OsStr::from_bytes(named.unwrap_or(b".git")).as_ref())

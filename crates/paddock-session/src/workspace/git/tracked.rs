@@ -282,7 +282,7 @@ fn blob_id(path: &Path, kind: Kind) -> Option<gix_index::hash::ObjectId> {
 }
 
 /// Names a folder wherever it is moved. The number of its device may differ after a restart.
-fn identity(folder: &Path) -> Option<String> {
+pub(super) fn identity(folder: &Path) -> Option<String> {
     let about = folder.metadata().ok().filter(std::fs::Metadata::is_dir)?;
     let born =
         about.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
