@@ -60,6 +60,7 @@ impl Steps {
                 may_block(|| self.journals.step(paddock_undo::BY_AGENT));
             }
             (Details::Spawn(spawn), Some(process)) => {
+                self.facts.processes.program_starts();
                 if self.facts.processes.is_agent(process.pid) {
                     self.is_shell.store(shell_at(&spawn.target.canonical_path), Relaxed);
                 }

@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use paddock_base::Trace;
 use paddock_base::text::from_path;
 use paddock_policy::Command;
 use paddock_sandbox::procfs;
@@ -15,6 +17,7 @@ const MAX_PARENTS: usize = 32;
 #[derive(Default)]
 pub struct Processes {
     roots: OnceLock<Roots>,
+    wakes_supervisor: AtomicBool,
     /// The latest threads that have opened a file whose content is judged, each with its command.
     pub(super) writers: Mutex<VecDeque<(i32, Command)>>,
 }
@@ -45,6 +48,18 @@ impl Process {
 impl Processes {
     pub fn start(&self, keeper: i32, agent: i32) {
         self.roots.get_or_init(|| Roots { keeper, agent });
+    }
+
+    /// Whether the supervisor's main thread is to hear of the next program that starts.
+    pub fn wake_on_start(&self, wakes: bool) {
+        self.wakes_supervisor.store(wakes, Relaxed);
+    }
+
+    pub fn program_starts(&self) {
+        if self.wakes_supervisor.swap(false, Relaxed) {
+            paddock_sys::signal::send(std::process::id() as i32, libc::SIGCHLD)
+                .or_trace("waking the supervisor");
+        }
     }
 
     pub fn exist(&self) -> bool {

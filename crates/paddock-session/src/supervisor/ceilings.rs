@@ -16,6 +16,8 @@ use crate::decide::Decisions;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// While nothing starts. The next program that the session starts ends it.
+const IDLE_PAUSE: Duration = Duration::from_secs(2);
 /// How fast a program can fill memory, in bytes a second.
 const FILL_RATE: f64 = 6e9;
 /// Memory is short when less than this part of it is left.
@@ -35,6 +37,8 @@ pub struct Ceilings<'a> {
     /// The machine's newest process at the last count, and how many may start before the next.
     counted_at: i32,
     room: u64,
+    /// The same at the last look.
+    looked_at: i32,
     max_threads: Option<u64>,
     /// Whether the agent may have been seen to stop because of a look.
     pub has_halted: bool,
@@ -65,6 +69,7 @@ impl<'a> Ceilings<'a> {
             next_look: Instant::now() + SHORTEST_PAUSE,
             counted_at: tree.agent(),
             room: 0,
+            looked_at: 0,
             max_threads: None,
             has_halted: false,
         };
@@ -89,9 +94,16 @@ impl<'a> Ceilings<'a> {
         }
         self.tell_of_kills();
         let pause = Duration::from_secs_f64(headroom as f64 / FILL_RATE);
+        let is_idle = std::mem::replace(&mut self.looked_at, load.newest) == load.newest;
+        self.decisions.facts.processes.wake_on_start(is_idle);
+        let pause = pause.clamp(SHORTEST_PAUSE, if is_idle { IDLE_PAUSE } else { LONGEST_PAUSE });
         // Looking takes no more than a tenth of one processor.
-        let pause = pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(began.elapsed() * 10);
-        self.next_look = Instant::now() + pause.min(10 * LONGEST_PAUSE);
+        self.next_look = Instant::now() + pause.max(began.elapsed() * 10).min(IDLE_PAUSE);
+    }
+
+    /// Something has happened, and more may follow.
+    pub fn wake(&mut self) {
+        self.next_look = self.next_look.min(Instant::now() + LONGEST_PAUSE);
     }
 
     /// Gives the memory in use.

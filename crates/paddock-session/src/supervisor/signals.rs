@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use paddock_policy::settings::Period;
 use paddock_policy::{Action, Decider, Refusal, Rule};
 use paddock_sandbox::{Broker, Event, Tree, procfs};
 use paddock_store::audit::Severity;
@@ -47,11 +48,14 @@ pub fn relay(
     loop {
         let mut ready =
             [PollFd::new(tree, PollFlags::IN), PollFd::new(tree.signals(), PollFlags::IN)];
-        let left =
-            Timespec::try_from(ceilings.next_look.saturating_duration_since(Instant::now()))?;
+        let due =
+            [supervisor.deadline, supervisor.time_up().map(|(at, _)| at)].into_iter().flatten();
+        let due = due.fold(ceilings.next_look, Instant::min);
+        let left = Timespec::try_from(due.saturating_duration_since(Instant::now()))?;
         rustix::io::retry_on_intr(|| poll(&mut ready, Some(&left)))?;
         if !ready[1].revents().is_empty() {
             supervisor.handle(tree.signals().next()?)?;
+            ceilings.wake();
         } else if !ready[0].revents().is_empty() {
             let is_stopped = || procfs::stat(tree.agent()).is_ok_and(|stat| stat.state == 'T');
             match tree.next() {
@@ -62,8 +66,8 @@ pub fn relay(
         }
         if Instant::now() >= ceilings.next_look {
             ceilings.look();
-            supervisor.keep_time();
         }
+        supervisor.keep_time();
     }
 }
 
@@ -83,18 +87,24 @@ pub fn await_answers(tree: &Tree, broker: &Broker) -> Result<()> {
 }
 
 impl Supervisor<'_> {
+    /// When the session's time is up, unless it has been already, and how long that is.
+    fn time_up(&self) -> Option<(Instant, Period)> {
+        let timeout = self.session.decisions.rules.engine().settings().limits.timeout?;
+        self.started
+            .checked_add(timeout.0)
+            .filter(|_| !self.session.has_timed_out())
+            .map(|at| (at, timeout))
+    }
+
     fn keep_time(&mut self) {
         if self.deadline.take_if(|at| Instant::now() >= *at).is_some() {
             self.tree.end();
         }
-        let decisions = &self.session.decisions;
-        let timeout = decisions.rules.engine().settings().limits.timeout;
-        let Some(timeout) = timeout.filter(|timeout| self.started.elapsed() >= timeout.0) else {
+        let Some((_, timeout)) = self.time_up().filter(|(at, _)| Instant::now() >= *at) else {
             return;
         };
-        if decisions.audit.tally(|summary| std::mem::replace(&mut summary.timed_out, true)) {
-            return;
-        }
+        let decisions = &self.session.decisions;
+        decisions.audit.tally(|summary| summary.timed_out = true);
         let reason = format!("It was ended, since it may run for {timeout} (--timeout).");
         let action = Action::KeepRunning { command: "the session".into() };
         decisions.record_refusal(&action, None, &Refusal::new(Rule::Ceiling, reason));
