@@ -8,12 +8,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use paddock_base::Trace;
-use paddock_store::marks::PathSet;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::copy::Copier;
 use crate::folder::Folder;
-use crate::fork;
+use crate::make::make_folder;
 use crate::merge::{Conflict, Outcome};
 use crate::plan::{Plan, Step};
 
@@ -52,6 +52,9 @@ impl Plan {
 
     /// Saves all that will be replaced. It changes nothing.
     pub fn save(&self, recorder: &dyn Recorder) -> Result<()> {
+        let marked = self.changing().filter(|step| matches!(step.outcome, Outcome::Conflict(_)));
+        let yours = make_folder(&self.fork.staging().join("yours"))?;
+        Copier::default().copy_each([&self.ours, &yours], marked.map(|step| &step.path))?;
         let mut replaced =
             self.changing().filter(|step| step.found.is_some_and(|entry| entry.is_leaf()));
         replaced
@@ -69,6 +72,7 @@ impl Plan {
             self.put(step, recorder).with_context(|| self.ours.cannot("write", &step.path))?;
         }
         if let Some(commits) = &self.commits {
+            self.fork.bring_large_files(&commits.common_dir)?;
             commits.carry_out(recorder)?;
         }
         self.remember(session)
@@ -130,20 +134,6 @@ impl Plan {
             Outcome::Take(mode) => write(&self.ours, path, &mut self.theirs.reader(path)?, *mode),
             Outcome::Delete | Outcome::Conflict(_) => Ok(()),
         }
-    }
-
-    /// The next merge starts from these files.
-    fn remember(&self, session: &str) -> Result<()> {
-        let staging = self.fork.staging();
-        let mut paths = self.paths.clone();
-        for step in self.steps.iter().filter(|step| step.stays()) {
-            paths.remove(&step.path);
-        }
-        PathSet::at(staging.join("paths")).update(|_| paths.into_iter().collect())?;
-        paddock_store::private::remove(&staging.join("objects"))?;
-        let applied = crate::make::make_folder(&self.fork.folder.join("applied"))?.path;
-        let number = fork::visible_in(&applied).len();
-        Ok(std::fs::rename(staging, applied.join(format!("{number:06}-{session}")))?)
     }
 }
 

@@ -1,8 +1,10 @@
 //! What a fork has changed since it was made.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use paddock_store::marks::PathSet;
 
 use crate::folder::{Entry, Folder};
 use crate::fork::Fork;
@@ -26,7 +28,7 @@ pub struct Changes {
     pub work: Folder,
     /// Sorted by path.
     pub files: Vec<Change>,
-    others: Vec<(PathBuf, bool)>,
+    pub(crate) others: Vec<(PathBuf, bool)>,
 }
 
 impl Fork {
@@ -38,6 +40,8 @@ impl Fork {
         // A file stays work also if git has been told to ignore it since.
         paths.extend(leaves_in(&base, Path::new(""))?);
         others.retain(|(path, _)| !paths.contains(path));
+        let ignored = PathSet::at(self.folder.join("ignored")).read()?.unwrap_or_default();
+        let ignored: HashSet<PathBuf> = ignored.into_iter().collect();
         let mut files = Vec::new();
         for path in paths {
             let [before, after] = [base.leaf(&path)?, work.leaf(&path)?];
@@ -45,6 +49,9 @@ impl Fork {
                 after.changed < self.about.copied
                     && (before.size, before.modified) == (after.size, after.modified)
             });
+            if before.is_none() && self.was_only_ignored(&work, &path, &ignored)? {
+                continue;
+            }
             if !is_untouched && !base.has_same(&work, &path)? {
                 files.push(Change { path, before, after });
             }
@@ -52,58 +59,23 @@ impl Fork {
         Ok(Changes { base, work, files, others })
     }
 
-    /// What it has changed that no apply brings over: ignored files and folders, and the commits of
-    /// other repositories than its own. A folder's path ends in a slash.
-    pub fn left_out(&self, Changes { work, others, .. }: &Changes) -> Result<Vec<PathBuf>> {
-        let mut touched = Vec::new();
-        for (path, is_folder) in others {
-            let telling = match path.file_name() {
-                _ if path == Path::new(".git") && self.about.refs.is_some() => {
-                    touched.extend(self.touched_submodules(work)?);
-                    continue;
-                }
-                // Git rewrites its index whenever it is asked anything.
-                Some(name) if name == ".git" && *is_folder => path.join("objects"),
-                _ => path.clone(),
-            };
-            if self.holds_touched(work, &telling)? {
-                touched.push(if *is_folder { path.join("") } else { path.clone() });
+    /// Whether `path` was there all along, as one of `ignored` or beneath it. A file does not
+    /// count as touched when its folder moves, so the folders are looked at too.
+    fn was_only_ignored(
+        &self,
+        work: &Folder,
+        path: &Path,
+        ignored: &HashSet<PathBuf>,
+    ) -> Result<bool> {
+        let Some(depth) = path.ancestors().position(|above| ignored.contains(above)) else {
+            return Ok(false);
+        };
+        for above in path.ancestors().take(depth + 1) {
+            if work.entry(above)?.is_none_or(|entry| self.is_touched(entry)) {
+                return Ok(false);
             }
         }
-        touched.sort();
-        Ok(touched)
-    }
-
-    fn touched_submodules(&self, work: &Folder) -> Result<Vec<PathBuf>> {
-        let mut touched = Vec::new();
-        let mut folders = vec![PathBuf::from(".git/modules")];
-        while let Some(folder) = folders.pop() {
-            for (name, kind) in work.list(&folder).unwrap_or_default() {
-                if name == "objects" {
-                    touched.extend(
-                        self.holds_touched(work, &folder.join(name))?.then(|| folder.join("")),
-                    );
-                } else if kind.is_dir() {
-                    folders.push(folder.join(name));
-                }
-            }
-        }
-        Ok(touched)
-    }
-
-    fn holds_touched(&self, work: &Folder, top: &Path) -> Result<bool> {
-        let mut rest = vec![top.to_owned()];
-        while let Some(path) = rest.pop() {
-            match work.entry(&path)? {
-                Some(entry) if entry.is_leaf() && self.is_touched(entry) => return Ok(true),
-                Some(entry) if entry.kind().is_dir() => {
-                    let entries = work.list(&path).unwrap_or_default();
-                    rest.extend(entries.into_iter().map(|(name, _)| path.join(name)));
-                }
-                _ => {}
-            }
-        }
-        Ok(false)
+        Ok(true)
     }
 }
 

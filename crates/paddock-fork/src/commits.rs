@@ -29,11 +29,13 @@ pub struct Commits {
     trial: Git,
     new_objects: PathBuf,
     own_dir: PathBuf,
-    common_dir: PathBuf,
+    pub common_dir: PathBuf,
     name: String,
     /// The original's, as they will be.
     ours: Refs,
     updates: BTreeMap<String, Update>,
+    /// The commit that the fork is at, if it has moved.
+    pub head: Option<String>,
     /// For the preview.
     pub lines: Vec<String>,
 }
@@ -62,7 +64,16 @@ impl Commits {
         let mut commits = Self::fetch(fork, git, new_objects, &moved)?;
         let is_same_branch = theirs.branch == commits.ours.branch;
         if let Some(head) = moved.remove("HEAD") {
-            commits.plan_head(&head, start.ids.get("HEAD"))?;
+            let has_switched = !is_same_branch
+                && theirs.branch != start.branch
+                && commits.holds_older(&head, start)?;
+            let aside = theirs.branch.clone().filter(|_| has_switched);
+            let aside = aside.unwrap_or(format!("refs/heads/fork/{}", fork.name));
+            let joined = match has_switched {
+                true => Err("the fork has switched to another branch"),
+                false => commits.joined(&head, start.ids.get("HEAD"), &fork.applied_heads()),
+            };
+            commits.plan_head(&head, joined, &aside)?;
             moved.retain(|name, _| !is_same_branch || Some(name) != theirs.branch.as_ref());
         }
         for (name, id) in moved {
@@ -103,17 +114,30 @@ impl Commits {
             name,
             ours,
             updates: BTreeMap::new(),
+            head: moved.get("HEAD").cloned(),
             lines: Vec::new(),
         })
     }
 
-    fn plan_head(&mut self, theirs: &str, start: Option<&String>) -> Result<()> {
+    /// Whether `theirs` has commits of other branches than the one that the fork began on.
+    fn holds_older(&self, theirs: &str, start: &Refs) -> Result<bool> {
+        let count = |known: Vec<&String>| {
+            let input: String = known.iter().map(|id| format!("^{id}\n")).collect();
+            let arguments = ["rev-list", "--count", "--ignore-missing", theirs, "--stdin"];
+            self.trial.run(&arguments.map(OsStr::new), input.as_bytes())
+        };
+        Ok(count(start.ids.get("HEAD").into_iter().collect())?
+            != count(start.ids.values().collect())?)
+    }
+
+    /// If the commits cannot be `joined`, they go to the branch `aside`.
+    fn plan_head(&mut self, theirs: &str, joined: Result<String, &str>, aside: &str) -> Result<()> {
         let ours = self.ours.ids.get("HEAD").cloned();
         if ours.as_ref().is_some_and(|ours| self.trial.contains(ours, theirs)) {
             return Ok(());
         }
         let branch = short(self.ours.branch.as_deref().unwrap_or("HEAD")).to_owned();
-        match self.joined(ours.as_deref(), theirs, start) {
+        match joined {
             Ok(new) => {
                 let how = if new == theirs { "moves on by" } else { "is merged with" };
                 self.describe(&format!("{branch} {how}"), theirs, ours.as_deref())?;
@@ -122,7 +146,7 @@ impl Commits {
             Err(why) => {
                 let line = format!("{branch} stays, since {why}; the files arrive uncommitted");
                 let planned = self.lines.len();
-                self.plan_ref(&format!("refs/heads/fork/{}", self.name), theirs)?;
+                self.plan_ref(aside, theirs)?;
                 if self.lines.len() > planned {
                     self.lines.insert(planned, line);
                 }
@@ -134,11 +158,12 @@ impl Commits {
     /// The commit that holds both sides, or why there is none.
     fn joined(
         &self,
-        ours: Option<&str>,
         theirs: &str,
         start: Option<&String>,
+        applied: &[String],
     ) -> Result<String, &'static str> {
         let git = &self.trial;
+        let ours = self.ours.ids.get("HEAD").map(String::as_str);
         if UNFINISHED.iter().any(|name| self.own_dir.join(name).exists()) {
             return Err("a merge or rebase is under way");
         }
@@ -148,11 +173,27 @@ impl Commits {
         if start.is_some_and(|start| !ours.is_some_and(|ours| git.contains(ours, start))) {
             return Err("it does not hold the commit that the fork began at");
         }
-        let Some(ours) = ours.filter(|ours| !git.contains(theirs, ours)) else {
-            return Ok(theirs.into());
+        let is_rewritten = |head: &String| {
+            ours.is_some_and(|ours| git.contains(ours, head)) && !git.contains(theirs, head)
         };
+        if applied.iter().any(is_rewritten) {
+            return Err("the fork has rewritten commits that you have from it");
+        }
+        let Some(ours) = ours else { return Ok(theirs.into()) };
+        let brought = git.changed_paths(&[&format!("{ours}...{theirs}")]);
+        let brought = brought.ok_or("the two have no commit in common")?;
+        if git.partly_staged().is_none_or(|staged| !staged.is_disjoint(&brought)) {
+            return Err("you have staged a part of a file that the commits change");
+        }
+        if git.contains(theirs, ours) {
+            return Ok(theirs.into());
+        }
         let tree = git.ask(&["merge-tree", "--write-tree", ours, theirs]);
         let tree = tree.ok_or("git cannot merge the commits by itself")?;
+        // Git follows a rename, and the merge of the files does not.
+        if git.changed_paths(&[ours, &tree]).is_none_or(|changed| !changed.is_subset(&brought)) {
+            return Err("you have moved a file that the commits change");
+        }
         let message = format!("Merge fork {}", self.name);
         let commit = git.ask(&["commit-tree", &tree, "-p", ours, "-p", theirs, "-m", &message]);
         commit.ok_or("git has no name and address for a merge commit")

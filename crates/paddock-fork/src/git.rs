@@ -1,6 +1,6 @@
 //! Running git in the original. Its hooks stay off, since an apply may just have brought new ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -98,6 +98,22 @@ impl Git {
     /// Whether the commit `later` is `earlier`, or descends from it.
     pub fn contains(&self, later: &str, earlier: &str) -> bool {
         self.ask(&["merge-base", "--is-ancestor", earlier, later]).is_some()
+    }
+
+    /// The paths that differ between what `versions` name.
+    pub fn changed_paths(&self, versions: &[&str]) -> Option<BTreeSet<String>> {
+        let options = ["diff", "--name-only", "-z", "--no-renames", "--no-ext-diff"];
+        let listed = self.ask(&[&options, versions, &["--"]].concat())?;
+        Some(listed.split_terminator('\0').map(Into::into).collect())
+    }
+
+    /// The files whose staged content is neither committed nor in the work tree.
+    pub fn partly_staged(&self) -> Option<BTreeSet<String>> {
+        let status = ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uno"];
+        let listed = self.ask(&status)?;
+        let entries = listed.split_terminator('\0').filter_map(|entry| entry.split_at_checked(3));
+        let both = entries.filter(|(states, _)| states.trim().len() == 2);
+        Some(both.map(|(_, path)| path.into()).collect())
     }
 
     /// What a command prints, if it succeeds.

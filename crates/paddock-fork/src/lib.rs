@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod applied;
 mod apply;
 mod changes;
 mod commits;
@@ -13,6 +14,8 @@ mod copy;
 mod folder;
 mod fork;
 mod git;
+mod left_out;
+mod lfs;
 mod listing;
 mod make;
 mod merge;
@@ -24,6 +27,7 @@ pub use crate::changes::{Change, Changes};
 pub use crate::copy::Progress;
 pub use crate::folder::{Entry, Folder};
 pub use crate::fork::{Fork, InUse};
+pub use crate::left_out::{LeftOut, Stranded};
 pub use crate::make::{Draft, GitDirs};
 pub use crate::merge::{Conflict, Outcome};
 pub use crate::plan::{Plan, Step};

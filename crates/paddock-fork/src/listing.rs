@@ -87,21 +87,7 @@ impl Listing {
 
     /// Git ignores nothing that it tracks.
     fn add_tracked(&mut self, root: &Folder, work_tree: &Path) -> Result<()> {
-        let path = work_tree.join(".git/index");
-        if !root.entry(&path)?.is_some_and(|entry| entry.kind().is_file()) {
-            return Ok(());
-        }
-        let mut content = Vec::new();
-        root.reader(&path)?.take(MAX_INDEX as u64).read_to_end(&mut content)?;
-        let index = [Kind::Sha1, Kind::Sha256].into_iter().find_map(|kind| {
-            let options = gix_index::decode::Options {
-                thread_limit: Some(1),
-                alloc_limit_bytes: Some(MAX_INDEX),
-                ..Default::default()
-            };
-            gix_index::State::from_bytes(&content, std::time::UNIX_EPOCH.into(), kind, options).ok()
-        });
-        let Some((index, _)) = index else { return Ok(()) };
+        let Some(index) = read_index(root, work_tree)? else { return Ok(()) };
         for entry in index.entries() {
             let name = Path::new(OsStr::from_bytes(entry.path(&index)));
             let is_plain =
@@ -113,6 +99,24 @@ impl Listing {
         }
         Ok(())
     }
+}
+
+pub(crate) fn read_index(root: &Folder, work_tree: &Path) -> Result<Option<gix_index::State>> {
+    let path = work_tree.join(".git/index");
+    if !root.entry(&path)?.is_some_and(|entry| entry.kind().is_file()) {
+        return Ok(None);
+    }
+    let mut content = Vec::new();
+    root.reader(&path)?.take(MAX_INDEX as u64).read_to_end(&mut content)?;
+    let index = [Kind::Sha1, Kind::Sha256].into_iter().find_map(|kind| {
+        let options = gix_index::decode::Options {
+            thread_limit: Some(1),
+            alloc_limit_bytes: Some(MAX_INDEX),
+            ..Default::default()
+        };
+        gix_index::State::from_bytes(&content, std::time::UNIX_EPOCH.into(), kind, options).ok()
+    });
+    Ok(index.map(|(index, _)| index))
 }
 
 /// Some file systems ignore case.

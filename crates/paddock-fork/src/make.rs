@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use paddock_base::Trace;
+use paddock_store::marks::PathSet;
 
 use crate::copy::{Copier, Progress};
 use crate::folder::{Entry, Folder};
@@ -94,6 +95,8 @@ impl Draft {
         let base = make_folder(&self.unfinished.folder.join("base"))?;
         let listing = Listing::of(&work)?;
         copier.copy_listed([&work, &base], &listing.work, report)?;
+        let ignored = listing.others.into_iter().map(|(path, _)| path);
+        PathSet::at(self.unfinished.folder.join("ignored")).update(|_| ignored.collect())?;
         let has_repository =
             work.entry(".git".as_ref())?.is_some_and(|entry| entry.kind().is_dir());
         let refs = has_repository.then(|| Git::of(&self.fork.workspace).refs_of(&work.path));

@@ -77,7 +77,7 @@ pub(crate) fn merge(
     })
 }
 
-pub(crate) fn take(path: &Path, theirs: &Folder) -> Result<Outcome> {
+fn take(path: &Path, theirs: &Folder) -> Result<Outcome> {
     Ok(theirs.leaf(path)?.map_or(Outcome::Delete, |entry| Outcome::Take(entry.mode)))
 }
 

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use paddock_base::Trace;
-use paddock_store::marks::PathSet;
 
+use crate::applied::{self, Undone};
 use crate::changes::leaves_in;
 use crate::commits::Commits;
 use crate::copy::Copier;
 use crate::folder::{Entry, Folder};
-use crate::fork::{self, Fork};
+use crate::fork::Fork;
+use crate::left_out::LeftOut;
 use crate::make::make_folder;
 use crate::merge::{self, Outcome};
 
@@ -28,7 +29,7 @@ pub struct Plan {
     /// Sorted by path.
     pub steps: Vec<Step>,
     /// See [`Fork::left_out`].
-    pub left_out: Vec<PathBuf>,
+    pub left_out: Vec<LeftOut>,
     _turn: File,
 }
 
@@ -42,19 +43,12 @@ pub struct Step {
     pub outcome: Outcome,
 }
 
-/// The fork's files as an earlier apply has brought them over.
-struct Applied {
-    files: Folder,
-    paths: BTreeSet<PathBuf>,
-    is_undone: bool,
-}
-
 impl Fork {
-    /// `is_undone` says whether the apply with this session id has been taken back.
-    pub fn plan(&self, is_undone: &dyn Fn(&str) -> bool) -> Result<Plan> {
+    /// It changes nothing.
+    pub fn plan(&self, undone: Undone) -> Result<Plan> {
         let turn = self.turn()?;
         let changes = self.changes()?;
-        let earlier = self.applied(is_undone)?;
+        let earlier = self.applied(undone)?;
         let staging = self.staging();
         paddock_store::private::remove(&staging)?;
         let mut plan = Plan {
@@ -73,17 +67,25 @@ impl Fork {
         Copier::default().copy_each([&changes.work, &plan.theirs], present)?;
         for path in &plan.paths {
             let found = plan.ours.entry(path)?;
-            if let Some(outcome) = plan.outcome(path, &changes.base, &earlier)? {
+            let base = applied::base_of(path, &plan.ours, &changes.base, &earlier)?;
+            if let Some(outcome) = merge::merge(path, base, &plan.ours, &plan.theirs)? {
                 plan.steps.push(Step { path: path.clone(), found, outcome });
             }
         }
         plan.find_obstacles()?;
         plan.commits = Commits::plan(self, staging.join("objects"))?;
+        // While commits are still to come, the original lacks their content anyway.
+        if plan.commits.is_none() {
+            plan.left_out.extend(self.only_staged(&changes.work)?);
+        }
         Ok(plan)
     }
 
     /// The commits that it has and the original lacks, as a preview gives them.
     pub fn new_commits(&self) -> Result<Vec<String>> {
+        if !self.workspace.exists() {
+            return Ok(vec!["its commits cannot be told, since its workspace is gone".into()]);
+        }
         let objects = self.folder.join(format!("objects-{}", std::process::id()));
         let commits = Commits::plan(self, objects.clone());
         paddock_store::private::remove(&objects)?;
@@ -92,22 +94,6 @@ impl Fork {
 
     pub(crate) fn staging(&self) -> PathBuf {
         self.folder.join("staging")
-    }
-
-    /// Each is a folder named by its number and its session. The latest comes first.
-    fn applied(&self, is_undone: &dyn Fn(&str) -> bool) -> Result<Vec<Applied>> {
-        let mut folders = fork::visible_in(&self.folder.join("applied"));
-        folders.sort();
-        let read = |folder: &PathBuf| {
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
-            let paths = PathSet::at(folder.join("paths")).read()?.unwrap_or_default();
-            Ok(Applied {
-                files: Folder::at(&folder.join("files"))?,
-                paths: paths.into_iter().collect(),
-                is_undone: name.split_once('-').is_some_and(|(_, session)| is_undone(session)),
-            })
-        };
-        folders.iter().rev().map(read).collect()
     }
 }
 
@@ -132,19 +118,6 @@ impl Plan {
             }
             Outcome::Delete => None,
         })
-    }
-
-    /// The merge starts from what the original last got from the fork.
-    fn outcome(&self, path: &Path, first: &Folder, earlier: &[Applied]) -> Result<Option<Outcome>> {
-        let versions = earlier.iter().filter(|applied| applied.paths.contains(path));
-        let base = versions.clone().find(|applied| !applied.is_undone);
-        // An undo of a single file leaves the original with an older version than that.
-        for version in versions.map(|applied| &applied.files).chain([first]) {
-            if self.ours.has_same(version, path)? && !self.ours.has_same(&self.theirs, path)? {
-                return merge::take(path, &self.theirs).map(Some);
-            }
-        }
-        merge::merge(path, base.map_or(first, |applied| &applied.files), &self.ours, &self.theirs)
     }
 
     /// A new file needs a folder where the original may have a file or a link, and the reverse.

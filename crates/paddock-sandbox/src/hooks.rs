@@ -73,6 +73,8 @@ pub trait Network: Send + Sync {
     fn listens_widely(&self, port: u16) -> bool;
     /// A server that has asked for `port` listens on `real`.
     fn has_moved(&self, port: u16, real: u16);
+    /// Where the server listens that another session in the same fork has on `port`.
+    fn moved_by_another(&self, port: u16) -> Option<u16>;
     /// Whether the user has asked that traffic with this address be left unread.
     fn passes_unread(&self, to: SocketAddr) -> bool;
     /// The name that a synthetic address stands for.

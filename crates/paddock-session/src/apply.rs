@@ -31,10 +31,7 @@ pub struct Applying {
 
 /// What applying `fork` would do, whatever the rules say.
 pub fn plan_of(dirs: &Dirs, fork: &Fork) -> Result<Plan> {
-    fork.plan(&|session| {
-        let history = History::open(&dirs.state, session);
-        history.is_ok_and(|history| history.steps(&[]).iter().any(|step| step.is_undone))
-    })
+    fork.plan(&|session| Some(History::open(&dirs.state, session).ok()?.undone_paths()))
 }
 
 impl Applying {

@@ -116,3 +116,10 @@ pub fn wake_without_preempting() {
         unsafe { libc::syscall(libc::SYS_sched_setscheduler, 0, libc::SCHED_BATCH, &0i32) };
     }
 }
+
+/// Whether two processes have one address space, as a child of `vfork` and its parent do.
+pub fn share_memory(one: i32, other: i32) -> bool {
+    const KCMP_VM: i32 = 1;
+    // SAFETY: the call takes only integers.
+    unsafe { libc::syscall(libc::SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0 }
+}

@@ -1,5 +1,6 @@
 //! What the command line and the dashboard read: the steps of a session and what they changed.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -142,26 +143,32 @@ impl History {
         plan.map_or_else(|| self.plan(self.timeline.steps.len().max(1), only, has_writer), Ok)
     }
 
-    /// The steps that undos have taken back whole, unless those were undone in turn.
+    /// The names that undos have taken back, also those of single paths.
+    pub fn undone_paths(&self) -> HashSet<PathBuf> {
+        self.undos().into_iter().flat_map(|undo| undo.names.into_keys()).collect()
+    }
+
+    /// The steps that undos have taken back whole.
     fn undone(&self) -> Vec<RangeInclusive<usize>> {
+        self.undos().into_iter().filter_map(|undo| undo.undid).collect()
+    }
+
+    /// The undos of this journal, but for those that were undone in turn.
+    fn undos(&self) -> Vec<Timeline> {
         let undos = sessions::undos(&self.state_dir).unwrap_or_default();
         let started = self.timeline.header.started;
         let mut reverted = Vec::new();
-        let mut steps = Vec::new();
+        let mut timelines = Vec::new();
         for undo in undos.iter().rev().take_while(|undo| time_of(undo.started) > started) {
             if reverted.contains(&Some(&undo.id)) {
                 continue;
             }
             reverted.push(undo.undoes.as_ref());
             if undo.undoes.as_ref() == Some(&self.timeline.id) {
-                steps.extend(
-                    Timeline::open(&self.state_dir, &undo.id)
-                        .ok()
-                        .and_then(|timeline| timeline.undid),
-                );
+                timelines.extend(Timeline::open(&self.state_dir, &undo.id).ok());
             }
         }
-        steps
+        timelines
     }
 
     /// Fails unless the journal has a step with this number.

@@ -1,5 +1,6 @@
 //! The processes of a tree, with what each uses.
 
+use paddock_sys::process::share_memory;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use crate::procfs::{self, Fields};
@@ -50,10 +51,16 @@ impl Census {
 
     /// Divides shared memory among those who share it. That takes about 10 ms for each gigabyte.
     pub fn share_out(&mut self) {
+        let pids: Vec<_> = self.members.iter().map(|member| member.pid).collect();
         for member in &mut self.members {
-            if let Ok(sums) = Fields::read(&format!("/proc/{}/smaps_rollup", member.pid)) {
+            if member.parent.is_some_and(|parent| share_memory(pids[parent], member.pid)) {
+                member.memory = 0;
+            } else if let Ok(sums) = Fields::read(&format!("/proc/{}/smaps_rollup", member.pid)) {
                 let parts = ["Pss_Anon", "Pss_Shmem", "SwapPss"].map(|name| sums.bytes(name));
                 member.memory = parts.iter().sum();
+            } else if Fields::status(member.pid).map_or(true, |now| now.bytes("VmRSS") == 0) {
+                // It has ended since it was counted.
+                member.memory = 0;
             }
         }
     }

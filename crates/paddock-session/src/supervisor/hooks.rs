@@ -153,6 +153,10 @@ impl Network for NetworkHooks {
         rules.any(|rule| rule.is_wildcard_address() && rule.forbids(&wildcard, port))
     }
 
+    fn moved_by_another(&self, port: u16) -> Option<u16> {
+        self.fork.as_ref()?.ports().ok()?.get(&port).copied()
+    }
+
     fn has_moved(&self, port: u16, real: u16) {
         let Some(fork) = &self.fork else { return };
         fork.note_port(port, real).or_trace("noting a port");

@@ -1,10 +1,10 @@
 //! `fork list`, `diff`, `apply` and `drop`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use paddock_base::text::{escape, from_path, shorten};
-use paddock_fork::{Entry, Folder, Fork, Outcome, Plan, Step};
+use paddock_fork::{Entry, Folder, Fork, LeftOut, Outcome, Plan, Step, Stranded};
 use paddock_policy::places::is_source_path;
 use paddock_session::{Applying, Dirs};
 use paddock_undo::{Line, Side, printable};
@@ -19,8 +19,13 @@ use crate::show::{count, headed, json, time};
 pub fn fork(dirs: Dirs, command: Forks, out: Out) -> Result<i32> {
     let here = workspace(&dirs)?.unwrap_or_default();
     let find = |name: &str| {
+        if name.starts_with('/') {
+            let mut all = Fork::all(&dirs.state, None)?.into_iter();
+            let found = all.find(|fork| fork.path() == Path::new(name));
+            return found.with_context(|| format!("`paddock fork list --all` has no path {name}"));
+        }
         Fork::find(&dirs.state, &here, name)?.with_context(|| {
-            format!("this workspace has no fork `{name}`; `paddock fork list --all` shows them all")
+            format!("this workspace has no fork `{name}`; `paddock fork list --all` shows them all, and a fork's path can stand for its name")
         })
     };
     match command {
@@ -33,6 +38,8 @@ pub fn fork(dirs: Dirs, command: Forks, out: Out) -> Result<i32> {
         }
         Forks::Apply(arguments) => {
             let fork = find(&arguments.name)?;
+            let original = fork.workspace.display();
+            anyhow::ensure!(fork.workspace == here, "this fork can be applied only in {original}");
             return apply(Applying::plan(dirs, &fork)?, &arguments, out);
         }
         Forks::Drop { name, yes } => return remove(&dirs, &find(&name)?, yes, out),
@@ -178,8 +185,7 @@ fn remove(dirs: &Dirs, fork: &Fork, is_sure: bool, out: Out) -> Result<i32> {
         let unknown = "cannot tell whether work would be lost; --yes drops the fork all the same";
         let mut plan = paddock_session::plan_of(dirs, fork).context(unknown)?;
         // Tools make dependencies and build output again.
-        let is_gits = |path: &PathBuf| path.iter().any(|name| name == ".git");
-        plan.left_out.retain(|path| is_source_path(path) || is_gits(path));
+        plan.left_out.retain(|left| left.kind != Stranded::Ignored || is_source_path(&left.path));
         if !plan.is_empty() || !plan.left_out.is_empty() {
             writeln!(out, "The workspace lacks this work of fork {}:", fork.name)?;
             preview(&plan, out)?;
@@ -212,10 +218,6 @@ fn git_lines(texts: &[String]) -> Vec<Line> {
     texts.iter().map(line).collect()
 }
 
-fn left_out_lines(paths: &[PathBuf]) -> Vec<Line> {
-    let why = |path: &Path| match path.iter().any(|name| name == ".git") {
-        true => "another repository's commits stay in the fork",
-        false => "what git ignores or a tool makes stays in the fork",
-    };
-    paths.iter().map(|path| line("left out", path, Some(why(path)))).collect()
+fn left_out_lines(all: &[LeftOut]) -> Vec<Line> {
+    all.iter().map(|LeftOut { path, kind }| line("left out", path, Some(kind.why()))).collect()
 }

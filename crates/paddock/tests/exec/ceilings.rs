@@ -161,7 +161,7 @@ fn a_delegated_cgroup_holds_the_session_and_is_removed() {
     let mut world = with_hog();
     world.admin(
         "mount -t cgroup2 cgroup2 /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir -p user/shell
-        echo +memory +pids | tee cgroup.subtree_control > user/cgroup.subtree_control; chown -R tester user",
+        for group in . user; do /bin/echo +memory +pids > $group/cgroup.subtree_control; done; chown -R tester user",
     );
     let as_user = |script: &str| {
         let inside = format!("paddock exec --memory 100M -- bash -c {}", quote(script));
@@ -180,4 +180,11 @@ fn a_delegated_cgroup_holds_the_session_and_is_removed() {
     );
     assert!(ran.out == "137\n" && ran.err.contains("The kernel ended it"), "{ran:#?}");
     assert_eq!(world.ok("ls -d /sys/fs/cgroup/user/*/"), "/sys/fs/cgroup/user/shell/\n");
+}
+
+#[test]
+fn a_child_that_borrows_its_parents_memory_does_not_count_it_again() {
+    let spawner = "import subprocess; held = b'x' * (200 << 20)\nfor _ in range(500): subprocess.run(['true'])";
+    let script = format!("python3 -c {}; echo $?", quote(spawner));
+    assert_eq!(world!().exec("--memory 300M", &script).ok(), "0\n");
 }

@@ -144,3 +144,37 @@ fn a_folder_without_git_is_forked_too() {
     assert!(!world.ok("paddock fork diff one; paddock fork apply one --yes").contains('\x1b'));
     assert_eq!(world.ok("wc -l < 'a file'; tail -n1 odd*; ls | wc -l"), "7\nmore\n2\n");
 }
+
+#[test]
+fn a_second_apply_respects_what_the_user_did_with_the_first() {
+    let world = project();
+    in_fork(&world, "rm gone; echo bad >> src/a");
+    world.ok("paddock fork apply one --yes; git checkout -- src/a gone");
+    in_fork(&world, "echo new > new");
+    world.ok("paddock fork apply one --yes; test -e gone -a -e new; git diff --quiet src/a");
+
+    // A conflict that the user backs out of has not been applied.
+    in_fork(&world, "sed -i 1s/.*/fork/ src/a");
+    world.ok("sed -i 1s/.*/user/ src/a; git commit -qm user src/a");
+    assert_eq!(world.run("paddock fork apply one --yes --with-conflicts").status, 1);
+    let dropped = world.run("git checkout src/a; paddock fork drop one");
+    assert!(dropped.status != 0 && dropped.out.contains("conflict  src/a"), "{dropped:#?}");
+}
+
+#[test]
+fn a_file_that_is_no_longer_ignored_is_not_the_forks_work() {
+    let world = project();
+    in_fork(&world, ": > .gitignore; mv src lib");
+    let shown = world.ok("paddock fork diff one --stat");
+    assert!(!shown.contains(".env") && shown.contains("created   lib/a"), "{shown}");
+}
+
+#[test]
+fn a_fork_whose_workspace_is_gone_can_be_dropped_by_its_path() {
+    let world = project();
+    in_fork(&world, "echo x > x");
+    let script =
+        "cd; mv ws moved; cd moved; path=$(paddock fork list --all --json | jq -r '.[0].path')
+        paddock fork diff $path --stat; ! paddock fork drop $path; paddock fork drop --yes $path";
+    assert_has(&world.ok(script), "is gone\n  created   x\nDropped fork one.\n");
+}

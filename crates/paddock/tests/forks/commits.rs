@@ -96,3 +96,67 @@ fn a_submodules_files_come_over_and_its_commits_are_said_to_stay() {
     assert_eq!(world.read("ws/library/gone").as_deref(), Some("x\n"));
     assert_eq!(world.run("paddock fork drop one").status, 125);
 }
+
+#[test]
+fn the_users_branch_stays_where_commits_would_do_harm_there() {
+    let edit = "sed -i 1s/.*/fork/ src/a; git commit -qm fork src/a";
+    for (in_the_fork, by_the_user, branch) in [
+        (&*format!("git checkout -q feature; {edit}"), "", "feature"),
+        (edit, "sed -i 20s/.*/STAGED/ src/a; git add src/a; sed -i 20s/.*/20/ src/a", "fork/one"),
+        (edit, "git mv src/a moved; git commit -qm move src/a moved", "fork/one"),
+    ] {
+        let world = project();
+        world.ok("git branch feature $(git commit-tree -p HEAD -m unfinished HEAD^{tree})");
+        in_fork(&world, in_the_fork);
+        let record = "git rev-parse main; git diff --cached";
+        let before = world.ok(&format!("{by_the_user}\n{record}"));
+        assert_has(&world.run("paddock fork apply one --yes --with-conflicts").out, "main stays");
+        assert_eq!(world.ok(record), before);
+        assert_eq!(world.ok(&format!("git log -1 --format=%s {branch}")), "fork\n");
+    }
+}
+
+#[test]
+fn an_amended_commit_is_not_merged_with_the_one_it_replaces() {
+    let world = project();
+    in_fork(&world, "echo x > x; echo oops > oops; git add x oops; git commit -qm first x oops");
+    world.ok("paddock fork apply one --yes");
+    in_fork(&world, "git rm -q oops; git commit -q --amend -m second oops");
+    assert_has(&world.ok("paddock fork apply one --yes"), "rewritten commits that you have");
+    assert_eq!(world.ok("git log --format=%s main; test ! -e oops"), "first\nstart\n");
+}
+
+#[test]
+fn drop_asks_about_git_work_that_no_apply_brings() {
+    for (script, why) in [
+        ("git stash -q; echo 2 >> gone; git stash -q", "stashes before the latest"),
+        (
+            "git worktree add -q --detach /tmp/w; git -C /tmp/w commit -qm w --allow-empty",
+            "no branch",
+        ),
+        ("echo work >> src/a; git add src/a; git show HEAD:src/a > src/a", "what is staged"),
+    ] {
+        let world = project();
+        in_fork(&world, script);
+        let dropped = world.run("paddock fork apply one --yes > /dev/null; paddock fork drop one");
+        assert!(dropped.status != 0 && dropped.out.contains(why), "{dropped:#?}");
+    }
+}
+
+#[test]
+fn large_files_come_with_their_commits() {
+    let world = project();
+    let store =
+        "id=$(echo large | sha256sum | cut -c-64); folder=.git/lfs/objects/${id:0:2}/${id:2:2}";
+    in_fork(
+        &world,
+        &format!(
+            "{store}; mkdir -p $folder; echo large > $folder/$id
+        echo forged > $folder/${{id:0:60}}0000; git commit -qm large"
+        ),
+    );
+    assert_eq!(
+        world.ok(&format!("paddock fork apply one --yes >&2; {store}; cat $folder/*")),
+        "large\n"
+    );
+}

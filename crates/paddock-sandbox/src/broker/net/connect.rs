@@ -46,7 +46,9 @@ fn stream(call: &Call, socket: Socket, mut to: SocketAddr) -> Outcome {
     let host = call.host_at(to);
     let is_local = to.ip().is_loopback();
     if let Some(ports) = call.broker.ports.as_ref().filter(|_| is_local) {
-        to.set_port(ports.lock().for_client(to.port()));
+        let own = ports.lock().for_client(to.port());
+        let moved = own.or_else(|| call.broker.hooks.network.moved_by_another(to.port()));
+        to.set_port(moved.unwrap_or(to.port()));
     }
     let action = Action::NetConnect { address: host.clone(), port: to.port() };
     if to.port() != DNS {

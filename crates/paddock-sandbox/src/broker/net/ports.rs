@@ -51,9 +51,9 @@ impl Ports {
         Ok(real)
     }
 
-    /// Where a client gets to that connects to `port`.
-    pub(super) fn for_client(&self, port: u16) -> u16 {
-        self.moved.get(&port).filter(|moved| moved.has_listened).map_or(port, |moved| moved.real)
+    /// Where a client gets to that connects to `port`, if the session has served that.
+    pub(super) fn for_client(&self, port: u16) -> Option<u16> {
+        self.moved.get(&port).filter(|moved| moved.has_listened).map(|moved| moved.real)
     }
 
     /// The port that the server on `real` has asked for.
