@@ -2,8 +2,8 @@
 
 import { call, get } from "./api.js";
 import { h, icon } from "./dom.js";
-import { plural } from "./format.js";
-import { button, code, dialog, field, select, toast } from "./widgets.js";
+import { dayAndTime, plural, tidy } from "./format.js";
+import { button, code, dialog, facts, field, select, toast } from "./widgets.js";
 
 export function startButton() {
   return button("primary", [icon("plus"), "Start a session"], askToStart);
@@ -48,9 +48,16 @@ function words(line) {
 
 /** @param {Session} session */
 export function endButton(session) {
-  const action = () => call("POST", `/api/ipc/sessions/${session.id}/kill`);
-  const warning = h("p", "", code(session.command), " and all that it started are killed at once.");
-  return button("danger", "End", () => dialog("End this session?", warning, { label: "End", tone: "alarm", action }));
+  const action = async () => {
+    await call("POST", `/api/ipc/sessions/${session.id}/kill`);
+    toast(`Ended session ${session.id}.`);
+  };
+  const warning = () => [
+    facts([["Project", tidy(session.workspace)], ["Command", code(tidy(session.command))],
+      ["Started", dayAndTime(session.started)], ["Session", session.id]]),
+    h("p", "", "It is killed at once, with all that it started."),
+  ];
+  return button("danger", "End", () => dialog("End this session?", warning(), { label: "End", tone: "alarm", action }));
 }
 
 export function killSwitch() {

@@ -8,6 +8,10 @@ if (location.hash.startsWith("#csrf=")) {
 
 const csrf = () => localStorage.getItem("csrf") ?? "none";
 
+const READ_MILLISECONDS = 30000;
+/** The status of a call that got no reply. */
+export const NO_ANSWER = 0;
+
 export class Problem extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
@@ -25,8 +29,14 @@ export class Problem extends Error {
  */
 export async function call(method, path, body) {
   const headers = { "X-CSRF-Token": csrf(), "Content-Type": "application/json" };
-  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body), cache: "no-store" });
-  const reply = await response.json().catch(() => null);
+  const isRead = method === "GET";
+  const signal = isRead ? AbortSignal.timeout(READ_MILLISECONDS) : null;
+  const [response, text] = await fetch(path, { method, headers, body: body && JSON.stringify(body), cache: "no-store", signal })
+    .then(async (response) => /** @type {const} */ ([response, await response.text()]))
+    .catch(() => {
+      throw new Problem(NO_ANSWER, `The daemon does not answer${isRead ? "" : ", so it is not known whether this was done"}.`);
+    });
+  const reply = response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : null;
   if (!response.ok) throw new Problem(response.status, reply?.message ?? response.statusText);
   return reply;
 }
@@ -38,7 +48,7 @@ export async function call(method, path, body) {
  * @returns {Promise<T>}
  */
 export function get(path, query = {}) {
-  const pairs = Object.entries(query).flatMap(([key, value]) => (value ? [[key, String(value)]] : []));
+  const pairs = Object.entries(query).flatMap(([key, value]) => (value || value === 0 ? [[key, String(value)]] : []));
   return call("GET", pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path);
 }
 
@@ -54,11 +64,8 @@ export function orNull(reply) {
   });
 }
 
-/** @param {() => void} onEvent Called for each event, and when the stream ends. */
-export function listen(onEvent) {
-  const socket = new WebSocket(`ws://${location.host}/ws/live`, ["paddock", csrf()]);
-  socket.onmessage = socket.onclose = onEvent;
-  return socket;
+export function openStream() {
+  return new WebSocket(`ws://${location.host}/ws/live?heartbeat=true`, ["paddock", csrf()]);
 }
 
 /** Has the page fetch its data now, after something was changed. */

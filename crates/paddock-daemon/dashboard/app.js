@@ -1,9 +1,12 @@
-// The frame: navigation, and the loop that keeps the page current.
+// The frame: navigation, and what keeps the page current.
 
 import { killSwitch } from "./actions.js";
-import { Problem, get, listen } from "./api.js";
+import { NO_ANSWER, Problem, get } from "./api.js";
 import { fill, h, icon, region } from "./dom.js";
-import { setHome, tick } from "./format.js";
+import { moment, setHome, tick } from "./format.js";
+import { follow } from "./live.js";
+import { answers } from "./pages/answers.js";
+import { fork, forks } from "./pages/forks.js";
 import { overview } from "./pages/overview.js";
 import { reviews } from "./pages/reviews.js";
 import { services } from "./pages/services.js";
@@ -15,11 +18,15 @@ import { button, code, empty, messageOf } from "./widgets.js";
 /** @type {{ name: import("./dom.js").Icon, label: string, open: (id: string, query: URLSearchParams) => Page }[]} */
 const SECTIONS = [
   { name: "overview", label: "Overview", open: overview },
-  { name: "reviews", label: "Reviews", open: reviews },
-  { name: "sessions", label: "Sessions", open: (id) => (id ? session(id) : sessions()) },
+  { name: "reviews", label: "Reviews", open: (_, query) => reviews(query) },
+  { name: "sessions", label: "Sessions", open: (id, query) => (id ? session(id) : sessions(query)) },
   { name: "timeline", label: "Timeline", open: (_, query) => timeline(query) },
   { name: "services", label: "Services", open: services },
+  { name: "forks", label: "Forks", open: (id) => (id ? fork(id) : forks()) },
+  { name: "answers", label: "Saved answers", open: answers },
 ];
+
+const GATHER_MILLISECONDS = 300;
 
 /** @param {string} id */
 const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -29,7 +36,7 @@ const navigation = region("", (/** @type {{ current: string, waiting: number }} 
     h("a", { href: `#/${name}`, ariaCurrent: name === current ? "page" : null, ariaLabel: label },
       icon(name), h("span", "label", label), name === "reviews" && waiting > 0 && h("span", "count", waiting)))));
 const health = region("health label", (/** @type {string | null} */ version) =>
-  [h("span", version ? "dot allowed" : "dot blocked"), version ? `Daemon ${version}` : "No connection"]);
+  [h("span", version ? "dot allowed" : "dot blocked"), version ? `Daemon ${version}` : "Out of date"]);
 const notices = region("", (/** @type {string[]} */ texts) => texts.map((text) => h("p", "notice", text)));
 
 let current = "";
@@ -37,12 +44,11 @@ let current = "";
 let page;
 /** @type {Now | undefined} */
 let now;
-/** @type {WebSocket | undefined} */
-let stream;
-let isRefreshing = false;
-let isOutdated = false;
-let timer = 0;
-let lastEvent = 0;
+/** When the daemon was last heard from, while it is silent. @type {Date | null} */
+let lostAt = null;
+let heardAt = new Date();
+let failure = "";
+let pending = 0;
 
 function navigate() {
   const url = new URL(location.hash.slice(1), location.origin);
@@ -54,43 +60,73 @@ function navigate() {
   part("page").ariaBusy = "true";
   scrollTo(0, 0);
   showFrame();
-  void refresh();
+  refreshNow();
 }
 
 function showFrame() {
   const waiting = now?.questions.length ?? 0;
   navigation.show({ current, waiting });
-  document.title = `${waiting ? `(${waiting}) ` : ""}${page?.title} · Paddock`;
+  document.title = `${lostAt ? "Out of date · " : ""}${waiting ? `(${waiting}) ` : ""}${page?.title} · Paddock`;
+  document.body.classList.toggle("outdated", !!lostAt);
+  health.show(lostAt ? null : now?.status.version ?? "…");
+  const lost = lostAt && `The daemon does not answer, so this page shows the state of ${moment(lostAt)}. Sessions go on.`;
+  notices.show(lost ? [lost] : [failure, ...now?.status.problems ?? []].filter(Boolean));
 }
 
-/** One round at a time, so that an old reply never replaces a newer one. */
-async function refresh() {
-  isOutdated = isRefreshing;
-  if (isRefreshing) return;
-  isRefreshing = true;
-  clearTimeout(timer);
+/**
+ * Runs `work` one round at a time, so that an old reply never replaces a newer one.
+ * @param {() => Promise<void>} work
+ */
+function inTurn(work) {
+  let [isBusy, isDue] = [false, false];
+  return async () => {
+    isDue = true;
+    if (isBusy) return;
+    isBusy = true;
+    while (isDue) {
+      isDue = false;
+      await work().catch(report);
+    }
+    isBusy = false;
+  };
+}
+
+/** A page's own data may be slow, and must not hold up the questions. */
+const refreshPage = inTurn(async () => {
   const shown = page;
-  try {
-    now = await fetchNow();
-    setHome(now.status.home);
-    showFrame();
-    health.show(now.status.version);
-    if (!stream || stream.readyState === WebSocket.CLOSED) stream = listen(refreshSoon);
-    await shown?.refresh(now);
-    notices.show(now.status.problems);
-  } catch (error) {
-    if (!report(error)) return;
-  }
+  if (now) await shown?.refresh(now);
   if (shown === page) part("page").ariaBusy = "false";
-  tick();
-  isRefreshing = false;
-  timer = setTimeout(refresh, isOutdated ? 0 : document.hidden ? 3000 : 1000);
+  failure = "";
+  showFrame();
+});
+
+const refreshAll = inTurn(async () => {
+  now = await fetchNow();
+  setHome(now.status.home);
+  showFrame();
+  void refreshPage();
+});
+
+function refreshNow() {
+  clearTimeout(pending);
+  pending = 0;
+  void refreshAll();
 }
 
-/** A burst of events makes one round. */
-function refreshSoon() {
-  if (!isRefreshing && performance.now() - lastEvent > 250) void refresh();
-  lastEvent = performance.now();
+/** A burst of events makes one round. @param {boolean} isUrgent */
+function onNews(isUrgent) {
+  if (isUrgent) refreshNow();
+  else pending ||= setTimeout(refreshNow, GATHER_MILLISECONDS);
+}
+
+/** @param {boolean} isLive */
+function onState(isLive) {
+  if (isLive) heardAt = new Date();
+  const wasLive = !lostAt;
+  lostAt = isLive ? null : heardAt;
+  if (isLive !== wasLive) showFrame();
+  // A daemon that has started anew refuses the stream, and only a call tells why.
+  if (!isLive) refreshNow();
 }
 
 /** @returns {Promise<Now>} */
@@ -103,19 +139,20 @@ async function fetchNow() {
   return { status, sessions, questions };
 }
 
-/** Shows a failure, and says whether trying again can help. @param {unknown} error */
+/** @param {unknown} error */
 function report(error) {
-  if (error instanceof Problem && [401, 403].includes(error.status)) {
+  const status = error instanceof Problem ? error.status : null;
+  if (status === 401 || status === 403) {
+    stopFollowing();
+    removeEventListener("hashchange", navigate);
     document.title = "Paddock";
     fill(document.body, h("main", "signed-out", empty("services", "You are not signed in",
       "Run ", code("paddock dashboard"), " for a link. A login lasts until the daemon stops.")));
-    removeEventListener("hashchange", navigate);
-    return false;
+    return;
   }
-  const isGone = !(error instanceof Problem);
-  if (isGone) health.show(null);
-  notices.show([isGone ? "The daemon does not answer, so this page is out of date. Sessions go on." : messageOf(error)]);
-  return true;
+  failure = messageOf(error);
+  if (status === NO_ANSWER && !lostAt) onNews(false);
+  showFrame();
 }
 
 function switchTheme() {
@@ -127,7 +164,7 @@ function switchTheme() {
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  const isTyping = event.target instanceof Element && event.target.matches("input, select");
+  const isTyping = event.target instanceof Element && event.target.matches("input, select, textarea");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
   const section = SECTIONS[Number(event.key) - 1];
   if (section) location.hash = `#/${section.name}`;
@@ -145,6 +182,8 @@ fill(part("side"), [
 part("notices").append(notices);
 addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
-addEventListener("changed", refresh);
-document.addEventListener("visibilitychange", refresh);
+addEventListener("changed", refreshNow);
+document.addEventListener("visibilitychange", refreshNow);
+setInterval(tick, 1000);
+const stopFollowing = follow(onNews, onState);
 navigate();

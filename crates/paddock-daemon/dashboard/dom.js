@@ -1,5 +1,7 @@
 // Making elements. Strings only ever become text nodes.
 
+import { PROPERTIES, morph } from "./morph.js";
+
 // Control characters and direction marks could make one command look like another.
 const DECEPTIVE = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
@@ -11,22 +13,47 @@ const DECEPTIVE = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
  */
 export function h(tag, properties = "", ...children) {
   const element = document.createElement(tag);
-  if (properties) Object.assign(element, typeof properties === "string" ? { className: properties } : properties);
+  if (properties) set(element, typeof properties === "string" ? { className: properties } : properties);
   fill(element, children);
   return element;
+}
+
+/** @template {HTMLElement} T @param {T} element @param {object} properties */
+export function set(element, properties) {
+  PROPERTIES.set(element, { ...PROPERTIES.get(element), ...properties });
+  return Object.assign(element, properties);
+}
+
+/**
+ * Says what an element stands for, so that no update makes it stand for something else.
+ * @template {HTMLElement} T @param {string | number} key @param {T} element
+ */
+export function keyed(key, element) {
+  element.dataset.key = String(key);
+  return element;
+}
+
+/**
+ * The same for one that no update touches while its key stays.
+ * @template {HTMLElement} T @param {string | number} key @param {T} element
+ */
+export function fixed(key, element) {
+  element.dataset.fixed = "true";
+  return keyed(key, element);
 }
 
 /** @param {Element} element @param {Child} content */
 export function fill(element, content) {
   const fragment = document.createDocumentFragment();
-  /** @param {Child} child */
-  const add = (child) => {
-    if (Array.isArray(child)) child.forEach(add);
-    else if (child instanceof Node) fragment.append(child);
-    else if (child || child === 0) fragment.append(visible(String(child)));
-  };
-  add(content);
+  for (const node of nodesOf(content)) fragment.append(node);
   element.replaceChildren(fragment);
+}
+
+/** @param {Child} child @returns {Node[]} */
+function nodesOf(child) {
+  if (Array.isArray(child)) return child.flatMap(nodesOf);
+  if (child instanceof Node) return [child];
+  return child || child === 0 ? [new Text(visible(String(child)))] : [];
 }
 
 /** @param {string} text */
@@ -35,7 +62,7 @@ function visible(text) {
 }
 
 /**
- * A part of a page that is drawn again only when its data differs, so that focus and selections last.
+ * A part of a page that follows its data. `draw` makes all of its elements anew each time.
  * @template T
  * @param {string} className
  * @param {(data: T) => Child} draw
@@ -46,7 +73,7 @@ export function region(className, draw) {
   /** @param {T} data */
   const show = (data) => {
     const text = JSON.stringify(data);
-    if (text !== shown) fill(element, draw(data));
+    if (text !== shown) morph(element, nodesOf(draw(data)));
     shown = text;
   };
   return Object.assign(element, { show });
@@ -67,6 +94,8 @@ const ICONS = {
   sessions: "M3 5h18v14H3zM7 10l3 2-3 2M13 15h4",
   timeline: "M3 12h4l3-7 4 14 3-7h4",
   services: "M4 15a4 4 0 1 0 8 0a4 4 0 1 0-8 0M11 12l9-8M16 8l3 3",
+  forks: "M6 4v16M6 14c0-4 12-1 12-7M16 5a2 2 0 1 0 4 0a2 2 0 1 0-4 0",
+  answers: "M7 4h10v16l-5-4-5 4z",
   plus: "M12 5v14M5 12h14",
   power: "M12 3v8M7 6.5a7.5 7.5 0 1 0 10 0",
   undo: "M8 5L4 9l4 4M4 9h10a5 5 0 0 1 0 10h-4",

@@ -19,6 +19,11 @@ export function plural(count, noun) {
   return `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** @param {Tokens | null | undefined} used */
+export function tokens(used) {
+  return used?.total ? `${used.estimated ? "about " : ""}${plural(used.total, "token")}` : "";
+}
+
 /** @param {number} seconds */
 export function duration(seconds) {
   const whole = Math.max(0, Math.floor(seconds));
@@ -56,5 +61,6 @@ export function tick() {
 
 /** @param {HTMLTimeElement} element */
 function update(element) {
-  element.textContent = duration(Math.abs(Date.now() - Date.parse(element.dateTime)) / 1000);
+  const text = duration(Math.abs(Date.now() - Date.parse(element.dateTime)) / 1000);
+  if (element.textContent !== text) element.textContent = text;
 }

@@ -1,6 +1,6 @@
 // One record of the audit log, as a row that opens.
 
-import { fill, h } from "./dom.js";
+import { fill, fixed, h } from "./dom.js";
 import { moment, tidy } from "./format.js";
 import { badge, code, facts, link } from "./widgets.js";
 
@@ -12,7 +12,7 @@ export function recordRow(record) {
     outcome(record),
     h("span", "what mono", tidy(record.summary)),
     h("span", "muted who", record.count > 1 && `×${record.count} `, record.process?.program?.split("/").pop()));
-  return h("details", { className: "record", ontoggle: () => fill(body, details(record)) }, summary, body);
+  return fixed(record.position, h("details", { className: "record", ontoggle: () => fill(body, details(record)) }, summary, body));
 }
 
 /** Only a real refusal reads "blocked". @param {AuditRecord} record */

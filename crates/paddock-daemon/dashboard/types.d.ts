@@ -6,12 +6,17 @@ interface Status { version: string; home: string; proxy: string; problems: strin
 
 interface Session { id: string; workspace: string; command: string; profile: string; started: number }
 interface Process { pid: number; depth: number; command: string }
-interface LiveSession extends Session { processes: Process[] }
+interface Tokens { total: number; estimated: number }
+interface LiveSession extends Session { processes: Process[]; stopped: boolean; tokens: Tokens | null }
 interface Summary {
   created?: number;
   modified?: number;
   deleted?: number;
   hosts?: string[];
+  fork?: string | null;
+  tokens?: Tokens;
+  timed_out?: boolean;
+  ended_by_user?: boolean;
   blocked_calls?: number;
   blocked?: { action: string; reason: string; remedy: string | null }[];
 }
@@ -24,6 +29,7 @@ interface Choice { answer: string; effect: string }
 interface Question {
   id: string;
   session_id: string;
+  workspace: string;
   priority: string;
   who: string;
   wants: string;
@@ -54,9 +60,17 @@ interface Records { records: AuditRecord[]; next: number | null; last: number }
 type Outcome = "allowed" | "approved" | "blocked" | "observed";
 type Stretch = { start: number } & Record<Outcome, number>;
 
-interface Files { listed: { path: string; change: string; note: string | null }[]; total: number; in_git: number; git: string[] }
-interface Changes { steps: { number: number; label: string; undone: boolean; files: Files }[]; patch: string; truncated: boolean }
-interface Undone { files: Files; changes_anything: boolean; keeps_anything: boolean; undo_id: string | null }
+interface FileLine { id: string; path: string; change: string; note: string | null }
+interface Files { listed: FileLine[]; total: number; git: string[] }
+interface PatchPage { patch: string; next: number | null; total: number }
+interface Step { number: number; label: string; undone: boolean; files: Files }
+interface Changes extends PatchPage { steps: Step[] }
+interface Undone { files: Files; plan: string; changes_anything: boolean; keeps_anything: boolean; undo_id: string | null }
+interface Undo { id: string; undoes: string; workspace: string; started: number }
+
+interface Fork { id: string; name: string; workspace: string; path: string; created: number; running: boolean; ports: [number, number][] }
+interface Planned { files: Files; plan: string; changes_anything: boolean; conflicts: number; run_later: [string, string][]; undo_id: string | null }
+interface SavedAnswer { id: string; scope: string; key: string; entry: string }
 
 type Rule = string | { action: string; targets?: string[] };
 interface Service {
@@ -65,9 +79,9 @@ interface Service {
   open: boolean;
   budgets: { seconds: number; limit: number; used: number }[];
 }
-interface Token { id: number; name: string; services: string[]; rules: object | null; expires: number | null; parent: number | null }
+interface Token { id: number; name: string; services: string[]; rules: object | null; created: number; expires: number | null; parent: number | null }
 
-/** What every page is told, about once a second. */
+/** What every page is told, whenever something has happened. */
 interface Now { status: Status; sessions: LiveSession[]; questions: Question[] }
 
 interface Page {

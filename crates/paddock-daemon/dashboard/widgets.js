@@ -43,18 +43,25 @@ export function facts(pairs) {
  * @param {string} className @param {Child} label @param {() => unknown} action
  */
 export function button(className, label, action) {
-  const element = h("button", { className, type: "button" }, label);
-  element.onclick = async () => {
-    element.disabled = true;
+  /** @param {Event} event */
+  const onclick = async ({ currentTarget: element }) => {
+    // To disable it would take the focus from it.
+    if (!(element instanceof Element) || element.ariaBusy === "true") return;
+    element.ariaBusy = "true";
     try {
       await action();
     } catch (error) {
       toast(messageOf(error), "blocked");
     }
-    element.disabled = false;
+    element.ariaBusy = "false";
     changed();
   };
-  return element;
+  return h("button", { className, type: "button", onclick }, label);
+}
+
+/** A path that wraps where it does not fit. @param {string} path */
+export function pathName(path) {
+  return h("span", "mono path", path);
 }
 
 /** @param {string} label @param {[string, string][]} options Each a value and its text. @param {string} chosen */
@@ -72,7 +79,7 @@ export function field(label, control, hint) {
 export function toast(text, tone = "") {
   const element = h("div", `toast ${tone}`, text);
   document.getElementById("toasts")?.append(element);
-  setTimeout(() => element.remove(), 6000);
+  setTimeout(() => element.remove(), 5000 + 40 * element.textContent.length);
 }
 
 /**
@@ -89,14 +96,15 @@ export function dialog(title, content, submit) {
   const element = h("dialog", { ariaLabel: title, onclose: () => element.remove() }, form);
   form.onsubmit = async (event) => {
     event.preventDefault();
-    confirm.disabled = true;
+    if (confirm.ariaBusy === "true") return;
+    confirm.ariaBusy = "true";
     try {
       await submit?.action();
       element.close();
     } catch (error) {
       failure.textContent = messageOf(error);
     }
-    confirm.disabled = false;
+    confirm.ariaBusy = "false";
     changed();
   };
   document.body.append(element);
@@ -105,5 +113,6 @@ export function dialog(title, content, submit) {
 
 /** @param {unknown} error */
 export function messageOf(error) {
-  return error instanceof Error ? error.message : String(error);
+  const text = error instanceof Error ? error.message : String(error);
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }

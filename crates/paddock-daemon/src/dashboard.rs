@@ -20,6 +20,9 @@ const SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
+/// So that a login outlasts the browser. The daemon forgets it when it stops.
+const COOKIE_SECONDS: u32 = 365 * 24 * 3600;
+
 macro_rules! files {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../dashboard/", $name)))),*] };
 }
@@ -27,6 +30,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "index.html" "icon.svg" "base.css" "pages.css"
     "app.js" "actions.js" "api.js" "changes.js" "chart.js" "dom.js" "format.js" "records.js"
+    "live.js" "morph.js" "patch.js" "plan.js" "undo.js" "pages/answers.js" "pages/forks.js"
     "widgets.js" "pages/overview.js" "pages/reviews.js" "pages/services.js" "pages/session.js"
     "pages/sessions.js" "pages/timeline.js"
 ];
@@ -93,7 +97,7 @@ async fn log_in(State(daemon): Shared, Query(Code { code }): Query<Code>) -> Res
             "This link has been used or has expired. Run `paddock dashboard` for a new one.\n";
         return (StatusCode::FORBIDDEN, message).into_response();
     };
-    let set = format!("{cookie}; Path=/; HttpOnly; SameSite=Strict");
+    let set = format!("{cookie}; Path=/; HttpOnly; SameSite=Strict; Max-Age={COOKIE_SECONDS}");
     let redirect = Redirect::to(&format!("/#csrf={csrf}"));
 
     ([(header::SET_COOKIE, set), (header::CACHE_CONTROL, "no-store".into())], redirect)

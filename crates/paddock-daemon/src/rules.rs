@@ -1,16 +1,22 @@
 //! The rules in force, which follow the settings and the fleet's bundle.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
+use paddock_base::text::from_path;
 use paddock_policy::{Settings, State};
 use paddock_session::dry::DryRun;
 use paddock_session::{Dirs, Request, Setup};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use crate::error::{Error, Result};
+
+/// How long the rules of a project hold before its files are read again.
+const FRESH_FOR: Duration = Duration::from_millis(500);
+const MAX_PROJECTS: usize = 64;
 
 pub struct Rules {
     pub settings: Settings,
@@ -23,7 +29,7 @@ pub struct Rules {
     /// The memory of a session that has done nothing.
     pub fresh: State,
     /// All that went into them.
-    source: String,
+    pub source: String,
 }
 
 /// The rules, or why there are none. Old rules never stand in for ones that fail to load, since
@@ -58,7 +64,8 @@ impl Rules {
 fn source(setup: &Setup) -> anyhow::Result<String> {
     let canaries = paddock_store::canaries::list(&setup.dirs.state)?;
     let canaries: Vec<_> = canaries.iter().map(|canary| &canary.value).collect();
-    Ok(serde_json::to_string(&(setup.engine.settings(), &setup.bundle, canaries))?)
+    let workspace = setup.engine.places().site().workspace.as_deref().map(from_path);
+    Ok(serde_json::to_string(&(setup.engine.settings(), &setup.bundle, canaries, workspace))?)
 }
 
 impl Current {
@@ -85,5 +92,46 @@ impl Current {
             take_up();
         }
         *self.0.write() = rules.map(Arc::new).map_err(|error| format!("{error:#}"));
+    }
+}
+
+/// The rules for the folders and profiles that callers have named, each with when it was checked.
+#[derive(Default)]
+pub struct Projects(Mutex<HashMap<Place, (Instant, Arc<Rules>)>>);
+
+/// A folder and a profile.
+pub type Place = (Option<PathBuf>, Option<String>);
+
+impl Projects {
+    pub fn fresh(&self, place: &Place) -> Option<Arc<Rules>> {
+        let all = self.0.lock();
+        all.get(place).filter(|(at, _)| at.elapsed() < FRESH_FOR).map(|(_, rules)| rules.clone())
+    }
+
+    pub fn load(&self, dirs: &Dirs, place: Place) -> Result<Arc<Rules>> {
+        let (folder, profile) = place.clone();
+        let real = |folder: PathBuf| {
+            let real =
+                folder.canonicalize().ok().filter(|real| folder.is_absolute() && real.is_dir());
+            let cause = || format!("`{}` is not the full path of a folder", folder.display());
+            real.ok_or_else(|| Error::invalid(cause()))
+        };
+        let folder = folder.map(real).transpose()?;
+        let request =
+            Request { without_workspace: folder.is_none(), folder, profile, ..Request::default() };
+        let setup = Setup::load(dirs.clone(), request)
+            .map_err(|error| Error::invalid(format!("{error:#}")))?;
+        let source = source(&setup)?;
+        let known = self.0.lock().remove(&place).filter(|(_, rules)| rules.source == source);
+        let rules = match known {
+            Some((_, rules)) => rules,
+            None => Arc::new(Rules::new(setup, source)?),
+        };
+        let mut all = self.0.lock();
+        if all.len() >= MAX_PROJECTS {
+            all.clear();
+        }
+        all.insert(place, (Instant::now(), Arc::clone(&rules)));
+        Ok(rules)
     }
 }

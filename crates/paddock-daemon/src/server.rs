@@ -59,6 +59,7 @@ pub fn serve(dirs: Dirs) -> Result<()> {
         rules: Current::new(rules),
         memory: Mutex::new(StateDb::open(&dirs.state)),
         guard: Guard::new(token),
+        projects: Default::default(),
         logins: Default::default(),
         conversations: Default::default(),
         guests: Default::default(),
@@ -70,6 +71,9 @@ pub fn serve(dirs: Dirs) -> Result<()> {
         dirs,
     });
     upkeep::start(&daemon)?;
+    let events = paddock_store::events::listen(&daemon.dirs.state).context("cannot take events")?;
+    let receiving = Arc::clone(&daemon);
+    Builder::new().name("events".into()).spawn(move || receiving.events.receive(&events))?;
     let signalled = Arc::clone(&daemon);
     Builder::new().name("signals".into()).spawn(move || stop_on_signal(&signalled, &signals))?;
     let _ = writeln!(io::stderr(), "paddock: the API is at {api}, and the proxy at {proxy}");
@@ -81,6 +85,7 @@ pub fn serve(dirs: Dirs) -> Result<()> {
     for listener in listeners {
         runtime.block_on(listener)?;
     }
+    paddock_store::events::stop_listening(&daemon.dirs.state);
     // The last replies and events go out meanwhile.
     std::thread::sleep(Duration::from_millis(100));
     daemon.events.wait_for_readers(Duration::from_secs(1));

@@ -4,8 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use paddock_base::Trace;
 use paddock_policy::settings::fleet::Config;
 use paddock_session::{Dirs, Request, Setup, fleet};
+use paddock_store::audit::Log;
+use paddock_store::{events, seats};
+use serde_json::json;
 
 use crate::state::Daemon;
 
@@ -22,6 +26,7 @@ pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
         daemon.problems.note("loading the rules", failure);
     })?;
     repeat(daemon, "seats", SECOND / 2, |daemon| daemon.guests.sweep())?;
+    repeat(daemon, "killed", SECOND / 2, announce_killed())?;
     let pause =
         |config: &Config| config.url.as_ref().map(|_| Duration::from_secs(config.refresh_seconds));
     let pull = for_fleet("pulling the fleet's policy", pause, |dirs| fleet::pull(dirs).map(drop));
@@ -45,6 +50,23 @@ fn repeat(
         }
     })?;
     Ok(())
+}
+
+/// A session that is killed cannot say that it has ended.
+fn announce_killed() -> impl FnMut(&Daemon) + Send {
+    let mut running = Vec::new();
+    move |daemon| {
+        let state = &daemon.dirs.state;
+        let Some(seats) = seats::list(state).or_trace("listing sessions") else { return };
+        let before =
+            std::mem::replace(&mut running, seats.into_iter().map(|seat| seat.id).collect());
+        for id in before.iter().filter(|id| !running.contains(*id)) {
+            let entry = Log::open(state).and_then(|log| log.reader()?.session(id));
+            if entry.is_ok_and(|entry| entry.is_some_and(|entry| entry.end.is_none())) {
+                events::send(state, id, "session_ended", || json!({ "exit_status": null }));
+            }
+        }
+    }
 }
 
 /// A job that is due as often as `pause` says, and never while that is `None`.

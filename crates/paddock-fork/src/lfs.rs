@@ -35,7 +35,7 @@ impl Fork {
     }
 }
 
-fn hash_of(content: &mut dyn Read) -> Result<String> {
+pub(crate) fn hash_of(content: &mut dyn Read) -> Result<String> {
     let mut hash = Sha256::new();
     let mut piece = vec![0; 1 << 16];
     loop {

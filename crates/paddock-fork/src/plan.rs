@@ -14,6 +14,7 @@ use crate::copy::Copier;
 use crate::folder::{Entry, Folder};
 use crate::fork::Fork;
 use crate::left_out::LeftOut;
+use crate::lfs::hash_of;
 use crate::make::make_folder;
 use crate::merge::{self, Outcome};
 
@@ -101,6 +102,24 @@ impl Plan {
     /// What would happen in the repository, a line each.
     pub fn commits(&self) -> &[String] {
         self.commits.as_ref().map_or(&[], |commits| &commits.lines)
+    }
+
+    /// How many of its steps are conflicts.
+    pub fn conflicts(&self) -> usize {
+        self.steps.iter().filter(|step| matches!(step.outcome, Outcome::Conflict(_))).count()
+    }
+
+    /// Differs for a plan that would write anything else, or that has found other files.
+    pub fn fingerprint(&self) -> Result<String> {
+        let mut parts = self.commits().to_vec();
+        parts.extend(self.left_out.iter().map(|left| format!("{:?}", left.path)));
+        for Step { path, found, outcome } in &self.steps {
+            let theirs = self.theirs.leaf(path)?.map(|entry| entry.mode);
+            let content = theirs.map(|_| hash_of(&mut self.theirs.reader(path)?)).transpose()?;
+            let kind = std::mem::discriminant(outcome);
+            parts.push(format!("{path:?} {found:?} {kind:?} {theirs:?} {content:?}"));
+        }
+        hash_of(&mut parts.join("\n").as_bytes())
     }
 
     /// Whether the original has all of the fork's work already.

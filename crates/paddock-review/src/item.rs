@@ -12,6 +12,9 @@ pub struct Item {
     pub id: String,
     /// The session that asks.
     pub session_id: String,
+    /// Where that session works.
+    #[serde(default)]
+    pub workspace: String,
     /// What it is about.
     pub action: serde_json::Value,
     /// The weightiest reason for asking.

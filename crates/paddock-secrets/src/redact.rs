@@ -63,7 +63,7 @@ pub(crate) fn replace<'t>(text: &'t str, mut secrets: Vec<Secret<'_>>) -> Cow<'t
     Cow::Owned(out)
 }
 
-fn secrets_in(text: &str) -> Vec<Secret<'_>> {
+pub(crate) fn secrets_in(text: &str) -> Vec<Secret<'_>> {
     let bytes = text.as_bytes();
     let mut secrets: Vec<_> =
         scan(bytes).map(|found| (found.range, found.format.vendor())).collect();

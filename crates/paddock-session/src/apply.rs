@@ -35,10 +35,13 @@ pub fn plan_of(dirs: &Dirs, fork: &Fork) -> Result<Plan> {
 }
 
 impl Applying {
-    /// The current folder must lie in the fork's original.
+    /// It changes nothing.
     pub fn plan(dirs: Dirs, fork: &Fork) -> Result<Self> {
         let plan = plan_of(&dirs, fork)?;
-        let mut setup = Setup::load(dirs, Request::default())?;
+        let mut setup = Setup::load(
+            dirs,
+            Request { folder: Some(fork.workspace.clone()), ..Request::default() },
+        )?;
         let facts = HostFacts::new(&mut setup)?;
         let mut applying =
             Self { plan, run_later: Vec::new(), name: fork.name.clone(), setup, facts };

@@ -264,10 +264,8 @@ impl DryRun {
         let is_sane = |path: &&mut PathBuf| (1..=MAX_PATH).contains(&path.as_os_str().len());
         for path in action.paths_mut().into_iter().filter(is_sane) {
             let here = || {
-                std::env::current_dir()
-                    .ok()
-                    .filter(|_| site.workspace.is_some())
-                    .unwrap_or_else(|| site.home.clone())
+                let folder = self.facts.under(self.setup.engine.places()).cwd(None);
+                folder.filter(|_| site.workspace.is_some()).unwrap_or_else(|| site.home.clone())
             };
             let absolute = match path.strip_prefix("~") {
                 Ok(rest) => site.home.join(rest),

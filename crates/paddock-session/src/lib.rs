@@ -2,16 +2,17 @@
 //!
 //! A module imports only those that come before it here:
 //!
-//! 1. `files`, `links`, `dirs`, `outside`, `rules`, `state`, `screen`: plumbing, and what all share.
+//! 1. `files`, `links`, `dirs`, `control`, `outside`, `rules`, `state`, `screen`: plumbing, and what all share.
 //! 2. `agent`, `private`, `credentials`, `workspace`: one concern each.
 //! 3. `setup` reads the settings, `learn` the user's own set-up, and `inspect` finds the facts for an attempt.
 //! 4. `audit` records, and `review` asks.
 //! 5. `decide` is the path.
-//! 6. `gateway_hooks`, `dry`, `session`, `supervisor`, `apply` and `fleet` wire it up.
+//! 6. `gateway_hooks`, `dry`, `session`, `supervisor`, `apply`, `forks` and `fleet` wire it up.
 
 mod agent;
 mod apply;
 mod audit;
+mod control;
 mod credentials;
 mod decide;
 mod dirs;
@@ -19,6 +20,7 @@ pub mod dry;
 mod editor;
 mod files;
 pub mod fleet;
+pub mod forks;
 mod gateway_hooks;
 mod inspect;
 mod learn;
@@ -39,7 +41,7 @@ mod workspace;
 
 pub use paddock_services::Tokens;
 
-pub use crate::apply::{Applying, plan_of};
+pub use crate::apply::Applying;
 pub use crate::audit::{Blocked, Summary};
 pub use crate::decide::{agents_journal, budget_limits};
 pub use crate::dirs::Dirs;

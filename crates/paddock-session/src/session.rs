@@ -61,7 +61,7 @@ impl Session {
         about: &audit::Session,
         mode: Mode,
     ) -> Result<Self> {
-        let Setup { dirs, request, profile, engine, desktop, .. } = setup;
+        let Setup { dirs, request, profile, engine, desktop, reviewer, .. } = setup;
         check_roots(&engine)?;
         let log = Log::open(&dirs.state)?.retain_days(engine.settings().audit.retain_days);
         let writer = log.begin(about).map_err(coded)?;
@@ -70,17 +70,23 @@ impl Session {
         let facts = Arc::new(facts);
         let screen = Arc::new(Screen::default());
 
-        let audit = Arc::new(Audit::new(writer, state.clone(), facts.clone(), screen.clone()));
+        let audit =
+            Arc::new(Audit::new(&about.id, writer, state.clone(), facts.clone(), screen.clone()));
         let journals = Journals::new(&about.id, &rules, &facts);
         let wording = Wording {
             session_id: about.id.clone(),
+            workspace: about.workspace.clone(),
             profile,
             has_project: rules.engine().places().site().project().is_some(),
             state: state.clone(),
             facts: facts.clone(),
         };
-        let announcer =
-            Announcer { desktop: desktop.clone(), uplink: uplink.clone(), audit: audit.clone() };
+        let announcer = Announcer {
+            desktop: desktop.clone(),
+            reviewer,
+            uplink: uplink.clone(),
+            audit: audit.clone(),
+        };
         let links = Links {
             asking: mode.asking,
             desktop,
@@ -104,7 +110,7 @@ impl Session {
                 audit.clone(),
                 uplink.clone(),
             ),
-            steps: Steps::new(journals.clone(), facts.clone(), state.clone(), links),
+            steps: Steps::new(journals.clone(), facts.clone(), state.clone(), audit.clone(), links),
             adaptation: Adaptation::new(rules.clone(), facts.clone(), uplink.clone()),
             teller: Teller::new(rules.clone(), facts.clone()),
             last_start: LastStart::default(),
@@ -136,7 +142,7 @@ impl Session {
     pub fn refresh(&self) -> Result<()> {
         let Decisions { facts, adaptation, audit, .. } = &*self.decisions;
         let setup = Setup::load(facts.dirs.clone(), self.request.clone())?;
-        adaptation.replace_rules(setup.engine, setup.bundle.is_some());
+        adaptation.replace_rules(setup.engine, setup.is_binding);
         audit.event("policy_reloaded", Severity::Low, "the session took up new rules");
         Ok(())
     }

@@ -125,3 +125,17 @@ pub fn check_version(path: &Path, found: u32, supported: u32) -> Result<()> {
     }
     Ok(())
 }
+
+/// A socket's path may take only 108 bytes, and the state folder's may be longer.
+pub fn by_short_name<T>(
+    socket: &Path,
+    use_it: impl FnOnce(std::path::PathBuf) -> std::io::Result<T>,
+) -> std::io::Result<T> {
+    let (folder, name) =
+        socket.parent().zip(socket.file_name()).ok_or(std::io::ErrorKind::InvalidInput)?;
+    let folder = File::open(folder)?;
+    use_it(
+        Path::new(&format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&folder)))
+            .join(name),
+    )
+}

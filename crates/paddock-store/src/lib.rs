@@ -5,6 +5,7 @@
 
 pub mod audit;
 pub mod canaries;
+pub mod events;
 pub mod marks;
 pub mod memory;
 pub mod private;
@@ -18,7 +19,7 @@ mod sqlite;
 mod table;
 
 pub use error::{Error, Result};
-pub use files::Format;
+pub use files::{Format, by_short_name};
 
 /// The current time, in microseconds since the Unix epoch.
 pub fn now() -> i64 {

@@ -31,6 +31,7 @@ pub enum ChangeKind {
 }
 
 /// A name that has changed, with the touches that changed it.
+#[derive(Clone)]
 pub(crate) struct Changed<'a> {
     pub path: &'a Path,
     pub touches: &'a [Touch],

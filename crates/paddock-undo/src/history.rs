@@ -10,7 +10,7 @@ use crate::change::{Changed, FileChange};
 use crate::error::Error;
 use crate::node::{system_time, time_of};
 use crate::timeline::Timeline;
-use crate::view::{Folds, Line, Style, Summary, outline, patch};
+use crate::view::{Folds, Line, Patches, Style, Summary, outline, patch};
 use crate::{HasWriter, Plan, sessions};
 
 /// The journal of a session or of an undo, as it was when opened.
@@ -107,9 +107,19 @@ impl History {
         style: Style,
         out: &mut dyn Write,
     ) -> Result<(), Error> {
+        let patches = self.patches(steps, only)?;
+        let write = |index| patch::write_patch(&patches.get(index), style, out);
+        (0..patches.count()).try_for_each(write).map_err(Error::Output)
+    }
+
+    /// The same, file by file.
+    pub fn patches(
+        &self,
+        steps: RangeInclusive<usize>,
+        only: &[PathBuf],
+    ) -> Result<Patches<'_>, Error> {
         self.check_step(*steps.start())?;
-        let phases = self.timeline.phases_of(&steps);
-        patch::write_all(&self.timeline, phases, only, style, out).map_err(Error::Output)
+        Ok(patch::of(&self.timeline, self.timeline.phases_of(&steps), only))
     }
 
     /// Works out how to go back to the beginning of `to_step`, at and beneath `only`. It changes
@@ -120,11 +130,22 @@ impl History {
         only: &[PathBuf],
         has_writer: HasWriter,
     ) -> Result<Plan<'_>, Error> {
+        self.plan_except(to_step, only, &[], has_writer)
+    }
+
+    /// The same, where what is at and beneath `except` stays.
+    pub fn plan_except(
+        &self,
+        to_step: usize,
+        only: &[PathBuf],
+        except: &[PathBuf],
+        has_writer: HasWriter,
+    ) -> Result<Plan<'_>, Error> {
         self.check_step(to_step)?;
         if self.timeline.ended.is_none() {
             return Err(Error::Running(self.timeline.id.clone()));
         }
-        Plan::new(self, to_step, only, has_writer)
+        Plan::new(self, to_step, only, except, has_writer)
     }
 
     /// The same for the latest step of which anything is left to take back.

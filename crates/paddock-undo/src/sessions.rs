@@ -41,7 +41,7 @@ pub fn sessions(state_dir: &Path, workspace: Option<&Path>) -> Result<Vec<Sessio
 }
 
 /// The journals of undos, oldest first. No other journal is opened to find them.
-pub(crate) fn undos(state_dir: &Path) -> Result<Vec<Session>, Error> {
+pub fn undos(state_dir: &Path) -> Result<Vec<Session>, Error> {
     named(state_dir, |id| id.contains(UNDO))
 }
 
@@ -65,7 +65,7 @@ fn named(state_dir: &Path, is_wanted: fn(&str) -> bool) -> Result<Vec<Session>, 
 
 /// The journal with exactly this id, if there is one that can be read.
 pub fn session(state_dir: &Path, id: &str) -> Option<Session> {
-    let log = File::open(folder(state_dir, id)?.join(LOG)).ok()?;
+    let log = File::open(log_of(state_dir, id)?).ok()?;
     let (header, mut reader) = Reader::start(BufReader::new(&log)).ok()??;
     let moved_to = match reader.next() {
         Ok(Some(Record::Workspace(workspace))) => workspaces::locate(state_dir, workspace),
@@ -79,6 +79,11 @@ pub fn session(state_dir: &Path, id: &str) -> Option<Session> {
         running: is_running(&log).ok()?,
         can_be_held: reader.is_current,
     })
+}
+
+/// The file that grows as the journal with this id does.
+pub fn log_of(state_dir: &Path, id: &str) -> Option<PathBuf> {
+    Some(folder(state_dir, id)?.join(LOG))
 }
 
 pub(crate) fn is_running(log: &File) -> io::Result<bool> {

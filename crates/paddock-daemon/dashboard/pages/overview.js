@@ -3,8 +3,8 @@
 import { endButton, startButton } from "../actions.js";
 import { get } from "../api.js";
 import { chart, total } from "../chart.js";
-import { h, region, withValue } from "../dom.js";
-import { distance, tidy } from "../format.js";
+import { h, keyed, region, withValue } from "../dom.js";
+import { distance, tidy, tokens } from "../format.js";
 import { recordRow } from "../records.js";
 import { badge, card, code, empty, heading, link } from "../widgets.js";
 
@@ -72,12 +72,17 @@ function drawRunning(all) {
     return card("Running", null, empty("sessions", "No session is running",
       "Start one here, or run ", code("paddock exec -- claude"), " in a project."));
   }
-  return all.map(({ session, waiting }) => card(
-    [h("span", `dot ${waiting ? "approved" : "allowed"}`), link(`#/sessions/${session.id}`, tidy(session.workspace) || session.id)],
-    [waiting > 0 && link("#/reviews", badge("approved", `${waiting} waiting`)), endButton(session)],
+  return all.map(({ session, waiting }) => keyed(session.id, card(
+    [h("span", `dot ${waiting || session.stopped ? "approved" : "allowed"}`), link(`#/sessions/${session.id}`, tidy(session.workspace) || session.id)],
+    [session.stopped && badge("approved", "Stopped"), waitingLink(session.id, waiting), endButton(session)],
     h("p", "meta muted", badge("", session.profile || "external"), h("span", "mono", session.id),
-      h("span", "", "for ", distance(session.started))),
-    processTree(session, SHOWN_PROCESSES)));
+      h("span", "", "for ", distance(session.started)), h("span", "", tokens(session.tokens))),
+    processTree(session, SHOWN_PROCESSES))));
+}
+
+/** @param {string} session @param {number} waiting */
+export function waitingLink(session, waiting) {
+  return waiting > 0 && link(`#/reviews?session=${session}`, badge("approved", `${waiting} waiting`));
 }
 
 /** @param {LiveSession} session @param {number} limit */
@@ -86,7 +91,7 @@ export function processTree({ processes, command }, limit) {
   const row = (/** @type {Process} */ { pid, depth, command: line }) => {
     const [program, ...rest] = tidy(line).split(" ");
     const text = h("span", "what", h("b", "", program || "(ended)"), ` ${rest.join(" ")}`);
-    return withValue(h("div", depth ? "child" : "", text, h("span", "muted", pid)), "depth", Math.min(depth, 10));
+    return keyed(pid, withValue(h("div", depth ? "child" : "", text, h("span", "muted", pid)), "depth", Math.min(depth, 10)));
   };
   return h("div", "tree mono", processes.slice(0, limit).map(row),
     processes.length > limit && h("p", "muted", `and ${processes.length - limit} more`));

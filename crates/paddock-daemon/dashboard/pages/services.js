@@ -1,9 +1,9 @@
 // Services with their budgets, and the proxy's tokens.
 
 import { call, get } from "../api.js";
-import { h, icon, region, withValue } from "../dom.js";
-import { distance } from "../format.js";
-import { badge, button, card, code, dialog, empty, field, heading, select } from "../widgets.js";
+import { h, icon, keyed, region, withValue } from "../dom.js";
+import { dayAndTime, distance, plural } from "../format.js";
+import { badge, button, card, code, dialog, empty, facts, field, heading, select, toast } from "../widgets.js";
 
 const EXAMPLE = `[services.tracker]
 url = "https://api.example.com"
@@ -16,12 +16,10 @@ const WINDOWS = { 60: "Last minute", 3600: "Last hour", 86400: "Last day" };
 
 /** @returns {Page} */
 export function services() {
-  /** @type {Service[]} */
-  let known = [];
   const list = region("services", (/** @type {Service[]} */ all) => all.length ? all.map(drawService) : h("section", "card",
     empty("services", "No service is set up", "An agent uses a service under your rules, and never sees its credential. ",
       "Add one to config.toml:", h("pre", "", EXAMPLE))));
-  const tokens = region("", (/** @type {{ all: Token[], proxy: string }} */ { all, proxy }) =>
+  const tokens = region("", (/** @type {{ all: Token[], known: string[], proxy: string }} */ { all, known, proxy }) =>
     card("Proxy tokens", known.length > 0 && button("", [icon("plus"), "New token"], () => askForToken(known)),
       h("p", "meta muted", "Agents that run elsewhere call", code(`${proxy}/u/<service>/…`)),
       all.length ? family(all, null, 0) : empty("services", "No live tokens", "Make one here, or with ", code("paddock token create"), ".")));
@@ -33,9 +31,8 @@ export function services() {
         /** @type {Promise<Service[]>} */ (get("/api/services")),
         /** @type {Promise<Token[]>} */ (get("/api/tokens")),
       ]);
-      known = services;
       list.show(services);
-      tokens.show({ all, proxy: status.proxy });
+      tokens.show({ all, known: services.map(({ name }) => name), proxy: status.proxy });
     },
   };
 }
@@ -64,21 +61,28 @@ function drawService({ name, settings, open, budgets }) {
  */
 function family(all, parent, depth) {
   return all.filter((token) => token.parent === parent).map((token) => {
-    const action = () => call("DELETE", `/api/tokens/${encodeURIComponent(token.name)}`);
-    const warning = h("p", "", "Every token named ", code(token.name), " stops working, with all that were delegated from it.");
-    const revoke = () => dialog("Revoke this token?", warning, { label: "Revoke", tone: "alarm", action });
+    const action = async () => {
+      /** @type {{ revoked: number }} */
+      const { revoked } = await call("DELETE", `/api/tokens/${encodeURIComponent(token.name)}?id=${token.id}`);
+      toast(`Revoked ${plural(revoked, "token")}.`);
+    };
+    const warning = () => [
+      facts([["Name", token.name], ["Made", dayAndTime(token.created)], ["Services", token.services.join(", ")]]),
+      h("p", "", "It stops working, with all that were delegated from it."),
+    ];
+    const revoke = () => dialog("Revoke this token?", warning(), { label: "Revoke", tone: "alarm", action });
     const row = h("div", "token", h("b", "", depth > 0 && h("span", "muted", "↳ "), token.name),
       h("span", "meta", token.services.map((name) => badge("", name)), token.rules && badge("observed", "Narrowed")),
       h("span", "muted", token.expires ? [distance(token.expires), " left"] : "No expiry"), button("danger", "Revoke", revoke));
-    return [withValue(row, "depth", depth), family(all, token.id, depth + 1)];
+    return [keyed(token.id, withValue(row, "depth", depth)), family(all, token.id, depth + 1)];
   });
 }
 
-/** @param {Service[]} known */
+/** @param {string[]} known */
 function askForToken(known) {
   const name = h("input", { name: "name", required: true, placeholder: "ci" });
   const life = select("Lifetime", [["3600", "1 hour"], ["28800", "8 hours"], ["604800", "7 days"]], "28800");
-  const boxes = known.map((service) => h("input", { type: "checkbox", value: service.name, checked: known.length === 1 }));
+  const boxes = known.map((service) => h("input", { type: "checkbox", value: service, checked: known.length === 1 }));
   const action = async () => {
     const services = boxes.filter((box) => box.checked).map((box) => box.value);
     /** @type {{ token: string }} */

@@ -3,7 +3,6 @@
 import { get } from "../api.js";
 import { chart } from "../chart.js";
 import { fill, h, region } from "../dom.js";
-import { dayAndTime } from "../format.js";
 import { recordRow } from "../records.js";
 import { button, card, empty, heading, messageOf, select, toast } from "../widgets.js";
 
@@ -44,6 +43,7 @@ export function timeline(query) {
   const action = select("Action", ACTIONS, query.get("action") ?? "");
   const text = h("input", { type: "search", ariaLabel: "Search", placeholder: "Search paths, commands, hosts and reasons" });
   text.value = query.get("text") ?? "";
+  const [since, until] = [timeInput("From"), timeInput("To")];
   const [chips, results] = [h("div", "row"), h("div")];
   let search = searchFor(query, results);
   let typing = 0;
@@ -62,17 +62,19 @@ export function timeline(query) {
   }
 
   function showChips() {
-    const [session, since, until] = ["session", "since", "until"].map((key) => query.get(key));
+    const session = query.get("session");
     fill(chips, [
       session && button("chip", `Session ${session} ×`, () => filter({ session: "" })),
-      Number(since) > 0 && Number(until) > 0 &&
-        button("chip", `${dayAndTime(Number(since))} to ${dayAndTime(Number(until))} ×`, () => filter({ since: "", until: "" })),
+      (query.has("since") || query.has("until")) && button("chip", "Any time ×", () => filter({ since: "", until: "" })),
     ]);
+    for (const [input, key] of /** @type {const} */ ([[since, "since"], [until, "until"]])) {
+      if (input !== document.activeElement) input.value = localTime(Number(query.get(key)));
+    }
   }
 
   const width = () => (RANGES[range.value]?.minutes ?? 1) * 60e6;
   const decisions = region("chart", (/** @type {Stretch[]} */ stretches) =>
-    chart(stretches, (since) => filter({ since, until: since + width() })));
+    chart(stretches, (start) => filter({ since: start, until: start + width() })));
   const count = async () => {
     const { minutes, stretches } = RANGES[range.value] ?? {};
     decisions.show(await get("/api/audit/counts", { minutes, stretches }));
@@ -83,6 +85,8 @@ export function timeline(query) {
   };
   outcome.onchange = () => filter({ outcome: outcome.value });
   action.onchange = () => filter({ action: action.value });
+  since.onchange = until.onchange = () =>
+    filter({ since: Date.parse(since.value) * 1000, until: Date.parse(until.value) * 1000 });
   text.oninput = () => {
     clearTimeout(typing);
     typing = setTimeout(() => filter({ text: text.value }), 200);
@@ -94,7 +98,8 @@ export function timeline(query) {
     content: [
       heading("Timeline", "What was tried, what policy said, and what was enforced"),
       h("div", "stack", card("Decisions of all sessions", range, decisions),
-        h("section", "card", h("header", "filters", text, outcome, action, chips), results)),
+        h("section", "card", h("header", "filters", text, outcome, action,
+          h("div", "row", h("label", "row", "From", since), h("label", "row", "to", until), chips)), results)),
     ],
     refresh: async () => void (await Promise.all([count(), search.refresh()])),
     onKey(event) {
@@ -103,6 +108,17 @@ export function timeline(query) {
       text.focus();
     },
   };
+}
+
+/** @param {string} ariaLabel */
+function timeInput(ariaLabel) {
+  return h("input", { type: "datetime-local", ariaLabel });
+}
+
+/** As such an input takes it. @param {number} time */
+function localTime(time) {
+  const date = new Date(time / 1000);
+  return time > 0 ? new Date(date.getTime() - date.getTimezoneOffset() * 60000).toISOString().slice(0, 16) : "";
 }
 
 /**
@@ -114,10 +130,15 @@ function searchFor(query, results) {
   const named = Object.fromEntries(["session", "action", "text", "since", "until"].map((key) => [key, query.get(key)]));
   const filters = { ...named, policy, enforcement, limit: PAGE };
   const [rows, footer] = [h("div"), h("footer", "row")];
-  fill(results, [rows, footer]);
+  const jump = button("jump", "Show newer records", restart);
+  jump.hidden = true;
+  fill(results, [jump, rows, footer]);
   /** The last position that has been searched. @type {number | undefined} */
   let newest;
+  /** Where the next older page begins. @type {number | null | undefined} */
+  let oldest;
   let isBusy = false;
+  const more = button("", "Older", () => oldest && older(oldest));
 
   /** A slow search returns early, so this goes on until it has a page. @param {number} [before] */
   async function older(before) {
@@ -130,21 +151,35 @@ function searchFor(query, results) {
       rows.append(...page.records.map(recordRow));
       found += page.records.length;
       next = page.next;
-      fill(footer, h("span", "muted", "Searching…"));
+      if (!more.isConnected) fill(footer, h("span", "muted", "Searching…"));
     }
-    const start = next;
-    fill(footer, start ? button("", "Older", () => older(start)) : !rows.hasChildNodes() &&
+    oldest = next;
+    if (oldest && more.isConnected) return;
+    fill(footer, oldest ? more : !rows.hasChildNodes() &&
       empty("search", "No records match", "Routine file access is recorded only if audit.completeness says so."));
+  }
+
+  /** Nothing moves under records that the user is at. */
+  function isBeingRead() {
+    const selection = getSelection();
+    const isSelected = selection && !selection.isCollapsed && rows.contains(selection.anchorNode);
+    return isSelected || rows.getBoundingClientRect().top < 0 || rows.matches(":hover, :focus-within, :has([open])");
+  }
+
+  async function restart() {
+    jump.hidden = true;
+    rows.replaceChildren();
+    await older();
   }
 
   async function newer() {
     /** @type {Records} */
     const page = await get("/api/audit/records", { ...filters, after: newest });
     // More has come than one page holds, and a gap must not pass for the whole.
-    if (page.next || rows.childElementCount > MAX_ROWS) {
-      rows.replaceChildren();
-      return older();
-    }
+    const needsRestart = page.next || rows.childElementCount > MAX_ROWS;
+    if (isBeingRead()) return void (jump.hidden &&= !page.records.length);
+    if (needsRestart && page.records.length) return restart();
+    jump.hidden = true;
     if (page.records.length && !rows.hasChildNodes()) footer.replaceChildren();
     rows.prepend(...page.records.map(recordRow));
     newest = page.last;
@@ -152,8 +187,7 @@ function searchFor(query, results) {
 
   return {
     async refresh() {
-      // Nothing moves under a record that is being read.
-      if (isBusy || rows.querySelector("[open]")) return;
+      if (isBusy) return;
       isBusy = true;
       await (newest === undefined ? older() : newer()).finally(() => (isBusy = false));
     },

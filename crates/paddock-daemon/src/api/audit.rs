@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use paddock_store::audit::{Cursor, Enforcement, Entry, Filter, Log, Policy, SessionEntry};
+use paddock_store::seats::{self, SeatInfo};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -13,6 +14,7 @@ use crate::state::{Routes, Shared};
 
 const MAX_PAGE: usize = 500;
 const MAX_SEARCH: usize = 1000;
+const MAX_WORDS: usize = 100;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -31,7 +33,7 @@ struct Search {
     enforcement: Option<Enforcement>,
     /// The action's `type`.
     action: Option<String>,
-    /// Text in the summary, reason, rule or action.
+    /// Words that must each be in the summary, reason, rule, action, program or session's id.
     #[param(max_length = 1000)]
     text: Option<String>,
     /// In microseconds since 1970.
@@ -65,9 +67,7 @@ async fn list_records(
 ) -> Result<Json<Records>> {
     let Search { session, policy, enforcement, action, text, since, until, after, before, limit } =
         search;
-    if text.as_ref().is_some_and(|text| text.chars().count() > MAX_SEARCH) {
-        return Err(Error::invalid(format!("search for at most {MAX_SEARCH} characters")));
-    }
+    check_search(text.as_deref())?;
     let filter =
         Filter { session, policy, enforcement, action_type: action, text, since, until, after };
     blocking(move || {
@@ -87,10 +87,39 @@ async fn list_records(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Paging {
+    /// Words that must each be in the id, command, workspace or profile.
+    #[param(max_length = 1000)]
+    text: Option<String>,
+    #[param(value_type = Option<String>, pattern = "^(running|changed|blocked|failed)$")]
+    only: Option<Only>,
     /// The `position` of the last session on the page before.
     before: Option<i64>,
     /// At most 500.
     limit: Option<usize>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Only {
+    Running,
+    Changed,
+    Blocked,
+    Failed,
+}
+
+impl Only {
+    fn admits(self, entry: &SessionEntry, seats: &[SeatInfo]) -> bool {
+        let is_running = seats.iter().any(|seat| seat.id == entry.session.id);
+        let has = |count: &str| entry.end.iter().any(|end| end.summary[count].as_u64() > Some(0));
+        match self {
+            Self::Running => is_running,
+            Self::Changed => ["created", "modified", "deleted"].into_iter().any(has),
+            Self::Blocked => has("blocked_calls"),
+            Self::Failed => entry.end.as_ref().map_or(!is_running, |end| {
+                end.exit_status != 0 && end.summary["ended_by_user"] != true
+            }),
+        }
+    }
 }
 
 /// List the sessions on record, newest first
@@ -100,9 +129,23 @@ async fn list_past_sessions(
     State(daemon): Shared,
     Query(page): Query<Paging>,
 ) -> Result<Json<Vec<SessionEntry>>> {
+    check_search(page.text.as_deref())?;
     blocking(move || {
         let reader = Log::open(&daemon.dirs.state)?.reader()?;
-        Ok(Json(reader.sessions(None, page.before, page_size(page.limit))?))
+        let seats = seats::list(&daemon.dirs.state)?;
+        let (text, wanted) = (page.text.unwrap_or_default(), page_size(page.limit));
+        let at_once = if page.only.is_some() { MAX_PAGE } else { wanted };
+        let mut found = Vec::new();
+        let mut before = page.before;
+        while found.len() < wanted {
+            let older = reader.search_sessions(&text, before, at_once)?;
+            let Some(oldest) = older.last() else { break };
+            before = Some(oldest.position);
+            let is_wanted = |entry: &_| page.only.is_none_or(|only| only.admits(entry, &seats));
+            found.extend(older.into_iter().filter(is_wanted));
+        }
+        found.truncate(wanted);
+        Ok(Json(found))
     })
     .await
 }
@@ -116,6 +159,15 @@ async fn show_past_session(State(daemon): Shared, Named(id): Named) -> Result<Js
     found
         .map(Json)
         .ok_or_else(|| Error::not_found("session_not_tracked", "no such session is on record"))
+}
+
+fn check_search(text: Option<&str>) -> Result<()> {
+    let text = text.unwrap_or_default();
+    if text.chars().count() > MAX_SEARCH || text.split_whitespace().count() > MAX_WORDS {
+        let limits = format!("{MAX_SEARCH} characters and {MAX_WORDS} words");
+        return Err(Error::invalid(format!("search for at most {limits}")));
+    }
+    Ok(())
 }
 
 fn page_size(wanted: Option<usize>) -> usize {

@@ -1,5 +1,7 @@
 //! Verdicts for programs that enforce by themselves.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
 use paddock_policy::Action;
@@ -8,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use crate::error::Result;
+use crate::error::{Result, blocking};
 use crate::input::Input;
 use crate::openapi;
 use crate::state::conversations::Scope;
@@ -34,6 +36,11 @@ struct CallContext {
     /// Takes the place of `session_id`.
     #[schema(max_length = 512)]
     conversation_id: Option<String>,
+    /// The folder that the action is taken in. The project around it, with its settings and saved
+    /// answers, then counts as in a session.
+    workspace: Option<String>,
+    /// `generic` by default.
+    profile: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -73,8 +80,17 @@ async fn evaluate(
     State(daemon): Shared,
     Input(body): Input<ToEvaluate, MAX_ACTION>,
 ) -> Result<Json<Verdict>> {
-    let CallContext { call_type: mut action, session_id, conversation_id } = body.context;
-    let rules = daemon.rules.get()?;
+    let CallContext { call_type: mut action, session_id, conversation_id, workspace, profile } =
+        body.context;
+    let mut rules = daemon.rules.get()?;
+    if workspace.is_some() || profile.is_some() {
+        let place = (workspace.map(Into::into), profile);
+        let loading = Arc::clone(&daemon);
+        rules = match daemon.projects.fresh(&place) {
+            Some(rules) => rules,
+            None => blocking(move || loading.projects.load(&loading.dirs, place)).await?,
+        };
+    }
     let scope = conversation_id.map(Scope::Conversation).or(session_id.map(Scope::Session));
     let Some(scope) = scope else {
         return Ok(Json(rules.dry.evaluate(&mut action, &rules.fresh, true).1.into()));

@@ -1,5 +1,6 @@
 //! The stream of events.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -8,14 +9,17 @@ use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{CloseFrame, Message, Utf8Bytes, WebSocket, WebSocketUpgrade, close_code};
 use axum::http::StatusCode;
 use axum::response::Response;
-use paddock_base::Trace;
+use paddock_store::events;
+use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{broadcast, mpsc};
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
+use super::heartbeat;
 use crate::error::{Error, Result};
-use crate::input;
-use crate::state::{Routes, Shared};
+use crate::input::{self, Query};
+use crate::state::{Daemon, Routes, Shared};
 
 const MAX_EVENT: usize = (64 << 10) - 1;
 /// A reader that takes nothing for that long is dropped.
@@ -38,41 +42,57 @@ async fn post_event(State(daemon): Shared, body: Body) -> Result<StatusCode> {
     if event["type"].as_str().is_none_or(str::is_empty) {
         return Err(refuse("missing_type", "an event needs a `type`, as a string"));
     }
-    // It fails only if nobody reads.
-    daemon.events.0.send(event.to_string().into()).or_trace("passing an event on");
+    if event["source"] == events::SOURCE {
+        return Err(refuse("invalid_event", "only Paddock's own events have that `source`"));
+    }
+    daemon.events.post(&event);
     Ok(StatusCode::ACCEPTED)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wishes {
+    /// Also send a `heartbeat` each second.
+    heartbeat: Option<bool>,
+}
+
 /// Read events over a WebSocket
-#[utoipa::path(get, path = "/ws/live", tag = "events",
+#[utoipa::path(get, path = "/ws/live", tag = "events", params(Wishes),
     responses((status = 101, description = "One text message for each event. What the client sends is ignored")))]
 async fn stream_events(
     State(daemon): Shared,
+    Query(wishes): Query<Wishes>,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response> {
     let upgrade = upgrade.map_err(Error::invalid)?;
-    if daemon.events.0.receiver_count() >= MAX_READERS {
+    if daemon.events.readers.receiver_count() >= MAX_READERS {
         let message = format!("the stream has {MAX_READERS} readers already");
         return Err(Error::new(StatusCode::TOO_MANY_REQUESTS, "reader_limit_reached", message));
     }
-    let events = daemon.events.0.subscribe();
-    let stopping = daemon.stopping.subscribe();
+    let events = daemon.events.readers.subscribe();
     let upgrade =
         upgrade.read_buffer_size(4096).max_message_size(MAX_EVENT).max_frame_size(MAX_EVENT);
     Ok(upgrade
         .max_write_buffer_size(1 << 20)
         .protocols(["paddock"])
-        .on_upgrade(|socket| relay(socket, events, stopping)))
+        .on_upgrade(move |socket| relay(daemon, socket, events, wishes.heartbeat == Some(true))))
 }
 
 async fn relay(
+    daemon: Arc<Daemon>,
     mut socket: WebSocket,
     mut events: broadcast::Receiver<Utf8Bytes>,
-    mut stopping: watch::Receiver<bool>,
+    has_heartbeat: bool,
 ) {
+    let mut stopping = daemon.stopping.subscribe();
+    let (beat, mut beats) = mpsc::channel(1);
+    if has_heartbeat {
+        tokio::spawn(heartbeat::keep_beating(daemon, beat));
+    }
     let (code, reason) = loop {
         let event = tokio::select! {
             biased;
+            Some(beat) = beats.recv() => Ok(beat),
             event = events.recv() => event,
             () = async { drop(stopping.wait_for(|stopping| *stopping).await) } => {
                 send(&mut socket, Message::text(r#"{"type":"server_shutdown"}"#)).await;

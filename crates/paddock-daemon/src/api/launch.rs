@@ -99,8 +99,12 @@ fn exec_command(daemon: &Daemon, wanted: ToStart) -> Result<Command> {
         let message = format!("`{}` is not the full path of a folder", wanted.folder);
         return Err(Error::invalid(message));
     }
-    if wanted.command.first().is_none_or(String::is_empty) {
-        return Err(Error::invalid("the command is empty"));
+    let program = wanted.command.first().filter(|program| !program.is_empty());
+    let program = program.ok_or_else(|| Error::invalid("the command is empty"))?;
+    let path = if program.contains('/') { Some(".".into()) } else { std::env::var_os("PATH") };
+    let is_there = |on_path: PathBuf| folder.join(on_path).join(program).is_file();
+    if !std::env::split_paths(&path.unwrap_or_default()).any(is_there) {
+        return Err(Error::invalid(format!("the daemon finds no program `{program}`")));
     }
     let mut command = Command::new(&daemon.program);
     command.args(["exec", "--wait-for-review"]);

@@ -6,11 +6,15 @@ mod changes;
 mod counts;
 mod evaluate;
 mod events;
+mod forks;
 mod guard;
 mod guests;
+mod heartbeat;
 mod launch;
+mod listing;
 mod reputation;
 mod reviews;
+mod saved;
 mod server;
 mod services;
 mod sessions;
@@ -56,6 +60,8 @@ fn routes() -> Routes {
         audit::routes(),
         counts::routes(),
         changes::routes(),
+        forks::routes(),
+        saved::routes(),
         services::routes(),
         server::routes(),
         dashboard::routes(),

@@ -3,8 +3,9 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use paddock_session::review::{self, Answer, Item};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -31,24 +32,41 @@ struct ToAnswer {
     /// With `deny`, what the agent is told.
     #[serde(default)]
     message: String,
+    /// The question's `expires`, as it was shown. The answer then counts only while that very
+    /// question is open, and the reply says what it has done.
+    expires: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Answered {
+    /// For a person.
+    outcome: String,
 }
 
 /// Answer a question
 #[utoipa::path(post, path = "/api/reviews/{id}", tag = "reviews", params(("id" = String, Path)), request_body = ToAnswer,
-    responses((status = 204, description = "This was the first answer")))]
+    responses((status = 204, description = "This was the first answer"),
+        (status = 200, description = "The same, for a request with `expires`", body = Answered)))]
 async fn answer_review(
     State(daemon): Shared,
     Named(id): Named,
     Input(body): Input<ToAnswer>,
-) -> Result<StatusCode> {
+) -> Result<Response> {
     blocking(move || {
-        review::answer(&daemon.dirs, &id, body.answer, &body.message).map_err(|error| {
-            match review::list(&daemon.dirs).iter().any(|item| item.id == id) {
-                true => Error::invalid(error),
-                false => Error::not_found("review_not_open", error),
-            }
+        let open = || review::list(&daemon.dirs).into_iter().find(|item| item.id == id);
+        if body.expires.is_some() && open().map(|item| item.expires) != body.expires {
+            let message = "that question is no longer open, so your answer was not used";
+            return Err(Error::not_found("review_not_open", message));
+        }
+        let outcome = review::answer(&daemon.dirs, &id, body.answer, &body.message);
+        let outcome = outcome.map_err(|error| match open() {
+            Some(_) => Error::invalid(error),
+            None => Error::not_found("review_not_open", error),
         })?;
-        Ok(StatusCode::NO_CONTENT)
+        Ok(match body.expires {
+            Some(_) => Json(Answered { outcome }).into_response(),
+            None => StatusCode::NO_CONTENT.into_response(),
+        })
     })
     .await
 }

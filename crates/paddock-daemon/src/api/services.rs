@@ -8,12 +8,12 @@ use paddock_session::budget_limits;
 use paddock_store::memory::{NewToken, Token};
 use paddock_store::now;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::sessions;
 use crate::error::{Error, Result, blocking};
-use crate::input::{Input, Named};
+use crate::input::{Input, Named, Query};
 use crate::state::{Routes, Shared};
 use crate::tokens::{Issued, expiry_after};
 
@@ -112,11 +112,26 @@ struct Revoked {
     revoked: u32,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Which {
+    /// Only the token of that name which has this `id`.
+    id: Option<i64>,
+}
+
 /// Revoke the tokens of one name, and all that were delegated from them
-#[utoipa::path(delete, path = "/api/tokens/{name}", tag = "services", params(("name" = String, Path)),
+#[utoipa::path(delete, path = "/api/tokens/{name}", tag = "services", params(("name" = String, Path), Which),
     responses((status = 200, description = "How many that were", body = Revoked)))]
-async fn revoke_token(State(daemon): Shared, Named(name): Named) -> Result<Json<Revoked>> {
-    match blocking(move || Ok(daemon.memory.lock().revoke_tokens(Some(&name))?)).await? {
+async fn revoke_token(
+    State(daemon): Shared,
+    Named(name): Named,
+    Query(which): Query<Which>,
+) -> Result<Json<Revoked>> {
+    let revoke = move || match which.id {
+        Some(id) => Ok(daemon.memory.lock().revoke_token(&name, id)?),
+        None => Ok(daemon.memory.lock().revoke_tokens(Some(&name))?),
+    };
+    match blocking(revoke).await? {
         0 => Err(Error::not_found("token_not_found", "no live token has that name")),
         revoked => Ok(Json(Revoked { revoked })),
     }

@@ -31,6 +31,11 @@ struct LiveSession {
     profile: String,
     /// In microseconds since 1970.
     started: i64,
+    /// Whether it has been stopped, as by Ctrl-Z.
+    stopped: bool,
+    /// What its model calls have used, if it has made any since the daemon started.
+    #[schema(value_type = Option<Object>)]
+    tokens: Option<serde_json::Value>,
     /// Each parent before its children, with `pid`, `depth` and `command`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Vec<Object>>)]
@@ -57,7 +62,7 @@ async fn list_sessions(
     Query(detail): Query<Detail>,
 ) -> Result<Json<LiveSessions>> {
     blocking(move || {
-        let describe = |seat| LiveSession::new(seat, detail.processes == Some(true));
+        let describe = |seat| LiveSession::new(&daemon, seat, detail.processes == Some(true));
         Ok(Json(LiveSessions { sessions: running(&daemon)?.into_iter().map(describe).collect() }))
     })
     .await
@@ -67,7 +72,7 @@ async fn list_sessions(
 #[utoipa::path(get, path = "/api/ipc/sessions/{id}", tag = "sessions", params(("id" = String, Path)),
     responses((status = 200, description = "It and its processes", body = LiveSession)))]
 async fn show_session(State(daemon): Shared, Named(id): Named) -> Result<Json<LiveSession>> {
-    blocking(move || Ok(Json(LiveSession::new(find(&daemon, &id)?, true)))).await
+    blocking(move || Ok(Json(LiveSession::new(&daemon, find(&daemon, &id)?, true)))).await
 }
 
 /// Keep an activated session's seat
@@ -76,7 +81,7 @@ async fn show_session(State(daemon): Shared, Named(id): Named) -> Result<Json<Li
 async fn heartbeat(State(daemon): Shared, Named(id): Named) -> Result<Json<LiveSession>> {
     blocking(move || {
         daemon.guests.heartbeat(&id);
-        Ok(Json(LiveSession::new(find(&daemon, &id)?, false)))
+        Ok(Json(LiveSession::new(&daemon, find(&daemon, &id)?, false)))
     })
     .await
 }
@@ -140,9 +145,21 @@ fn find(daemon: &Daemon, id: &str) -> Result<SeatInfo> {
 }
 
 impl LiveSession {
-    fn new(seat: SeatInfo, with_processes: bool) -> Self {
+    fn new(daemon: &Daemon, seat: SeatInfo, with_processes: bool) -> Self {
+        let stopped = supervisor::is_stopped(&seat);
+        let tokens = daemon.events.tokens.lock().get(&seat.id).cloned();
         let processes = with_processes.then(|| supervisor::processes(&seat));
         let SeatInfo { id, pid, workspace, command, profile, started } = seat;
-        Self { id, pid: (pid != 0).then_some(pid), workspace, command, profile, started, processes }
+        Self {
+            id,
+            pid: (pid != 0).then_some(pid),
+            workspace,
+            command,
+            profile,
+            started,
+            stopped,
+            tokens,
+            processes,
+        }
     }
 }

@@ -22,7 +22,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use self::{conversations::Conversations, events::Events, guard::Guard, guests::Guests};
 use self::{logins::Logins, problems::Problems, proxy::Proxy, tally::Tally};
-use crate::rules::Current;
+use crate::rules::{Current, Projects};
 
 pub type Shared = State<Arc<Daemon>>;
 pub type Routes = OpenApiRouter<Arc<Daemon>>;
@@ -36,6 +36,7 @@ pub struct Daemon {
     pub port: u16,
     pub proxy_address: String,
     pub rules: Current,
+    pub projects: Projects,
     pub memory: Mutex<StateDb>,
     pub guard: Guard,
     pub logins: Logins,

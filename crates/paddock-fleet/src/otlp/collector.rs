@@ -26,8 +26,13 @@ pub struct Collector<'a> {
 }
 
 pub enum Answer {
-    Accepted { rejected: u64, warning: Option<String> },
+    Accepted {
+        rejected: u64,
+        warning: Option<String>,
+    },
     TooLarge,
+    /// It cannot read the request, which so must not be sent again.
+    Malformed,
 }
 
 impl<'a> Collector<'a> {
@@ -67,6 +72,9 @@ impl<'a> Collector<'a> {
         }
         if status == 413 {
             return Ok(Answer::TooLarge);
+        }
+        if status == 400 {
+            return Ok(Answer::Malformed);
         }
         // The body is left out, since a refusal may quote the credential.
         let problem = self.client.blame(status);

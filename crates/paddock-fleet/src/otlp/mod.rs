@@ -3,6 +3,7 @@
 mod backlog;
 mod collector;
 mod events;
+mod gap;
 pub(crate) mod protobuf;
 
 use std::path::{Path, PathBuf};
@@ -28,7 +29,7 @@ const REQUEST_BYTES: usize = 512 * 1024;
 pub struct Exported {
     /// Events delivered: records, starts of sessions and the signed head.
     pub sent: u64,
-    /// How many of those the collector says it dropped. OTLP forbids sending them again.
+    /// How many of those the collector has dropped, or refused with status 400. OTLP forbids sending them again.
     pub rejected: u64,
     /// The collector's last remark on a request that it accepted.
     pub warning: Option<String>,
@@ -110,6 +111,12 @@ impl Run<'_> {
                 self.done.sent += batch.len() as u64;
                 self.done.rejected += rejected.min(batch.len() as u64);
                 self.done.warning = warning.or(self.done.warning.take());
+                self.advance(last.position)
+            }
+            Answer::Malformed => {
+                self.done.sent += batch.len() as u64;
+                self.done.rejected += batch.len() as u64;
+                gap::record(&self.log, self.done.position, last.position)?;
                 self.advance(last.position)
             }
             Answer::TooLarge if batch.len() == 1 => {

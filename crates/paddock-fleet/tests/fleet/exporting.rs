@@ -92,7 +92,7 @@ fn an_outage_loses_nothing() {
     for failure in [
         Reply::HangUp,
         Reply::Refuse("503 Busy", ""),
-        Reply::Refuse("400 Bad", ""),
+        Reply::Refuse("401 Unknown", ""),
         Reply::Refuse("200 OK", "<html>Sign in</html>"),
     ] {
         assert!(matches!(machine.export([Reply::Accept, failure]), Err(Error::NotExported { .. })));
@@ -101,6 +101,23 @@ fn an_outage_loses_nothing() {
     machine.record(10, "y");
     machine.export([]).unwrap();
     machine.assert_delivered(1212);
+}
+
+#[test]
+fn a_batch_that_is_refused_as_malformed_leaves_a_gap_on_record() {
+    let machine = Machine::new();
+    let refusals = || std::array::from_fn::<_, 1, _>(|_| Reply::Refuse("400 Bad", ""));
+    machine.record(300, "x");
+    let exported = machine.export(refusals()).unwrap();
+    assert_eq!((exported.rejected, machine.collector.state().accepted.len()), (257, 45));
+
+    let reader = machine.log.reader().unwrap();
+    let last = reader.last_position().unwrap();
+    let newest = reader.page(&Default::default(), paddock_store::audit::Cursor::NEWEST, 1).unwrap();
+    let gap = &newest.entries[0].record;
+    assert_eq!(gap.summary, "the collector refused the rows 1 to 257 with status 400");
+    machine.export(refusals()).unwrap();
+    assert_eq!(reader.last_position().unwrap(), last, "a gap's own record makes no further one");
 }
 
 #[test]

@@ -155,6 +155,7 @@ pub(super) fn nearest(wanted: &str, known: impl Iterator<Item = String>) -> Stri
 fn every_setting() -> Result<Table, String> {
     let mut all = Settings::default();
     all.review.webhook = Some(String::new());
+    all.review.command = Some(String::new());
     all.llm.model = Some(String::new());
     all.llm.base_url = Some(String::new());
     all.llm.max_tokens = Some(1);

@@ -265,6 +265,8 @@ tables! {
         notify: bool = true,
         /// A URL that each question is posted to.
         webhook: Option<String>,
+        /// A shell command that gets each question as JSON, and may print an answer.
+        command: Option<String>,
         /// Whether repeated approvals can make a question unnecessary.
         learn: bool = true,
     }

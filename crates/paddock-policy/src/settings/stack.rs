@@ -16,7 +16,7 @@ const RESTRICTIONS: [&str; 6] = [
 ];
 
 /// What a project never decides, trusted or not: where credentials and records go.
-const NEVER_FROM_PROJECT: [&str; 14] = [
+const NEVER_FROM_PROJECT: [&str; 15] = [
     "keys.",
     "private.",
     "server.",
@@ -25,6 +25,7 @@ const NEVER_FROM_PROJECT: [&str; 14] = [
     "network.resolve",
     "network.extra_ca",
     "review.webhook",
+    "review.command",
     "audit.retain_days",
     "undo.max_size",
     "supervisor.max_concurrent_sessions",
@@ -128,6 +129,15 @@ impl Stack {
             routine.retain(|_| bundle.get(key).is_none());
         }
         Ok(overruled)
+    }
+
+    /// Takes the `[fleet]` table out of a machine's settings, and puts it in place of all others.
+    /// Says whether anything else is left to [`impose`](Self::impose).
+    pub fn pin_fleet(&mut self, machine: &mut Layer) -> bool {
+        if let Some(fleet) = machine.0.remove("fleet") {
+            self.merged.insert("fleet".into(), fleet);
+        }
+        !machine.0.is_empty()
     }
 
     /// The result.

@@ -26,6 +26,7 @@ use crate::state::SharedState;
 const MAX_SUMMARISED: usize = 100;
 
 pub struct Audit {
+    session_id: String,
     batches: Batches<Details>,
     summary: Mutex<Summary>,
     state: Arc<SharedState>,
@@ -75,13 +76,21 @@ impl From<Settled> for Outcome {
 
 impl Audit {
     pub fn new(
+        session_id: &str,
         writer: Writer,
         state: Arc<SharedState>,
         facts: Arc<HostFacts>,
         screen: Arc<Screen>,
     ) -> Self {
         let batches = Batches::new(writer, &facts.dirs.state);
-        Self { batches, summary: Mutex::default(), state, facts, screen }
+        Self {
+            session_id: session_id.into(),
+            batches,
+            summary: Mutex::default(),
+            state,
+            facts,
+            screen,
+        }
     }
 
     /// Writes the record that the settings want, and says whether the action may count as recorded.
@@ -153,6 +162,11 @@ impl Audit {
             ..Record::default()
         };
         self.batches.add(Urgency::Now, None, || (record, None), &self.completer())
+    }
+
+    /// Tells the daemon's readers of something that the log does not hold.
+    pub fn announce(&self, kind: &str, fields: impl FnOnce() -> serde_json::Value) {
+        paddock_store::events::send(&self.facts.dirs.state, &self.session_id, kind, fields);
     }
 
     /// Starts the thread that writes each batch of routine records once it is `window` old.

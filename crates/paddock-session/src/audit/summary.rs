@@ -39,6 +39,8 @@ pub struct Summary {
     pub tokens: Tokens,
     /// Whether it was ended because its time was up.
     pub timed_out: bool,
+    /// Whether the user ended it.
+    pub ended_by_user: bool,
     /// How many calls were refused, start-up noise aside.
     pub blocked_calls: u64,
     /// The first of them, without repeats.

@@ -9,6 +9,7 @@ use paddock_policy::{Action, Attempt, Details, Operation, Target, shell, shell_a
 use paddock_sandbox::{Change, procfs};
 
 use super::journals::Journals;
+use crate::audit::Audit;
 use crate::inspect::{HostFacts, Process};
 use crate::review::Links;
 use crate::state::SharedState;
@@ -20,6 +21,7 @@ pub struct Steps {
     journals: Arc<Journals>,
     facts: Arc<HostFacts>,
     state: Arc<SharedState>,
+    audit: Arc<Audit>,
     pub links: Links,
     /// Whether the session's first process is a shell.
     is_shell: AtomicBool,
@@ -30,9 +32,10 @@ impl Steps {
         journals: Arc<Journals>,
         facts: Arc<HostFacts>,
         state: Arc<SharedState>,
+        audit: Arc<Audit>,
         links: Links,
     ) -> Self {
-        Self { journals, facts, state, links, is_shell: AtomicBool::new(false) }
+        Self { journals, facts, state, audit, links, is_shell: AtomicBool::new(false) }
     }
 
     /// Where the agent is a shell, it opens a command's output before that command's step begins.
@@ -57,7 +60,7 @@ impl Steps {
         match (attempt.details, process) {
             (Details::Request(sending), _) if sending.begins_step => {
                 teller.model_hears(sending.payload);
-                may_block(|| self.journals.step(paddock_undo::BY_AGENT));
+                may_block(|| self.begin(paddock_undo::BY_AGENT));
             }
             (Details::Spawn(spawn), Some(process)) => {
                 self.facts.processes.program_starts();
@@ -65,7 +68,7 @@ impl Steps {
                     self.is_shell.store(shell_at(&spawn.target.canonical_path), Relaxed);
                 }
                 if self.is_agents_command(process, spawn.target) {
-                    self.journals.step(&self.title(attempt.action));
+                    self.begin(&self.title(attempt.action));
                     if self.is_shell.load(Relaxed) || shell_at(&spawn.target.canonical_path) {
                         teller.command_starts(process.pid);
                     }
@@ -76,6 +79,11 @@ impl Steps {
             }
             _ => {}
         }
+    }
+
+    fn begin(&self, title: &str) {
+        self.journals.step(title);
+        self.audit.announce("step_started", || serde_json::json!({ "title": title }));
     }
 
     /// The agent's commands are its own children, and the outermost shell, since agents often run

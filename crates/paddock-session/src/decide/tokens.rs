@@ -15,7 +15,11 @@ pub struct Models(Mutex<HashSet<(Host, u16)>>);
 impl Decisions {
     pub fn count_tokens(&self, origin: &Origin, used: Tokens) {
         self.models.0.lock().insert((origin.host.clone(), origin.port));
-        self.audit.tally(|summary| summary.tokens += used);
+        let tokens = self.audit.tally(|summary| {
+            summary.tokens += used;
+            summary.tokens
+        });
+        self.audit.announce("tokens_used", || serde_json::json!({ "tokens": tokens }));
     }
 
     /// The stand-alone proxy never ends, so it has no ceiling.

@@ -55,6 +55,8 @@ pub struct HostFacts {
     floor: OnceLock<Vec<PathBuf>>,
     /// The names that the profile's agent is started by.
     agents: Vec<String>,
+    /// Where an attempt without a process is made, if not in the current folder.
+    folder: Option<PathBuf>,
 }
 
 impl HostFacts {
@@ -80,6 +82,7 @@ impl HostFacts {
             hosts: OnceLock::new(),
             floor: OnceLock::new(),
             agents: setup.engine.settings().agent.commands.clone(),
+            folder: setup.request.folder.clone(),
         })
     }
 
@@ -374,7 +377,9 @@ impl Facts for Known<'_> {
     }
 
     fn cwd(&self, tid: Option<i32>) -> Option<PathBuf> {
-        tid.map_or_else(std::env::current_dir, |tid| std::fs::read_link(format!("/proc/{tid}/cwd")))
-            .ok()
+        match tid {
+            Some(tid) => std::fs::read_link(format!("/proc/{tid}/cwd")).ok(),
+            None => self.host.folder.clone().or_else(|| std::env::current_dir().ok()),
+        }
     }
 }

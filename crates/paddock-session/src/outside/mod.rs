@@ -2,6 +2,8 @@
 
 pub mod clipboard;
 pub mod desktop;
+pub mod helper;
+pub mod reviewer;
 pub mod runner;
 
 use std::fs::File;

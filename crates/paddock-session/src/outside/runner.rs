@@ -154,7 +154,7 @@ impl Job {
 }
 
 /// The last line of a helper's errors, without any word that could be a secret.
-fn cause_in(errors: &str) -> String {
+pub(super) fn cause_in(errors: &str) -> String {
     let last = errors.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason");
     let is_secret =
         |word: &str| word.split(['"', '\'', '=']).any(paddock_secrets::is_worth_watching);

@@ -11,6 +11,7 @@ use paddock_store::audit::Severity;
 
 use crate::audit::Audit;
 use crate::outside::desktop::{self, Desktop};
+use crate::outside::helper::Helper;
 use crate::outside::trusted;
 
 /// The seconds before each try at the webhook.
@@ -18,6 +19,8 @@ const WEBHOOK_PAUSES: [u64; 3] = [0, 2, 10];
 
 pub struct Announcer {
     pub desktop: Option<Arc<Desktop>>,
+    /// Runs `review.command`.
+    pub reviewer: Option<Helper>,
     pub uplink: Arc<Uplink>,
     pub audit: Arc<Audit>,
 }

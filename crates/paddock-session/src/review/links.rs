@@ -37,7 +37,10 @@ impl Links {
         let engine = self.rules.engine();
         let has_browser = desktop::has_browser(engine.places().site());
         let opener = trusted(engine.places(), "xdg-open").filter(|_| has_browser);
-        let terminal = self.screen.open_terminal().filter(|_| self.asking != Asking::Never);
+        let terminal = self
+            .screen
+            .open_terminal()
+            .filter(|_| matches!(self.asking, Asking::Terminal | Asking::Anywhere));
         let (Some(terminal), Some(opener)) = (terminal, opener) else {
             return self.screen.tell(&format!("the session wants you to open {url}"));
         };

@@ -11,16 +11,20 @@ use std::time::{Duration, Instant};
 use paddock_base::Trace;
 use paddock_gateway::may_block;
 use paddock_policy::{Action, Decision, Engine, Facts, Target, Ticket};
-use paddock_review::{Admission, Answer, Answered, Open, Queue, Settled, Waiters, reputation_keys};
+use paddock_review::{
+    Admission, Answer, Answered, Item, Open, Queue, Settled, Waiters, reputation_keys,
+};
 use paddock_store::audit::Severity;
 use paddock_store::memory::Outcome;
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use serde_json::json;
 
 use super::announce::Announcer;
-use super::control::{self, Reply, Request};
-use super::saved;
+use super::outcome::{self, Answerer};
 use super::wording::Wording;
+use super::{command, saved};
 use crate::audit::{Audit, Judged};
+use crate::control::{self, Replied, Reply, Request};
 use crate::inspect::{HostFacts, Process};
 use crate::rules::Rules;
 use crate::screen::Screen;
@@ -38,6 +42,8 @@ pub enum Asking {
     Terminal,
     /// Also without a terminal, a call waits for `paddock review` or the dashboard.
     Anywhere,
+    /// No person, but `review.command` if there is one.
+    OnlyCommand,
     /// Nobody.
     Never,
 }
@@ -126,7 +132,14 @@ impl Questions {
                     self.show(&open, queue);
                     // One notification is enough to bring the user to the terminal.
                     let notifies = is_first || !self.screen.can_ask();
-                    self.announcer.announce(self.rules.engine(), open.item, notifies);
+                    self.announcer.announce(self.rules.engine(), open.item.clone(), notifies);
+                    if let Err(why) = self.consult(engine, &open.item) {
+                        let questions = Arc::clone(self);
+                        std::thread::spawn(move || {
+                            let _ending = questions.ending.lock();
+                            questions.reviewed(&open.item.id, Err(why));
+                        });
+                    }
                     return open.waiters.ticket().map_or(Ok(Settled::Flooded), Err);
                 }
                 // Wording it takes time, and meanwhile the same may be asked or answered.
@@ -181,11 +194,48 @@ impl Questions {
 
     /// Whether anybody can be asked.
     pub fn is_attended(&self) -> bool {
+        self.has_person() || self.has_command()
+    }
+
+    fn has_person(&self) -> bool {
         match self.asking {
             Asking::Anywhere => true,
             Asking::Terminal => self.screen.can_ask(),
-            Asking::Never => false,
+            Asking::OnlyCommand | Asking::Never => false,
         }
+    }
+
+    fn has_command(&self) -> bool {
+        self.asking != Asking::Never && command::line(&self.rules.engine()).is_some()
+    }
+
+    fn consult(&self, engine: &Engine, item: &Item) -> Result<(), String> {
+        let socket = self.socket.lock().clone().unwrap_or_default();
+        command::consult(engine, self.announcer.reviewer.as_ref(), &socket, item)
+    }
+
+    /// Takes what `review.command` has printed. If that is no answer, only a person can give one.
+    fn reviewed(&self, id: &str, printed: Result<String, String>) {
+        if !self.queue.lock().open().iter().any(|open| open.item.id == id) {
+            return;
+        }
+        let answer = printed.and_then(|printed| command::parse(&printed));
+        let Err(why) =
+            answer.and_then(|(answer, note)| self.answer(id, answer, &note, Answerer::Command))
+        else {
+            return;
+        };
+        let summary = format!("review.command gave no answer to {id}: {why}");
+        self.audit.event("review_command_abstained", Severity::Low, &summary);
+        if !self.has_person() {
+            self.abandon(id);
+        }
+    }
+
+    /// Nobody has said anything, so nothing is learned from it.
+    fn abandon(&self, id: &str) {
+        let abandoned = self.queue.lock().take(id);
+        self.deny(abandoned.as_slice(), Settled::Unattended);
     }
 
     fn word(
@@ -214,6 +264,10 @@ impl Questions {
     /// Puts a question on the screen before anybody can answer it elsewhere.
     fn show(self: &Arc<Self>, open: &Open<Asker>, _queue: MutexGuard<Queue<Asker>>) {
         self.changed.notify_all();
+        self.audit.announce("question_asked", || json!({ "question": open.item }));
+        if self.asking == Asking::OnlyCommand {
+            return;
+        }
         let questions = Arc::clone(self);
         let id = open.item.id.clone();
         // The relay's own thread must not wait for the log.
@@ -260,11 +314,18 @@ impl Questions {
     fn reply(&self, request: Request) -> Reply {
         match request {
             Request::List => {
-                Ok(self.queue.lock().open().iter().map(|open| open.item.clone()).collect())
+                let items = self.queue.lock().open().iter().map(|open| open.item.clone()).collect();
+                Ok(Replied::Items(items))
             }
-            Request::Answer(id, answer) => self.answer(&id, answer, "").map(|()| Vec::new()),
+            Request::Answer(id, answer) => {
+                self.answer(&id, answer, "", Answerer::User).map(Replied::Outcome)
+            }
             Request::Explain(id, note) => {
-                self.answer(&id, Answer::Deny, &note).map(|()| Vec::new())
+                self.answer(&id, Answer::Deny, &note, Answerer::User).map(Replied::Outcome)
+            }
+            Request::Reviewed(id, printed) => {
+                self.reviewed(&id, printed);
+                Ok(Replied::Items(Vec::new()))
             }
         }
     }
@@ -274,53 +335,70 @@ impl Questions {
         let _ending = self.ending.lock();
         match answer {
             // It may have been answered elsewhere first.
-            Some(answer) => drop(self.answer(id, answer, note).or_trace("taking an answer")),
-            None if self.asking == Asking::Anywhere => {}
-            // The user has said nothing, so nothing is learned from it.
-            None => {
-                let abandoned = self.queue.lock().take(id);
-                self.deny(abandoned.as_slice(), Settled::Unattended);
+            Some(answer) => {
+                self.answer(id, answer, note, Answerer::User).or_trace("taking an answer");
             }
+            None if self.asking == Asking::Anywhere || self.has_command() => {}
+            None => self.abandon(id),
         }
     }
 
-    fn answer(&self, id: &str, answer: Answer, note: &str) -> Result<(), String> {
+    /// Says what the answer has done.
+    fn answer(&self, id: &str, answer: Answer, note: &str, by: Answerer) -> Result<String, String> {
         let note = self.wording.state.redact(note.trim());
         let mut queue = self.queue.lock();
+        let had_expired = queue.open().iter().all(|open| open.item.id != id);
         let answered = queue.answer(id, answer, &mut self.wording.state.write(), Instant::now())?;
         self.has_approvals.store(queue.has_approvals(), SeqCst);
         if answered.grants.is_empty() {
             queue.note_denial(&answered.ended, &note);
         }
         self.withdraw(queue, &answered.ended);
-        self.remember(&answered, answer);
+        let not_saved = self.save(&answered, answer).err();
+        // A program must be asked each time, and not be replaced by its own earlier answers.
+        if by == Answerer::User {
+            self.learn(&answered, answer);
+        }
         let Answered { ended, grants } = answered;
+        let (who, wants) = (by.name(), &ended[0].item.wants);
+        if grants.is_empty() && by == Answerer::Command {
+            self.audit.event(
+                "question_denied",
+                Severity::Low,
+                &format!("{who} denied it to {wants}"),
+            );
+        }
+        if !note.is_empty() {
+            self.audit.event("denial_explained", Severity::Low, &format!("{who} said: {note}"));
+        }
+        let summary = format!("{who} allowed it to {wants}");
+        let is_allowed =
+            !grants.is_empty() && self.audit.event("question_approved", Severity::Low, &summary);
+        for open in &ended {
+            let settled = if is_allowed { Settled::Approved } else { Settled::Denied };
+            self.announce_end(open, settled, Some((answer, by)));
+            // An allowed call is decided afresh, and recorded then, if it still happens at all.
+            if grants.is_empty() {
+                self.record_denial(open, Settled::Denied);
+            }
+            // Otherwise its program would run on until the kill arrives.
+            if answer != Answer::Terminate {
+                open.waiters.release(is_allowed);
+            }
+        }
         if answer == Answer::Terminate {
-            // These calls never return, or their programs would run on until the kill arrives.
-            ended.iter().for_each(|open| self.record_denial(open, Settled::Denied));
             paddock_sys::signal::send(std::process::id() as i32, KILL)
                 .or_trace("ending the session");
-        } else if grants.is_empty() {
-            if !note.is_empty() {
-                self.audit.event(
-                    "denial_explained",
-                    Severity::Low,
-                    &format!("the user said: {note}"),
-                );
-            }
-            self.deny(&ended, Settled::Denied);
-        } else {
-            // Each call is decided afresh, and recorded then, if it still happens at all.
-            let summary = format!("the user allowed it to {}", ended[0].item.wants);
-            let is_recorded = self.audit.event("question_approved", Severity::Low, &summary);
-            ended.iter().for_each(|open| open.waiters.release(is_recorded));
+        } else if !grants.is_empty() && !is_allowed {
+            return Err("the call was denied, since the audit log cannot be written".into());
         }
-        Ok(())
+        let ended = ended.iter().map(|open| &open.item).collect();
+        Ok(outcome::Outcome { answer, ended, had_expired, not_saved }.describe())
     }
 
-    /// Keeps what later sessions should know of an answer.
-    fn remember(&self, answered: &Answered<Asker>, answer: Answer) {
-        let Wording { profile, facts, state, .. } = &self.wording;
+    /// Keeps an answer that is to last, or says why that failed.
+    fn save(&self, answered: &Answered<Asker>, answer: Answer) -> Result<(), String> {
+        let Wording { profile, facts, .. } = &self.wording;
         let engine = self.rules.engine();
         let site = engine.places().site();
         let saved = match (answer, facts.dirs.project_file(site)) {
@@ -332,11 +410,15 @@ impl Questions {
             }
             _ => Ok(()),
         };
-        if let Err(error) = saved {
-            let summary = format!("the answer holds for this session only: {error:#}");
+        saved.map_err(|error| format!("{error:#}")).inspect_err(|cause| {
+            let summary = format!("the answer holds for this session only: {cause}");
             self.audit.event("rule_not_saved", Severity::Medium, &summary);
             self.screen.tell(&summary);
-        }
+        })
+    }
+
+    fn learn(&self, answered: &Answered<Asker>, answer: Answer) {
+        let Wording { profile, facts, state, .. } = &self.wording;
         let outcome = match answer {
             // What is learned holds in every project.
             Answer::Mask | Answer::Project | Answer::WidenInProject => return,
@@ -345,11 +427,19 @@ impl Questions {
         };
         let mut keys = reputation_keys(&answered.ended[0].decision);
         keys.retain(|key| state.redact(key) == *key);
-        facts
-            .db
-            .lock()
-            .observe(profile, &keys, outcome, paddock_store::now())
-            .or_trace("learning an answer");
+        let learned = facts.db.lock().observe(profile, &keys, outcome, paddock_store::now());
+        learned.or_trace("learning an answer");
+    }
+
+    fn announce_end(&self, open: &Open<Asker>, settled: Settled, by: Option<(Answer, Answerer)>) {
+        self.audit.announce("question_ended", || {
+            json!({
+                "question_id": open.item.id,
+                "review": settled.name(),
+                "answer": by.map(|(answer, _)| answer),
+                "answered_by": by.map(|(_, answerer)| answerer.name()),
+            })
+        });
     }
 
     /// Denies each question when its time is up. It sleeps while there is none.
@@ -374,6 +464,7 @@ impl Questions {
 
     fn deny(&self, ended: &[Open<Asker>], settled: Settled) {
         for open in ended {
+            self.announce_end(open, settled, None);
             self.record_denial(open, settled);
             open.waiters.release(false);
         }

@@ -15,6 +15,7 @@ const MAX_COMMAND: usize = 300;
 
 pub struct Wording {
     pub session_id: String,
+    pub workspace: String,
     pub profile: String,
     pub has_project: bool,
     pub state: Arc<SharedState>,
@@ -48,6 +49,7 @@ impl Wording {
         Item {
             id: String::new(),
             session_id: self.session_id.clone(),
+            workspace: self.workspace.clone(),
             action,
             reason: self.state.redact(&decision.reason()),
             priority: match decision.verdict {

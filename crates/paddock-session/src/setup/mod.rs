@@ -1,6 +1,7 @@
 //! From the command line and the user's files to the rules of one session.
 
 pub(crate) mod fork;
+mod imposed;
 pub mod profiles;
 pub(crate) mod site;
 
@@ -11,12 +12,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, bail};
 use paddock_base::Trace;
-use paddock_fleet::{Config, InForce};
+use paddock_fleet::InForce;
 use paddock_policy::places::{Private, SessionPaths};
 use paddock_policy::settings::{Layer, Stack};
 use paddock_policy::{Engine, Settings};
 
 use self::fork::Entered;
+use self::imposed::Imposed;
 pub use self::site::workspace_around;
 use crate::agent::projects;
 use crate::credentials::homes::{self, Provider};
@@ -25,6 +27,8 @@ use crate::dirs::Dirs;
 use crate::files::read_file;
 use crate::links::Links;
 use crate::outside::desktop::{self, Desktop};
+use crate::outside::helper::Helper;
+use crate::outside::reviewer;
 use crate::outside::runner::Runner;
 use crate::private::{self, Folders};
 
@@ -44,6 +48,8 @@ pub struct Request {
     pub reserved: Vec<PathBuf>,
     /// Whether the current folder and its project file have no bearing, as for the daemon.
     pub without_workspace: bool,
+    /// The folder that stands for the current one.
+    pub folder: Option<PathBuf>,
     /// Whether the command is the built-in agent, whose vendor is the one under `[llm]`.
     pub built_in_agent: bool,
     /// Whether the command speaks the Agent Client Protocol on its standard input and output.
@@ -72,17 +78,21 @@ pub struct Setup {
     pub notices: Vec<String>,
     /// The fleet's bundle, if one is in force.
     pub bundle: Option<InForce>,
+    /// Whether that, or the machine's settings, lie over the user's.
+    pub(crate) is_binding: bool,
     pub(crate) providers: Vec<Provider>,
     /// Present if a command is about to start.
     pub(crate) private: Option<Folders>,
     pub(crate) desktop: Option<Arc<Desktop>>,
     pub(crate) runner: Runner,
+    pub(crate) reviewer: Option<Helper>,
 }
 
 impl Setup {
     /// Reads all settings. Later wins: profile, user file, saved answers, project, variables, flags.
     pub fn load(dirs: Dirs, mut request: Request) -> Result<Self> {
-        let here = (!request.without_workspace).then(std::env::current_dir).transpose();
+        let here = || request.folder.clone().map_or_else(std::env::current_dir, Ok);
+        let here = (!request.without_workspace).then(here).transpose();
         let here = here.context("cannot find the current folder")?;
         let workspace = match (&request.entered, &here) {
             (Some(entered), _) => Some(entered.paths.original.clone()),
@@ -102,7 +112,8 @@ impl Setup {
         site.fork = request.entered.as_ref().map(|entered| entered.paths.clone());
         let mut notices = Vec::new();
         let stack = read_layers(&dirs, &profile, &site, &request, &mut notices)?;
-        let (mut settings, bundle) = under_fleet(stack, &dirs, &request, &mut notices)?;
+        let Imposed { mut settings, bundle, is_binding } =
+            imposed::lay_over(stack, &dirs, request.without_bundle, &mut notices)?;
 
         if let Some(name) = request.fork.take() {
             request.entered = Some(Entered::open(&dirs, &site, &name, &settings, &mut notices)?);
@@ -115,9 +126,13 @@ impl Setup {
         let mut private = None;
         let mut desktop = None;
         let mut runner = Runner::default();
+        let mut reviewer = None;
         if program.is_some() && request.private.is_none() {
             if accounts::may_need_helper(&site) || key_helper::find(&settings, &site).is_some() {
                 runner = Runner::fork().context("cannot start the session")?;
+            }
+            if settings.review.command.is_some() {
+                reviewer = Some(reviewer::fork().context("cannot start the session")?);
             }
             let folders;
             (folders, desktop) = prepare_start(&dirs, &site, &settings, &mut notices)?;
@@ -158,10 +173,12 @@ impl Setup {
             engine,
             notices,
             bundle,
+            is_binding,
             providers,
             private,
             desktop,
             runner,
+            reviewer,
         })
     }
 }
@@ -207,38 +224,6 @@ fn read_layers(
     }
     request.flags.iter().for_each(|layer| stack.push(layer.clone()));
     Ok(stack)
-}
-
-/// The settings with the fleet's bundle laid over them, and that bundle, if one is in force.
-fn under_fleet(
-    mut stack: Stack,
-    dirs: &Dirs,
-    request: &Request,
-    notices: &mut Vec<String>,
-) -> Result<(Settings, Option<InForce>)> {
-    let invalid = |error| Error::msg(format!("invalid settings: {error}"));
-    let settings = stack.settings().map_err(invalid)?;
-    let bundle = if request.without_bundle { None } else { in_force(dirs, &settings.fleet)? };
-    let Some(bundle) = bundle else { return Ok((settings, None)) };
-    let overruled =
-        stack.impose(&Layer::built_in(&bundle.rules).map_err(invalid)?).map_err(invalid)?;
-    let mut settings = stack.settings().map_err(invalid)?;
-    for (_, service) in
-        settings.services.iter_mut().filter(|(name, _)| bundle.revoked.services.contains(*name))
-    {
-        service.allow.clear();
-        service.ask.clear();
-    }
-    if !overruled.is_empty() {
-        notices.push(format!("your fleet's policy overrules {}", overruled.join(", ")));
-    }
-    if bundle.stale {
-        notices.push(
-            "your fleet's policy has expired, and is still enforced; run `paddock policy pull`"
-                .into(),
-        );
-    }
-    Ok((settings, Some(bundle)))
 }
 
 /// Makes what a command needs before it starts.
@@ -331,12 +316,4 @@ pub fn read_settings(path: &Path) -> Result<Option<String>> {
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     text.map(Some)
         .with_context(|| format!("{} is not UTF-8; save it with that encoding", path.display()))
-}
-
-/// The stored bundle, if one applies. An error starts with its stable name, for scripts.
-fn in_force(dirs: &Dirs, config: &Config) -> Result<Option<InForce>> {
-    paddock_fleet::load(&dirs.state, config, paddock_store::now()).map_err(|error| {
-        let code = error.code();
-        Error::new(error).context(code)
-    })
 }

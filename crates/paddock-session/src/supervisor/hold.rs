@@ -12,16 +12,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use paddock_base::Trace;
 use paddock_base::text::shorten;
-use paddock_sandbox::{Broker, Tree, procfs};
+use paddock_sandbox::{Broker, Tree};
 use paddock_store::audit::Severity;
-use paddock_store::seats;
+use paddock_store::{by_short_name, seats};
 use paddock_sys::signal;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::others;
 use crate::decide::agents_journal;
 use crate::dirs::Dirs;
-use crate::review::by_short_name;
 use crate::session::Session;
 
 /// The real-time signal that asks a supervisor to connect.
@@ -63,7 +62,7 @@ pub fn hold(dirs: &Dirs, journal: &str) -> Result<Held> {
         fs::remove_file(&socket)?;
     }
     let listener = by_short_name(&socket, UnixListener::bind)?;
-    let is_stopped = procfs::stat(seat.pid as i32).is_ok_and(|stat| stat.state == 'T');
+    let is_stopped = others::is_stopped(&seat);
     let sent =
         signal::send_by_pidfd(supervisor.as_fd(), if is_stopped { libc::SIGCONT } else { SIGNAL });
     let mut ready =

@@ -28,7 +28,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use self::ceilings::Ceilings;
 pub use self::diagnostics::start as start_diagnostics;
 use self::environment::Environment;
-pub use self::others::{Member, kill, processes, reload_all, reload_canaries};
+pub use self::others::{Member, is_stopped, kill, processes, reload_all, reload_canaries};
 use crate::audit::Summary;
 use crate::editor;
 use crate::inspect::HostFacts;
@@ -55,8 +55,9 @@ pub struct Ended {
 
 /// Runs the command of `setup`. The process must not have a second thread yet.
 pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
-    if mode.observe && setup.bundle.is_some() {
-        bail!("--observe would switch off your fleet's policy; leave it out");
+    if mode.observe && setup.is_binding {
+        let whose = if setup.bundle.is_some() { "your fleet's" } else { "this machine's" };
+        bail!("--observe would switch off {whose} policy; leave it out");
     }
     let command = environment::command(&mut setup);
     let about = session::describe(&setup);

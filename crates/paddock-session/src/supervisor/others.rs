@@ -53,6 +53,11 @@ pub fn processes(seat: &SeatInfo) -> Vec<Member> {
     members
 }
 
+/// Whether a running session has been stopped, as by Ctrl-Z.
+pub fn is_stopped(seat: &SeatInfo) -> bool {
+    procfs::stat(seat.pid as i32).is_ok_and(|stat| stat.state == 'T')
+}
+
 /// The kill switch. Returns once the session has ended.
 pub fn kill(dirs: &Dirs, seat: &SeatInfo) -> Result<()> {
     let Some(supervisor) = find(dirs, seat)? else { return Ok(()) };

@@ -131,7 +131,10 @@ impl Supervisor<'_> {
                     }
                 }
             }
-            (KILL, _) => self.kill("the user ended the session"),
+            (KILL, _) => {
+                decisions.audit.tally(|summary| summary.ended_by_user = true);
+                self.kill("the user ended the session");
+            }
             (RELOAD, _) => self.kill_unless(self.session.refresh()),
             (NEW_CANARIES, _) => {
                 let planted = state::planted(&decisions.facts.dirs.state);

@@ -131,6 +131,8 @@ fn setup(dirs: &Dirs, settings: &str) -> Setup {
         engine: Engine::new(stack.settings().unwrap(), site, &mut |path| (path.into(), true)),
         notices: Vec::new(),
         bundle: None,
+        is_binding: false,
+        reviewer: None,
         providers: Vec::new(),
         private: None,
         desktop: None,

@@ -32,7 +32,8 @@ pub struct Filter {
     pub enforcement: Option<Enforcement>,
     /// The action's `type`, such as `FileRead`.
     pub action_type: Option<String>,
-    /// Text in the summary, reason, rule, kind or action, in either ASCII case.
+    /// Words that must each be in the summary, reason, rule, kind, action, program or session's id,
+    /// in either ASCII case.
     pub text: Option<String>,
     /// At or after this time.
     pub since: Option<i64>,
@@ -96,6 +97,11 @@ impl Reader {
     /// Up to `limit` records from `cursor` on, in bounded time.
     pub fn page(&self, filter: &Filter, cursor: Cursor, limit: usize) -> Result<Page> {
         self.page_within(&self.plan(filter)?, cursor, limit)
+    }
+
+    /// The position of the newest row, which grows with every record.
+    pub fn last_position(&self) -> Result<i64> {
+        Ok(self.plan(&Filter::default())?.last)
     }
 
     /// Visits every matching record that exists now, oldest first.
@@ -171,8 +177,11 @@ impl Reader {
         let (first, last): (i64, i64) =
             self.db.prepare_cached(sql)?.query_row([], |row| row.try_into())?;
         let (start, end) = filter.session.as_ref().map_or(Ok((first, last)), |id| self.span(id))?;
-        let text = "(summary LIKE # ESCAPE '\\' OR reason LIKE # ESCAPE '\\' OR rule LIKE # \
-            ESCAPE '\\' OR kind LIKE # ESCAPE '\\' OR action LIKE # ESCAPE '\\')";
+        let columns = ["summary", "reason", "rule", "kind", "action", "session", "process"];
+        let anywhere = columns.map(|column| format!("{column} LIKE # ESCAPE '\\'")).join(" OR ");
+        let anywhere = format!("({anywhere})");
+        let words = like_patterns(filter.text.as_deref().unwrap_or_default());
+        let words = words.into_iter().map(|word| (&*anywhere, Some(Value::from(word))));
         let conditions: [(&str, Option<Value>); _] = [
             ("time >= #", filter.since.map(Value::from)),
             ("time < #", filter.until.map(Value::from)),
@@ -180,11 +189,10 @@ impl Reader {
             ("enforcement = #", filter.enforcement.map(|outcome| Value::from(outcome as i64))),
             ("session = #", filter.session.clone().map(Value::from)),
             ("type = #", filter.action_type.clone().map(Value::from)),
-            (text, filter.text.as_deref().map(|text| Value::from(like_pattern(text)))),
         ];
         let mut test = String::from("position BETWEEN ?1 AND ?2");
         let mut values = Vec::new();
-        for (condition, value) in conditions {
+        for (condition, value) in conditions.into_iter().chain(words) {
             if let Some(value) = value {
                 values.push(value);
                 test += " AND ";
@@ -226,6 +234,11 @@ impl Plan {
     }
 }
 
-fn like_pattern(text: &str) -> String {
-    format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))
+/// One for each word. Paths are shown with `~` for the home folder, and mostly stored without.
+pub(super) fn like_patterns(text: &str) -> Vec<String> {
+    let pattern = |word: &str| {
+        let word = word.strip_prefix('~').filter(|rest| rest.starts_with('/')).unwrap_or(word);
+        format!("%{}%", word.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))
+    };
+    text.split_whitespace().map(pattern).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::reader::Reader;
+use super::reader::{Reader, like_patterns};
 use super::record::Session;
 use super::row;
 use crate::error::{Error, Result};
@@ -48,6 +48,23 @@ impl Reader {
             ORDER BY position DESC LIMIT ?3";
         let limit = i64::try_from(limit).unwrap_or(i64::MAX);
         self.find_sessions(sql, (before.unwrap_or(i64::MAX), workspace, limit))
+    }
+
+    /// The same for those that have each word of `text` in their id, command, workspace or profile.
+    pub fn search_sessions(
+        &self,
+        text: &str,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<SessionEntry>> {
+        let sql = "SELECT position, action FROM log INDEXED BY bounds
+            WHERE seq<1 AND position < ?1 AND seq = 0 AND NOT EXISTS (
+                SELECT 1 FROM json_each(?2) WHERE concat_ws(' ', session, action ->> 'command',
+                    action ->> 'workspace', action ->> 'profile') NOT LIKE value ESCAPE '\\')
+            ORDER BY position DESC LIMIT ?3";
+        let words = Value::from(like_patterns(text)).to_string();
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        self.find_sessions(sql, (before.unwrap_or(i64::MAX), words, limit))
     }
 
     /// The session with this id, or else the only one whose id starts with it.

@@ -1,19 +1,22 @@
 //! Writing one session's records.
 
+use std::path::PathBuf;
+
 use rusqlite::params_from_iter;
 use rusqlite::types::ValueRef;
 use serde_json::{Value, json};
 
 use super::Log;
-use super::record::{Record, Session};
+use super::record::{Enforcement, Record, Session};
 use super::row::{self, Draft};
 use super::store::Store;
 use crate::error::Result;
-use crate::sqlite;
+use crate::{events, sqlite};
 
 /// One session's connection to the log. A forked child must neither use nor drop it.
 pub struct Writer {
     store: Store,
+    state_dir: PathBuf,
     session: String,
     written: i64,
     retain_days: Option<u32>,
@@ -29,12 +32,14 @@ impl Log {
     pub fn begin(&self, session: &Session) -> Result<Writer> {
         let writer = Writer {
             store: Store::open_to_write(&self.state_dir)?,
+            state_dir: self.state_dir.clone(),
             session: session.id.clone(),
             written: 0,
             retain_days: self.retain_days,
         };
         let start = Record { time: session.started, action: json!(session), ..Record::default() };
         writer.insert(row::START, &[start])?;
+        writer.announce("session_started", || json!({ "session": session }));
         Ok(writer)
     }
 }
@@ -45,6 +50,9 @@ impl Writer {
         if !records.is_empty() {
             self.insert(self.written + 1, records)?;
             self.written += records.len() as i64;
+        }
+        for record in records.iter().filter(|record| record.enforcement == Enforcement::Blocked) {
+            self.announce("refusal", || json!({ "record": record }));
         }
         Ok(())
     }
@@ -57,7 +65,12 @@ impl Writer {
         let time = crate::now();
         let action = json!({ "time": time, "exit_status": exit_status, "summary": summary });
         self.insert(row::END, &[Record { time, action, ..Record::default() }])?;
+        self.announce("session_ended", || json!({ "exit_status": exit_status }));
         housekeeping
+    }
+
+    fn announce(&self, kind: &str, fields: impl FnOnce() -> Value) {
+        events::send(&self.state_dir, &self.session, kind, fields);
     }
 
     fn keep_house(&self) -> Result<()> {

@@ -106,10 +106,21 @@ impl StateDb {
     /// Revokes every token of this name, or with `None` every token, and their descendants.
     /// Returns how many that were.
     pub fn revoke_tokens(&self, name: Option<&str>) -> Result<u32> {
+        self.revoke_where(name, None)
+    }
+
+    /// The same for one of the tokens of this name.
+    pub fn revoke_token(&self, name: &str, id: i64) -> Result<u32> {
+        self.revoke_where(Some(name), Some(id))
+    }
+
+    fn revoke_where(&self, name: Option<&str>, id: Option<i64>) -> Result<u32> {
         self.write_durably(|db| {
             let count = || db.query_row("SELECT count(*) FROM tokens", [], |row| row.get(0));
             let before: u32 = count()?;
-            db.execute("DELETE FROM tokens WHERE ?1 IS NULL OR name = ?1", [name])?;
+            let sql =
+                "DELETE FROM tokens WHERE (?1 IS NULL OR name = ?1) AND (?2 IS NULL OR id = ?2)";
+            db.execute(sql, (name, id))?;
             Ok(before - count()?)
         })
     }

@@ -163,7 +163,7 @@ impl<'a> Run<'a> {
     fn note_steps(&mut self) -> Result<(), Error> {
         let timeline = &self.plan.history.timeline;
         let undid = Record::Undid { first: self.plan.step, last: timeline.steps.len() };
-        let is_whole = self.plan.only.is_empty() && !self.plan.keeps_anything();
+        let is_whole = self.plan.is_of_all_paths && !self.plan.keeps_anything();
         let records = if is_whole { &[undid][..] } else { &[] };
         self.recorder.append(records).saving(timeline.workspace())
     }

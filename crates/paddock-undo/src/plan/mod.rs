@@ -12,6 +12,7 @@ mod trust;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
@@ -33,6 +34,7 @@ pub struct Plan<'a> {
     /// The step whose beginning it goes back to.
     step: usize,
     only: Vec<PathBuf>,
+    is_of_all_paths: bool,
     has_writer: HasWriter,
     entries: Entries,
     files: Vec<WantedFile>,
@@ -159,6 +161,7 @@ impl<'a> Plan<'a> {
         history: &'a History,
         step: usize,
         only: &[PathBuf],
+        except: &[PathBuf],
         has_writer: HasWriter,
     ) -> Result<Self, Error> {
         let phase = history.timeline.phases_of(&(step..=step)).start;
@@ -167,6 +170,7 @@ impl<'a> Plan<'a> {
             history,
             step,
             only: only.into(),
+            is_of_all_paths: only.is_empty() && except.is_empty(),
             has_writer,
             entries: Entries::new(),
             files: Vec::new(),
@@ -176,7 +180,7 @@ impl<'a> Plan<'a> {
         plan.choose_wanted(phase);
         database::trust_checkpoints(&mut plan);
         files::locate(&mut plan, &trust)?;
-        let selection = Selection::new(&plan, only, phase);
+        let selection = Selection::new(&plan, only, except, phase);
         plan.classify(phase, &selection);
         let repositories = repository::find(&plan, phase)?;
         let mut databases = database::find(&plan);
@@ -244,6 +248,22 @@ impl<'a> Plan<'a> {
             Some(Item { path: path.clone(), action, is_folder, in_git, is_final: entry.is_final })
         };
         self.entries.iter().filter_map(item).collect()
+    }
+
+    /// Differs for a plan that would do anything else, or that has found other files.
+    pub fn fingerprint(&self) -> String {
+        let mut hash = twox_hash::XxHash3_64::new();
+        self.step.hash(&mut hash);
+        for Item { path, action, is_final, .. } in self.items() {
+            let found = self.entries[&path].now.as_ref();
+            let state = found.filter(|_| !matches!(action, Action::Keep(_))).map(|node| {
+                // Git rewrites its index, and a folder's time follows what is in it.
+                let is_telling = node.staged.is_none() && !node.is_folder();
+                (node.mode, node.staged, is_telling.then_some((node.size, node.changed)))
+            });
+            (path, format!("{action:?} {is_final} {state:?}")).hash(&mut hash);
+        }
+        format!("{:016x}", hash.finish())
     }
 
     /// Whether applying would change nothing.

@@ -8,7 +8,7 @@ mod summary;
 use std::path::{Path, PathBuf};
 
 pub(crate) use self::folds::Folds;
-pub use self::patch::{Side, Style, printable};
+pub use self::patch::{Patches, Side, Style, printable, write_patch};
 pub use self::summary::Summary;
 
 /// One line of a step's list, or of an undo's preview. Its text is safe to print.

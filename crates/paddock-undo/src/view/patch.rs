@@ -43,14 +43,20 @@ pub struct Side<'a> {
     text: Result<String, &'static str>,
 }
 
+/// The patches of some steps, one for each file. Each is worked out when it is asked for.
+pub struct Patches<'a> {
+    timeline: &'a Timeline,
+    changes: Vec<Changed<'a>>,
+    /// The places in `changes` of the old and the new name of each file that has moved.
+    moves: HashMap<FileId, [usize; 2]>,
+}
+
 /// Source comes first, then lock files, git's hooks and settings, and edits to dependencies.
-pub(crate) fn write_all(
-    timeline: &Timeline,
+pub(crate) fn of<'a>(
+    timeline: &'a Timeline,
     phases: Range<usize>,
     only: &[PathBuf],
-    style: Style,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+) -> Patches<'a> {
     let mut changes = timeline.changes(phases);
     changes.retain(|change| selects(only, change.path));
     let folds = Folds::new(timeline, only);
@@ -64,35 +70,41 @@ pub(crate) fn write_all(
     shown.sort_by_key(|change| (change.is_gits(), is_lock_file(change.path)));
     shown.extend(folded.folders.iter().flat_map(|(_, fold, changes)| folds.edits(*fold, changes)));
 
-    let moves = moves(&shown);
-    for change in shown {
-        let id = |node: Option<&Node>| node.map(|node| node.id);
-        let moved = id(change.before()).or(id(change.after())).and_then(|id| moves.get(&id));
-        let note = changed_since(timeline, change);
+    let changes: Vec<_> = shown.into_iter().cloned().collect();
+    Patches { timeline, moves: moves(&changes), changes }
+}
+
+impl Patches<'_> {
+    /// How many files are concerned.
+    pub fn count(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// The patch of the file at `index`. It is empty for the old name of a file that has moved.
+    pub fn get(&self, index: usize) -> String {
+        let (timeline, change) = (self.timeline, &self.changes[index]);
+        let moved = change.before().or(change.after()).and_then(|node| self.moves.get(&node.id));
         let patch = match moved {
-            Some([from, to]) if to.path == change.path => patch(timeline, from, to),
-            Some([from, _]) if from.path == change.path => continue,
+            Some(&[from, to]) if to == index => patch(timeline, &self.changes[from], change),
+            Some(&[from, _]) if from == index => String::new(),
             _ => {
                 let runs = runs(change.touches).into_iter();
                 let runs = runs.filter_map(|run| Changed::by(timeline, change.path, run));
                 runs.map(|run| patch(timeline, &run, &run)).collect()
             }
         };
-        if !patch.is_empty() {
-            write_lines(&(note.unwrap_or_default() + &patch), style, out)?;
-        }
+        let note = changed_since(timeline, change).filter(|_| !patch.is_empty());
+        note.unwrap_or_default() + &patch
     }
-    Ok(())
 }
 
-/// The old and the new name of each file that has moved.
-fn moves<'a>(changes: &[&'a Changed<'a>]) -> HashMap<FileId, [&'a Changed<'a>; 2]> {
-    let of_kind = |kind| changes.iter().filter(move |change| change.kind == kind);
+fn moves(changes: &[Changed]) -> HashMap<FileId, [usize; 2]> {
+    let of_kind = |kind| changes.iter().enumerate().filter(move |(_, change)| change.kind == kind);
     let gone: HashMap<_, _> =
-        of_kind(ChangeKind::Deleted).filter_map(|old| Some((old.before()?.id, *old))).collect();
-    let moved = |new: &&'a Changed| {
+        of_kind(ChangeKind::Deleted).filter_map(|(at, old)| Some((old.before()?.id, at))).collect();
+    let moved = |(at, new): (usize, &Changed)| {
         let id = new.after()?.id;
-        Some((id, [*gone.get(&id)?, *new]))
+        Some((id, [*gone.get(&id)?, at]))
     };
     of_kind(ChangeKind::Created).filter_map(moved).collect()
 }
@@ -149,9 +161,9 @@ impl<'a> Side<'a> {
         Self { path, mode, text: content.ok_or("Large").and_then(text) }
     }
 
-    /// Writes the patch that makes `new` of it.
-    pub fn write_patch(&self, new: &Self, style: Style, out: &mut dyn Write) -> io::Result<()> {
-        write_lines(&unified(Path::new("/"), self, new), style, out)
+    /// The patch that makes `new` of it.
+    pub fn patch(&self, new: &Self) -> String {
+        unified(Path::new("/"), self, new)
     }
 }
 
@@ -193,7 +205,8 @@ fn unified(workspace: &Path, old: &Side, new: &Side) -> String {
         }
 }
 
-fn write_lines(patch: &str, style: Style, out: &mut dyn Write) -> io::Result<()> {
+/// Writes one file's patch.
+pub fn write_patch(patch: &str, style: Style, out: &mut dyn Write) -> io::Result<()> {
     if style == Style::Plain {
         return out.write_all(patch.as_bytes());
     }

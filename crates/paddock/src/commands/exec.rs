@@ -82,9 +82,10 @@ fn supervise(
     prepare(&mut setup)?;
     let in_ci =
         std::env::var("CI").is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"));
-    let asking = match (options.wait_for_review, options.no_ask || in_ci) {
-        (true, _) => Asking::Anywhere,
-        (_, true) => Asking::Never,
+    let asking = match () {
+        _ if options.wait_for_review => Asking::Anywhere,
+        _ if options.no_ask => Asking::Never,
+        _ if in_ci => Asking::OnlyCommand,
         _ => Asking::Terminal,
     };
     let level = setup.engine.settings().general.log_level;

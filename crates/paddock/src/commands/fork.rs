@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use paddock_base::text::{escape, from_path, shorten};
-use paddock_fork::{Entry, Folder, Fork, LeftOut, Outcome, Plan, Step, Stranded};
-use paddock_policy::places::is_source_path;
-use paddock_session::{Applying, Dirs};
-use paddock_undo::{Line, Side, printable};
+use paddock_base::text::{escape, from_path};
+use paddock_fork::{Fork, Plan};
+use paddock_session::{Applying, Dirs, forks};
+use paddock_undo::{printable, write_patch};
 use serde_json::json;
 
 use super::history::{self, MAX_LISTED};
@@ -83,16 +82,7 @@ fn list(forks: &[Fork], all: bool, as_json: bool, out: Out) -> Result<()> {
 
 fn show_changes(fork: &Fork, is_stat: bool, out: Out) -> Result<()> {
     let changes = fork.changes()?;
-    let mut lines = git_lines(&fork.new_commits()?);
-    for change in &changes.files {
-        let verb = match (change.before, change.after) {
-            (None, _) => "created",
-            (_, None) => "deleted",
-            _ => "modified",
-        };
-        lines.push(line(verb, &change.path, None));
-    }
-    lines.extend(left_out_lines(&fork.left_out(&changes)?));
+    let lines = forks::changed(fork, &changes)?;
     writeln!(
         out,
         "Fork {}{}",
@@ -105,16 +95,9 @@ fn show_changes(fork: &Fork, is_stat: bool, out: Out) -> Result<()> {
     }
     writeln!(out)?;
     for change in &changes.files {
-        let new = side(&changes.work, &change.path, change.after)?;
-        side(&changes.base, &change.path, change.before)?.write_patch(&new, diff::style(), out)?;
+        write_patch(&forks::patch(&changes, change)?, diff::style(), out)?;
     }
     Ok(())
-}
-
-fn side<'a>(folder: &Folder, path: &'a Path, entry: Option<Entry>) -> Result<Side<'a>> {
-    let content = if entry.is_some() { folder.content(path)? } else { Some(Vec::new()) };
-    let mode = entry.map(|entry| if entry.is_link() { 0o120_000 } else { entry.mode });
-    Ok(Side::of(path, mode, content))
 }
 
 fn apply(applying: Applying, arguments: &Apply, out: Out) -> Result<i32> {
@@ -122,8 +105,7 @@ fn apply(applying: Applying, arguments: &Apply, out: Out) -> Result<i32> {
     let name = &arguments.name;
     writeln!(out, "Applying fork {name}:")?;
     preview(plan, out)?;
-    let conflicts =
-        plan.steps.iter().filter(|step| matches!(step.outcome, Outcome::Conflict(_))).count();
+    let conflicts = plan.conflicts();
     if plan.is_empty() {
         writeln!(out, "Nothing to apply.")?;
         return Ok(0);
@@ -161,63 +143,22 @@ fn apply(applying: Applying, arguments: &Apply, out: Out) -> Result<i32> {
 
 /// No conflict is hidden in a long list.
 fn preview(plan: &Plan, out: Out) -> Result<()> {
-    let step_line = |Step { path, found, outcome }: &Step| match outcome {
-        Outcome::Take(_) => line(if found.is_some() { "modify" } else { "create" }, path, None),
-        Outcome::Merge(..) => line("merge", path, None),
-        Outcome::Delete => line("delete", path, None),
-        Outcome::Conflict(conflict) => line("conflict", path, Some(&conflict.why)),
-    };
-    let (conflicts, others): (Vec<_>, Vec<_>) =
-        plan.steps.iter().map(step_line).partition(|line| line.verb == "conflict");
-    for lines in [git_lines(plan.commits()), others, conflicts, left_out_lines(&plan.left_out)] {
-        history::list(&lines, MAX_LISTED, out)?;
-    }
-    Ok(())
+    Ok(forks::preview(plan).iter().try_for_each(|lines| history::list(lines, MAX_LISTED, out))?)
 }
 
 fn remove(dirs: &Dirs, fork: &Fork, is_sure: bool, out: Out) -> Result<i32> {
-    anyhow::ensure!(
-        !fork.is_in_use()?,
-        "a session is running in the fork `{}`; end it first",
-        fork.name
-    );
-    if !is_sure {
-        let unknown = "cannot tell whether work would be lost; --yes drops the fork all the same";
-        let mut plan = paddock_session::plan_of(dirs, fork).context(unknown)?;
-        // Tools make dependencies and build output again.
-        plan.left_out.retain(|left| left.kind != Stranded::Ignored || is_source_path(&left.path));
-        if !plan.is_empty() || !plan.left_out.is_empty() {
-            writeln!(out, "The workspace lacks this work of fork {}:", fork.name)?;
-            preview(&plan, out)?;
-            out.flush()?;
-            if !confirm("Lose it?", "--yes")? {
-                return Ok(1);
-            }
+    forks::check_idle(fork)?;
+    let at_stake = if is_sure { Ok(None) } else { forks::at_stake(dirs, fork) };
+    let advice = |error| anyhow::anyhow!("{error:#}; --yes drops the fork all the same");
+    if let Some(plan) = at_stake.map_err(advice)? {
+        writeln!(out, "The workspace lacks this work of fork {}:", fork.name)?;
+        preview(&plan, out)?;
+        out.flush()?;
+        if !confirm("Lose it?", "--yes")? {
+            return Ok(1);
         }
     }
-    let journals = paddock_undo::sessions(&dirs.state, Some(&fork.path()))?;
-    fork.remove()?;
-    if !journals.is_empty() {
-        paddock_undo::forget(&dirs.state, &journals)?;
-    }
+    forks::remove(dirs, fork)?;
     writeln!(out, "Dropped fork {}.", fork.name)?;
     Ok(0)
-}
-
-fn line(verb: &'static str, path: &Path, note: Option<&str>) -> Line {
-    Line { verb, path: Some(path.into()), name: printable(path), note: note.map(printable) }
-}
-
-fn git_lines(texts: &[String]) -> Vec<Line> {
-    let line = |text: &String| Line {
-        verb: "git",
-        path: None,
-        name: printable(&*shorten(text, 200)),
-        note: None,
-    };
-    texts.iter().map(line).collect()
-}
-
-fn left_out_lines(all: &[LeftOut]) -> Vec<Line> {
-    all.iter().map(|LeftOut { path, kind }| line("left out", path, Some(kind.why()))).collect()
 }

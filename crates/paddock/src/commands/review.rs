@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use paddock_base::Trace;
+use paddock_base::text::escape;
 use paddock_session::Dirs;
 use paddock_session::review::{self, Answer, Item};
 
@@ -45,11 +46,13 @@ pub fn review(dirs: &Dirs, command: Option<Review>, out: Out) -> Result<i32> {
                 (any_public_host, Answer::AnyPublicHost),
             ];
             let chosen = flags.into_iter().find_map(|(is_set, answer)| is_set.then_some(answer));
-            review::answer(dirs, &id, chosen.unwrap_or(Answer::Allow), "")?;
+            let outcome = review::answer(dirs, &id, chosen.unwrap_or(Answer::Allow), "")?;
+            writeln!(out, "{}", escape(&outcome))?;
         }
         Some(Review::Deny { id, terminate, message }) => {
             let answer = if terminate { Answer::Terminate } else { Answer::Deny };
-            review::answer(dirs, &id, answer, &message.unwrap_or_default())?
+            let outcome = review::answer(dirs, &id, answer, &message.unwrap_or_default())?;
+            writeln!(out, "{}", escape(&outcome))?;
         }
     }
     Ok(0)

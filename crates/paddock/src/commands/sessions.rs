@@ -23,10 +23,12 @@ pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
     let seats = seats::list(&dirs.state)?;
     let forks = paddock_fork::Fork::all(&dirs.state, None)?;
     let row = |SessionEntry { session, end, .. }: SessionEntry| {
-        let state = match &end {
-            Some(end) => format!("exited {}", end.exit_status),
-            None if seats.iter().any(|seat| seat.id == session.id) => "running".into(),
-            None => "killed".into(),
+        let state = match (&end, seats.iter().find(|seat| seat.id == session.id)) {
+            (Some(end), _) if end.summary["ended_by_user"] == true => "ended by you".into(),
+            (Some(end), _) => format!("exited {}", end.exit_status),
+            (None, Some(seat)) if supervisor::is_stopped(seat) => "stopped".into(),
+            (None, Some(_)) => "running".into(),
+            (None, None) => "killed".into(),
         };
         let summary = end.and_then(|end| serde_json::from_value::<Summary>(end.summary).ok());
         let changed = summary.map(changes);

@@ -169,3 +169,25 @@ fn reputation_is_learned_clamped_and_forgotten() {
     assert_eq!(daemon.call("POST /api/reputation/reset", "").1, json!({ "reset": "all" }));
     assert_ne!(evaluate(&daemon, &action, None)["action"], "allow");
 }
+
+#[test]
+fn a_hook_is_judged_in_its_workspace_and_profile() {
+    let daemon = Daemon::start("");
+    daemon.write("ws/.paddock.toml", "files.deny = ['private']");
+    daemon.write(".config/paddock/profiles/notes.toml", "files.read = ['~/diary']");
+    daemon.ok("git init -q; mkdir src; touch ~/diary private");
+    let verdict = |kind: &str, path: &str, mut context: Value| {
+        context["call_type"] = json!({ "type": kind, "path": path });
+        let (_, reply) = daemon.call("POST /api/proxy/evaluate", json!({ "context": context }));
+        let verdict = reply["action"].as_str().or(reply["message"].as_str()).unwrap();
+        verdict.split(':').next().unwrap().to_owned()
+    };
+    let within = json!({ "workspace": "/mnt/world/home/ws/src" });
+    assert_eq!(verdict("FileWrite", "~/ws/a", json!({})), "queue");
+    assert_eq!(verdict("FileWrite", "../a", within.clone()), "allow");
+    assert_eq!(verdict("FileRead", "../private", within.clone()), "deny");
+    assert_eq!(verdict("FileRead", "~/diary", within), "queue");
+    assert_eq!(verdict("FileRead", "~/diary", json!({ "profile": "notes" })), "allow");
+    let relative = verdict("FileRead", "a", json!({ "workspace": "ws" }));
+    assert_eq!(relative, "`ws` is not the full path of a folder");
+}

@@ -47,8 +47,9 @@ page.shows("1 waiting")
 visit("Reviews", "deny, and tell it why")
 page.click("button", "Explain")
 page.type("dialog input", "Not my diary.")
+time.sleep(0.7)
 page.click("dialog button", "Deny and send")
-page.shows("Denied, with your message")
+page.shows("Denied: read ~/diary")
 assert "Not my diary." in output("paddock audit")
 visit("Overview", MARKUP)
 visit("Reviews", f"{MARKUP}\\u{{202e}}")
@@ -83,12 +84,12 @@ page.click("dialog button", "Stop everything")
 page.shows("Ended 1 session and revoked 1 token")
 assert output(call) == "401"
 page.click("button", "Undo all")
-page.click("dialog button", "Undo")
+page.click("dialog footer button", "Undo")
 page.shows("Take it back")
 assert (HOME / "ws/notes.txt").read_text() == "before\n"
 assert page.run("document.querySelectorAll('main img').length") == 0
 assert not page.errors, page.errors
-assert all(url.startswith(f"{API}/") for url in page.requests), page.requests
+assert all(url.startswith((f"{API}/", "data:")) for url in page.requests), page.requests
 
 # Another port of the same host is the nearest that a foreign page can be: it shares the cookie.
 output("paddock token create kept")

@@ -9,12 +9,12 @@ Json = Any
 
 # The world is the sandbox. DevTools reads descriptor 3 and writes descriptor 4.
 START = """exec chromium --headless --no-sandbox --disable-gpu --disable-background-networking \
-    --hide-scrollbars --user-data-dir=/tmp/chromium --remote-debugging-pipe 3<&0 4>&1 </dev/null >/dev/null 2>&1"""
+    --hide-scrollbars --user-data-dir="$0" --remote-debugging-pipe 3<&0 4>&1 </dev/null >/dev/null 2>&1"""
 
 
 class Page:
-    def __init__(self) -> None:
-        self.browser = subprocess.Popen(["sh", "-c", START], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, profile: object = "/tmp/chromium") -> None:
+        self.browser = subprocess.Popen(["sh", "-c", START, str(profile)], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.sent = 0
         self.unread = b""
         self.session: dict[str, str] = {}
@@ -67,8 +67,26 @@ class Page:
         self.send("Page.navigate", url=url)
 
     def click(self, selector: str, text: str = "") -> None:
+        self.until(f"{self.element(selector, text)}.click() || true")
+
+    @staticmethod
+    def element(selector: str, text: str = "") -> str:
+        """A script that finds it, unless it is busy."""
         found = f"[...document.querySelectorAll({json.dumps(selector)})]"
-        self.until(f"{found}.find(e => !e.disabled && e.textContent.includes({json.dumps(text)})).click() || true")
+        return f"{found}.find(e => e.ariaBusy != 'true' && e.textContent.includes({json.dumps(text)}))"
+
+    def mouse(self, kind: str, selector: str, text: str = "") -> None:
+        box = self.until(f"{self.element(selector, text)}.getBoundingClientRect().toJSON()")
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def text(self, selector: str = "body") -> str:
+        return str(self.until(f"document.querySelector({json.dumps(selector)}).innerText"))
+
+    def quit(self) -> None:
+        self.session = {}
+        self.send("Browser.close")
+        self.browser.wait()
 
     def type(self, selector: str, text: str) -> None:
         self.until(f"document.querySelector({json.dumps(selector)}).select() || true")

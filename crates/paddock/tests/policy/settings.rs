@@ -222,3 +222,33 @@ fn a_denied_name_with_brackets_means_that_very_name_too() {
         );
     }
 }
+
+#[test]
+fn the_machines_settings_lie_over_the_users_and_pin_the_fleet() {
+    if !paddock_testkit::is_root() {
+        return paddock_testkit::skip("a file of root's");
+    }
+    let mut world = world!();
+    world.write("diary", "");
+    world.config("files.read = ['~/diary']\nfleet.otlp_endpoint = 'https://mine.test'");
+    world.admin(
+        "mkdir /mnt/etc; cp -a /etc/. /mnt/etc; mount --bind /mnt/etc /etc; mkdir /etc/paddock
+        printf 'files.read = []\\nexec.deny = [\"uptime\"]\\nfleet.refresh_seconds = 77' > /etc/paddock/config.toml",
+    );
+    let ran = world.exec("--read ~/diary", "cat ~/diary || uptime");
+    assert!(ran.status == 126 && ran.err.contains("config.toml overrules files.read"), "{ran:#?}");
+    let shown = world.ok("paddock config show");
+    assert!(shown.contains("refresh_seconds = 77") && !shown.contains("mine.test"), "{shown}");
+    assert!(world.exec("--observe", "true").err.contains("this machine's policy"));
+
+    // A running session reads the file again.
+    world.write(".config/paddock/rules/generic.toml", "network.allow = ['a.test']");
+    let session =
+        world.spawn("paddock exec -- sh -c 'touch began; until test -e go; do sleep 0.1; done'");
+    world.until("test -e began && paddock rules forget a.test");
+    world.until("paddock audit export | grep policy_reloaded && touch go");
+    session.wait().ok();
+
+    world.admin("chown tester /etc/paddock/config.toml");
+    assert!(world.exec("", "true").err.contains("must belong to root"));
+}

@@ -70,7 +70,7 @@ fn the_first_answer_wins_and_takes_the_question_off_the_screen() {
     terminal.armed();
     let id = &question(&world, "notes/a")["id"];
     let won = world.ok(&format!(
-        "for how in approve deny approve deny; do (paddock review $how {id} && echo $how) & done; wait"
+        "for how in approve deny approve deny; do (paddock review $how {id} >&2 && echo $how) & done; wait"
     ));
     let (ending, shown) =
         if won == "approve\n" { ("approved", "note-a") } else { ("denied", "Permission denied") };

@@ -1,9 +1,8 @@
 //! The control socket, over which `paddock review` and the dashboard see and answer questions.
 //! It lies in the state folder, which the broker refuses to every session.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,6 +11,7 @@ use anyhow::{Result, bail};
 use paddock_base::Trace;
 use paddock_review::{Answer, Item};
 use paddock_sandbox::procfs;
+use paddock_store::by_short_name;
 use paddock_terminal::MAX_NOTE;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::{Deserialize, Serialize};
@@ -23,27 +23,41 @@ const SUFFIX: &str = ".paddock.sock";
 const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request {
+pub enum Request {
     List,
     Answer(String, Answer),
     /// A denial, with a message for the agent.
     Explain(String, String),
+    /// What `review.command` has printed for a question, or how it has failed.
+    Reviewed(String, Result<String, String>),
 }
 
-pub(super) type Reply = Result<Vec<Item>, String>;
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Replied {
+    Items(Vec<Item>),
+    /// What an answer has done, in words.
+    Outcome(String),
+}
+
+pub type Reply = Result<Replied, String>;
 
 /// The open questions of all sessions, the oldest first.
 pub fn list(dirs: &Dirs) -> Vec<Item> {
     let sockets =
         fs::read_dir(dirs.sockets()).into_iter().flatten().flatten().map(|socket| socket.path());
-    let mut items: Vec<_> =
-        sockets.filter_map(|socket| call(&socket, &Request::List).ok()?.ok()).flatten().collect();
+    let open = |socket: PathBuf| match call(&socket, &Request::List) {
+        Ok(Ok(Replied::Items(items))) => items,
+        _ => Vec::new(),
+    };
+    let mut items: Vec<_> = sockets.flat_map(open).collect();
     items.sort_by_key(|item| item.expires);
     items
 }
 
-/// Answers a question of any session. A denial may come with a `message` for the agent.
-pub fn answer(dirs: &Dirs, id: &str, answer: Answer, message: &str) -> Result<()> {
+/// Answers a question of any session, and says what that has done. A denial may come with a
+/// `message` for the agent.
+pub fn answer(dirs: &Dirs, id: &str, answer: Answer, message: &str) -> Result<String> {
     let request = match (answer, message.trim()) {
         (_, "") => Request::Answer(id.into(), answer),
         (_, long) if long.chars().count() > MAX_NOTE => {
@@ -58,7 +72,8 @@ pub fn answer(dirs: &Dirs, id: &str, answer: Answer, message: &str) -> Result<()
         .filter(|session| session.bytes().all(|b| b.is_ascii_alphanumeric()));
     let socket = dirs.sockets().join(format!("{}{SUFFIX}", session.unwrap_or_default()));
     match call(&socket, &request) {
-        Ok(reply) => reply.map(drop).map_err(anyhow::Error::msg),
+        Ok(Ok(Replied::Outcome(outcome))) => Ok(outcome),
+        Ok(reply) => reply.map(|_| "Answered.".into()).map_err(anyhow::Error::msg),
         Err(error) => match error.kind() {
             io::ErrorKind::ResourceBusy => bail!("that session is stopped; resume it with `fg`"),
             io::ErrorKind::WouldBlock => {
@@ -69,7 +84,7 @@ pub fn answer(dirs: &Dirs, id: &str, answer: Answer, message: &str) -> Result<()
     }
 }
 
-fn call(socket: &Path, request: &Request) -> io::Result<Reply> {
+pub fn call(socket: &Path, request: &Request) -> io::Result<Reply> {
     let mut stream = by_short_name(socket, connect).inspect_err(|error| {
         // Its session was killed.
         if error.kind() == io::ErrorKind::ConnectionRefused {
@@ -96,25 +111,14 @@ fn connect(socket: PathBuf) -> io::Result<UnixStream> {
     stream.set_nonblocking(false).map(|()| stream)
 }
 
-/// A socket's path may take only 108 bytes, and the state folder's may be longer.
-pub(crate) fn by_short_name<T>(
-    socket: &Path,
-    use_it: impl FnOnce(PathBuf) -> io::Result<T>,
-) -> io::Result<T> {
-    let (folder, name) =
-        socket.parent().zip(socket.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-    let folder = File::open(folder)?;
-    use_it(Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
-}
-
 /// Wakes the thread that serves `socket`, since the daemon outlives its sessions, and removes it.
-pub(super) fn close(socket: &Path) {
+pub fn close(socket: &Path) {
     by_short_name(socket, connect).or_trace("waking the control thread");
     fs::remove_file(socket).or_trace("removing the control socket");
 }
 
 /// Opens a session's socket, and gives its path too.
-pub(super) fn listen(dirs: &Dirs, session: &str) -> io::Result<(UnixListener, PathBuf)> {
+pub fn listen(dirs: &Dirs, session: &str) -> io::Result<(UnixListener, PathBuf)> {
     dirs::make_private(&dirs.sockets())?;
     // It gets its real name only once it listens, or a client would take it for a dead one's.
     let name = format!("{session}{SUFFIX}");
@@ -127,14 +131,14 @@ pub(super) fn listen(dirs: &Dirs, session: &str) -> io::Result<(UnixListener, Pa
 }
 
 /// Serves one request. What `reply` gives besides is kept until the reply is out.
-pub(super) fn serve<T>(
+pub fn serve<T>(
     mut client: &UnixStream,
     reply: impl FnOnce(Request) -> (Reply, T),
 ) -> io::Result<()> {
     client.set_read_timeout(Some(REPLY_TIMEOUT))?;
     client.set_write_timeout(Some(REPLY_TIMEOUT))?;
     let mut line = String::new();
-    BufReader::new(client.take(4096)).read_line(&mut line)?;
+    BufReader::new(client.take(32 << 10)).read_line(&mut line)?;
     let (reply, _kept) = reply(serde_json::from_str(&line)?);
     client.write_all(&serde_json::to_vec(&reply)?)
 }
