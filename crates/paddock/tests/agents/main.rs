@@ -12,3 +12,4 @@ mod stage;
 #[allow(dead_code, reason = "the tests of questions use the rest")]
 mod terminal;
 mod told;
+mod watched;
