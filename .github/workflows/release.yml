@@ -3,23 +3,50 @@ on:
   push:
     tags: ["v*"]
 permissions:
-  contents: write
+  contents: read
 jobs:
-  release:
+  build:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      # Built on Debian 12, so that it runs on every newer system too.
-      - run: docker run --rm -v "$PWD:/source" -w /source rust:1.95-bookworm packaging/deb
-      - name: Check that the package runs the main job
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: packaging/release
+      - uses: actions/upload-artifact@v4
+        with:
+          name: dist
+          path: target/dist
+  check:
+    needs: build
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+      - name: Check that the package runs a session
         run: |
-          sudo apt-get install -y ./target/paddock_*.deb
+          sha256sum --check SHA256SUMS
+          sudo apt-get install -y ./paddock_*_"$(dpkg --print-architecture)".deb
           test "v$(paddock --version | cut -d' ' -f2)" = "$GITHUB_REF_NAME"
-          cd "$(mktemp -d)" && paddock exec -- touch made
+          cd "$(mktemp -d)"
+          paddock exec -- touch made
+          test -e made
+  publish:
+    needs: check
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: dist
+          path: dist
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}
-        run: |
-          mkdir dist && cp target/paddock_*.deb target/release/paddock dist
-          (cd dist && sha256sum paddock paddock_*.deb > SHA256SUMS)
-          gh release create "$GITHUB_REF_NAME" --notes-file CHANGELOG.md dist/*
+        run: gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file CHANGELOG.md dist/*
