@@ -1,9 +1,13 @@
 //! The processes of a tree, with what each uses.
 
+use std::collections::HashSet;
+
 use paddock_sys::process::share_memory;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use crate::procfs::{self, Fields};
+
+const MAX_READINGS: usize = 8;
 
 /// One process.
 #[derive(Clone, Debug)]
@@ -75,9 +79,28 @@ impl Census {
         self.members.iter().map(|member| member.threads).sum()
     }
 
-    /// Kills the member at `index`, unless its id has passed to a process outside the tree.
-    pub fn kill(&self, index: usize) {
-        let pid = self.members[index].pid;
+    /// Kills the members at `indexes` of a halted tree, and what they were forking as it was counted.
+    pub fn kill(&self, indexes: &[usize]) {
+        let doomed: Vec<_> = indexes.iter().rev().map(|&at| self.members[at].pid).collect();
+        doomed.iter().for_each(|&pid| self.kill_process(pid));
+        // Those can complete no fork now. A child that is new is theirs still, or else the keeper's.
+        let counted: HashSet<_> = self.members.iter().map(|member| member.pid).collect();
+        // A list of children can skip some while others leave it, so it is read until it settles.
+        let mut last = Vec::new();
+        for _ in 0..MAX_READINGS {
+            let parents = doomed.iter().chain([&self.keeper]);
+            let children: Vec<_> = parents.flat_map(|&pid| procfs::children(pid)).collect();
+            let new = children.iter().filter(|child| !counted.contains(child));
+            new.for_each(|&child| self.kill_process(child));
+            if children == last {
+                break;
+            }
+            last = children;
+        }
+    }
+
+    /// Does nothing if the id has passed to a process outside the tree.
+    fn kill_process(&self, pid: i32) {
         let process = Pid::from_raw(pid).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
         if let Some(process) =
             process.filter(|_| procfs::descends_from(pid, self.keeper) == Ok(true))

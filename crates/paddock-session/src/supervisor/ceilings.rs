@@ -194,7 +194,7 @@ impl<'a> Ceilings<'a> {
         let is_heard = !is_agent && top.parent.is_some();
         let line = shorten(&commands.line_of(top.pid), 200).into_owned();
         self.record(line, is_heard.then_some(top.pid), &excess.reason(census, weight));
-        members.iter().rev().for_each(|&at| census.kill(at));
+        census.kill(&members);
         self.room = 0;
     }
 
