@@ -66,6 +66,10 @@ class Page:
     def open(self, url: str) -> None:
         self.send("Page.navigate", url=url)
 
+    def reload(self) -> None:
+        self.run("window.isOld = true; location.reload()")
+        self.until("!window.isOld && document.readyState == 'complete'")
+
     def click(self, selector: str, text: str = "") -> None:
         self.until(f"{self.element(selector, text)}.click() || true")
 

@@ -126,7 +126,7 @@ def undo_while_running_and_back() -> None:
     confirm("Undo")
     page.shows("Take it back")
     assert not (WS / "made").exists()
-    page.run("location.reload()")
+    page.reload()
     go("sessions", "Latest undos")
     page.click("a", "take it back")
     page.shows("An undo")
@@ -219,7 +219,7 @@ def messages_are_true() -> None:
     choose("Deny")
     page.shows("This also denied 2 more")
 
-    os.environ["PADDOCK_PROXY_REVIEW_TIMEOUT_SECONDS"] = "4"
+    os.environ["PADDOCK_PROXY_REVIEW_TIMEOUT_SECONDS"] = "12"
     sh("touch ~/late")
     start("cat ~/late; sleep 600; true")
     page.shows("read ~/late")
