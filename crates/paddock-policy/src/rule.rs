@@ -8,7 +8,7 @@ macro_rules! rules {
     (scored { $($scored:ident $scored_id:literal,)* } other { $($other:ident $other_id:literal,)* }) => {
         /// What has found something, or has refused.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[allow(missing_docs, reason = "docs/policy.md explains each id")]
+        #[allow(missing_docs, reason = "the decision that names a rule gives its reason")]
         pub enum Rule {
             $($scored,)*
             $($other,)*

@@ -26,7 +26,7 @@ pub enum Missing {
     )]
     ListenerTaken,
     #[error(
-        "pidfd_getfd is refused. In Docker, allow just that call with `--security-opt seccomp=PROFILE` (see docs/limits.md), \
+        "pidfd_getfd is refused. In Docker, allow just that call with `--security-opt seccomp=PROFILE` (see docs/install.md), \
          or add `--cap-add SYS_PTRACE`; elsewhere, set kernel.yama.ptrace_scope to 0 or 1"
     )]
     Descriptors,

@@ -229,9 +229,8 @@ impl DryRun {
         let found = if command.contains('/') {
             PathBuf::from(command)
         } else {
-            let folders =
-                std::env::split_paths(self.setup.engine.places().site().variables.get("PATH")?);
-            folders.map(|folder| folder.join(command)).find(|path| path.is_file())?
+            let path = self.setup.engine.places().site().variables.get("PATH")?;
+            paddock_base::find_program(command, path)?
         };
         let canonical_path = found.canonicalize().ok().filter(|path| path.is_file())?;
         let file = File::open(&canonical_path).ok()?;

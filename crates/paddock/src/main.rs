@@ -62,6 +62,7 @@ fn run(command: Command) -> Result<i32> {
             bail!("the built-in agent runs only inside a session; use `paddock run`")
         }
         Command::Doctor => doctor::doctor(dirs, out),
+        Command::Setup(arguments) => commands::setup::setup(&dirs, &arguments, out),
         Command::Why { session } => why::why(&dirs, session.as_deref(), out),
         Command::Sessions { all, limit } => sessions::list(&dirs, all, limit, out),
         Command::Diff(arguments) => commands::diff::diff(&dirs, &arguments, out),

@@ -42,6 +42,8 @@ pub enum Command {
     },
     /// Show which protections this machine has, and how to get the missing ones
     Doctor,
+    /// Make your agents' usual commands start inside Paddock
+    Setup(Setup),
     /// Explain what a session was refused, and what would allow it
     Why {
         /// A session's id or its start [default: the last one in this workspace]
@@ -120,12 +122,28 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct Setup {
+    /// Only these commands [default: those of all profiles]
+    #[arg(value_name = "COMMAND")]
+    pub commands: Vec<String>,
+    /// Take that back
+    #[arg(long)]
+    pub remove: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
 pub struct Diff {
     /// A session's id or its start [default: the last one in this workspace]
     pub session: Option<String>,
     /// List the steps and files, without patches
     #[arg(long)]
     pub stat: bool,
+    /// Hide the secrets that Paddock recognises, for a diff that others will read
+    #[arg(long)]
+    pub masked: bool,
     /// Show only what changed from step N on
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub from: usize,

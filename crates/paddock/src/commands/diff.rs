@@ -19,7 +19,15 @@ pub fn diff(dirs: &Dirs, arguments: &Diff, out: Out) -> Result<i32> {
     };
     let history = History::open(&dirs.state, &id)?;
     history.check_step(arguments.step.unwrap_or(arguments.from))?;
-    paged(|out| write(&id, &history, arguments, out))?;
+    if arguments.masked {
+        let mut whole = Vec::new();
+        write(&id, &history, arguments, Style::Plain, &mut whole)?;
+        let whole = String::from_utf8_lossy(&whole);
+        let masked = paddock_secrets::mask_patch(&whole);
+        paged(|out| Ok(out.write_all(masked.as_bytes())?))?;
+    } else {
+        paged(|out| write(&id, &history, arguments, style(), out))?;
+    }
     Ok(0)
 }
 
@@ -37,10 +45,10 @@ pub fn style() -> Style {
     if wants_colour && io::stdout().is_terminal() { Style::Coloured } else { Style::Plain }
 }
 
-fn write(id: &str, history: &History, arguments: &Diff, out: Out) -> Result<()> {
+fn write(id: &str, history: &History, arguments: &Diff, style: Style, out: Out) -> Result<()> {
     let only = history::paths(&arguments.path)?;
     let numbers = arguments.step.map_or(arguments.from..=usize::MAX, |step| step..=step);
-    let (bold, plain) = if style() == Style::Coloured { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
+    let (bold, plain) = if style == Style::Coloured { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
 
     writeln!(out, "Session {id}")?;
     let mut steps = history.steps(&only);
@@ -55,7 +63,7 @@ fn write(id: &str, history: &History, arguments: &Diff, out: Out) -> Result<()> 
         writeln!(out, "It changed nothing{}.", if only.is_empty() { "" } else { " there" })?;
     } else if !arguments.stat {
         writeln!(out)?;
-        history.write_patches(numbers, &only, style(), out)?;
+        history.write_patches(numbers, &only, style, out)?;
     }
     Ok(())
 }

@@ -86,7 +86,7 @@ fn private_folders(wants_overlays: bool, overlays: std::io::Result<()>) -> Strin
         _ if !wants_overlays => format!("{COLD}. For overlays, remove `private.overlay = false`"),
         Ok(()) => "overlays, which show your caches as they are".into(),
         Err(cause) if is_restricted => format!(
-            "{COLD}: {cause}. For overlays, install the .deb, or the AppArmor profile that docs/private.md shows"
+            "{COLD}: {cause}. For overlays, install the .deb, or the AppArmor profile that docs/install.md shows"
         ),
         Err(cause) => format!(
             "{COLD}: {cause}. Overlays need user namespaces (the sysctl user.max_user_namespaces, or a \

@@ -16,6 +16,7 @@ pub mod review;
 pub mod rules;
 pub mod sessions;
 pub mod settings;
+pub mod setup;
 pub mod stored;
 pub mod undo;
 pub mod why;

@@ -18,19 +18,27 @@ fn the_documented_job_passes_a_clean_run_and_fails_a_blocked_one() {
     for (command, status) in [("echo fixed > a", 0), ("echo fixed > a; echo x > ~/.bashrc", 123)] {
         let world = world!();
         world.ok("git init -q .; echo broken > a; git add a; git commit -qm a; mkdir ~/temp");
-        model(&world, "mock_model", &[command]);
+        world.write("ws/.env", "DB_PASSWORD=made-up-Zq7vN2xK9mB4\n");
+        model(&world, "mock_model", &[&format!("{command}; rm .env")]);
         let run = |name: &str| {
             world.run(&format!(
             "set -e; export CI=true RUNNER_TEMP=~/temp GITHUB_STEP_SUMMARY=~/summary TASK=fix ANTHROPIC_API_KEY={KEY} \
-             PADDOCK_LLM_MODEL=m PADDOCK_LLM_BASE_URL=http://127.0.0.1:8000\n{}", step(name)))
+             PADDOCK_FILES_WRITE=.env PADDOCK_LLM_MODEL=m PADDOCK_LLM_BASE_URL=http://127.0.0.1:8000\n{}", step(name)))
         };
         run("Check the runner").ok();
-        assert_eq!(run("Run the agent").status, status);
+        let ran = run("Run the agent");
+        assert_eq!(ran.status, status, "{ran:#?}");
+        let resume = ran.out.lines().next().unwrap().strip_prefix("::stop-commands::").unwrap();
+        assert!(ran.out.ends_with(&format!("\n::{resume}::\n")), "{ran:#?}");
         run("Collect the evidence").ok();
         let report: Value =
             serde_json::from_str(&world.read("temp/paddock/report.json").unwrap()).unwrap();
         assert_eq!((&report["modified"], report["blocked_calls"] == 0), (&1.into(), status == 0));
-        assert!(world.read("temp/paddock/changes.txt").unwrap().contains("+fixed"));
+        let changes = world.read("temp/paddock/changes.txt").unwrap();
+        assert!(
+            changes.contains("+fixed") && changes.contains("-DB_PASSWORD=[redacted"),
+            "{changes}"
+        );
         assert_eq!(world.read("summary").unwrap().contains(".bashrc"), status != 0);
     }
 }
