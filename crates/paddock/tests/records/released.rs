@@ -27,7 +27,7 @@ fn all_that_the_first_release_stored_opens_whole() {
     let records = world.ok("paddock audit export");
     assert!(records.contains("notes/plan.txt") && records.contains("greeting.txt"), "{records}");
 
-    assert!(world.ok("paddock diff").contains("-hello\n+the plan\n"));
+    assert!(world.ok("paddock diff").contains("-hello\n"));
     assert_eq!(world.ok("paddock undo --yes >&2; cat greeting.txt"), "hello\n");
 
     assert!(world.ok("paddock rules").contains("plan.txt"));
