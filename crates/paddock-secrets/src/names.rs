@@ -122,7 +122,7 @@ fn is_description(word: &str) -> bool {
             | "endpoint" | "env" | "expiration" | "expires" | "expiry" | "fd" | "file"
             | "fingerprint" | "format" | "helper" | "host" | "id" | "label" | "length" | "lifetime"
             | "limit" | "method" | "mode" | "name" | "path" | "policy" | "port" | "prefix"
-            | "pattern" | "prompt" | "provider" | "regex" | "region" | "sha" | "size" | "sock" | "socket" | "stdin"
+            | "pattern" | "prompt" | "provider" | "regex" | "region" | "sha" | "size" | "sock" | "socket" | "source" | "stdin"
             | "store" | "style" | "time" | "timeout" | "ttl" | "type" | "uri" | "url" | "user" | "username" | "version"
     )
 }
