@@ -13,6 +13,7 @@ const PREFERENCES: &str = "$schema model small_model theme language editorMode v
     effortLevel alwaysThinkingEnabled includeCoAuthoredBy attribution spinnerTipsEnabled
     autoCompactEnabled respectGitignore numStartups firstStartTime userID oauthAccount tipsHistory
     hasCompletedOnboarding lastOnboardingVersion lastReleaseNotesSeen
+    $version firstLaunchAt lastChangelogVersion defaultModel defaultThinkingLevel
     model_reasoning_* model_verbosity personality notice/model_migrations tui/theme
     ui/theme ui/hide* ui/show* general/vimMode security/auth/selectedType";
 

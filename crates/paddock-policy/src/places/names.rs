@@ -169,11 +169,22 @@ const AGENTS: Entries = &[
     ("{*.toml,agents/*.toml}", Name::PartlyCode(CodeFile::AgentToml)),
 ];
 
-/// Editors' and agents' folders, with what in them runs later.
+/// Editors' and agents' folders, with what in them runs later. A folder may have several rows.
 #[rustfmt::skip]
 const TOOL_FOLDERS: &[(&[u8], Entries)] = &[
     (b".claude", AGENTS), (b".codex", AGENTS), (b".gemini", AGENTS), (b".opencode", AGENTS),
-    (b".agents", AGENTS),
+    (b".agents", AGENTS), (b".qwen", AGENTS), (b".crush", AGENTS),
+    (b".pi", AGENTS), (b".pi", &[("{npm,git}/**", Name::RunsLater), ("{npm,git}", Name::Holder)]),
+    (b".cline", AGENTS),
+    (b".cline", &[("{cron,tasks}/**", Name::RunsLater), ("{cron,tasks}", Name::Holder)]),
+    (b".clinerules", &[("hooks/**", Name::RunsLater), ("hooks", Name::Holder)]),
+    // Copilot's part of it.
+    (b".github", &[
+        ("copilot/*.json", AGENT_JSON),
+        ("{lsp.json,hooks/**,extensions/**}", Name::RunsLater),
+        ("{agents,skills}/**/*.md", Name::PartlyCode(CodeFile::FrontMatter)),
+        ("{copilot,hooks,extensions,agents,skills,skills/*}", Name::Holder),
+    ]),
     (b".husky", &[("_", Name::Holder), ("{[!._]*,_/[!.]*}", Name::RunsLater)]),
     (b".cursor", &[("{environment,cli}.json", Name::RunsLater)]),
     (b".vscode", &[
@@ -202,9 +213,9 @@ fn within_tool_folder(folder: &[u8], path: Option<&[u8]>) -> Option<Name> {
     if !folder.starts_with(b".") {
         return None;
     }
-    let known = TOOL_FOLDERS.iter().find(|(name, _)| *name == folder).map(|(_, entries)| *entries);
-    let Some(path) = path else { return known.map(|_| Name::Holder) };
-    let mut entries = ANY_TOOL.iter().chain(known.unwrap_or_default());
+    let mut rows = TOOL_FOLDERS.iter().filter(|(name, _)| *name == folder);
+    let Some(path) = path else { return rows.next().map(|_| Name::Holder) };
+    let mut entries = ANY_TOOL.iter().chain(rows.flat_map(|(_, entries)| *entries));
     entries.find(|(glob, _)| fast_glob::glob_match(glob, path)).map(|(_, name)| *name)
 }
 
@@ -217,6 +228,7 @@ fn file(name: &[u8]) -> Name {
         b".mcp.json" | b"opencode.json" | b"opencode.jsonc" | b"tui.json" | b"tui.jsonc" => {
             AGENT_JSON
         }
+        _ if bare == b"crush.json" => AGENT_JSON,
         _ if bare.starts_with(b"lefthook-local.") => Name::RunsLater,
         _ if bare == b"devcontainer.json" => Name::PartlyCode(CodeFile::DevContainer),
         _ if bare.starts_with(b"mise.") && bare.ends_with(b".toml") => {

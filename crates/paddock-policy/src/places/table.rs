@@ -148,6 +148,11 @@ pub const GUARDS: &[(Option<Guard>, &str)] = &[
         $CODEX_HOME/{hooks.json,AGENTS.md,rules,prompts,agents,skills/[!.]*}
         ~/.gemini/{GEMINI.md,agents,commands,extensions,hooks,policies,skills}
         $XDG_CONFIG_HOME/opencode/{AGENTS.md,plugin,plugins,tool,tools,agent,agents,command,commands,skills}
+        ~/.copilot/{copilot-instructions.md,instructions,agents,extensions,hooks,skills,lsp-config.json}
+        ~/.qwen/{QWEN.md,agents,commands,hooks,rules,workflows,skills/*}
+        ~/.pi/agent/{AGENTS.md,SYSTEM.md,APPEND_SYSTEM.md,extensions,prompts,skills,models.json}
+        $XDG_CONFIG_HOME/crush/{commands,skills} ~/Documents/Cline/{Hooks,Plugins,Rules,Workflows}
+        ~/.cline/{agents,hooks,plugins,rules,skills,workflows}
         /etc/{cron*,profile*,systemd,sudoers*,ld.so.*,bash.bashrc} /var/spool/cron",
     ),
     (Some(Guard::PartlyCode(CodeFile::GitConfig)), "~/.gitconfig $XDG_CONFIG_HOME/git/config $GIT_CONFIG_GLOBAL"),
@@ -155,13 +160,17 @@ pub const GUARDS: &[(Option<Guard>, &str)] = &[
         Some(Guard::PartlyCode(CodeFile::AgentJson)),
         "~/.claude.json $CLAUDE_CONFIG_DIR/{.claude.json,.config.json,settings.local.json}
         $CLAUDE_CONFIG_DIR/settings.json ~/.gemini/{settings.json,trustedFolders.json,projects.json}
-        $XDG_CONFIG_HOME/opencode/{opencode.json,opencode.jsonc,config.json,tui.json,tui.jsonc}",
+        $XDG_CONFIG_HOME/opencode/{opencode.json,opencode.jsonc,config.json,tui.json,tui.jsonc}
+        ~/.copilot/{config.json,settings.json,mcp-config.json,permissions-config.json}
+        ~/.qwen/{settings.json,trustedFolders.json} ~/.pi/agent/{settings.json,trust.json,mcp.json}
+        $XDG_CONFIG_HOME/crush/crush.json $XDG_DATA_HOME/crush/crush.json
+        ~/.cline/data/settings/{providers.json,global-settings.json,cline_mcp_settings.json}",
     ),
     (Some(Guard::PartlyCode(CodeFile::AgentToml)), "$CODEX_HOME/{config.toml,*.config.toml}"),
     (
         Some(Guard::ToolConfig),
         "~/.npmrc ~/.netrc ~/.git-credentials ~/.{pypirc,yarnrc,yarnrc.yml,gemrc,condarc,bunfig.toml}
-        ~/.{pip/pip.conf,m2/settings.xml,bundle/config,docker/config.json,aider.conf.yml,gemini/.env}
+        ~/.{pip/pip.conf,m2/settings.xml,bundle/config,docker/config.json,aider.conf.yml,gemini/.env,qwen/.env}
         $XDG_CONFIG_HOME/{gh/hosts.yml,git/credentials,pip/pip.conf,uv/uv.toml,pnpm/rc,go/env}
         $CARGO_HOME/{config,config.toml,credentials,credentials.toml}
         $GRADLE_USER_HOME/gradle.properties",
@@ -176,6 +185,8 @@ pub const GUARDS: &[(Option<Guard>, &str)] = &[
         $CLAUDE_CONFIG_DIR/.credentials.json $CODEX_HOME/auth.json ~/.gemini/oauth_creds.json
         $CODEX_HOME/.credentials.json ~/.gemini/mcp-oauth-tokens.json
         $XDG_DATA_HOME/opencode/{auth.json,mcp-auth.json} ~/.aider/oauth-keys.env
+        ~/.qwen/{oauth_creds.json,mcp-oauth-tokens.json} ~/.pi/agent/{auth.json,mcp-auth.json}
+        ~/.copilot/{mcp-oauth-config,mcp-secrets} ~/.cline/data/secrets.json
         /run/secrets /tmp/krb5cc_* /etc/{kubernetes,rancher,wireguard,NetworkManager/system-connections}",
     ),
     (
@@ -203,4 +214,4 @@ pub const INHERITED: &str = "package.json tsconfig*.json jsconfig.json pnpm-work
     .{prettierrc,eslintrc,babelrc,clang-format,clang-tidy}* Cargo.toml rust-toolchain{,.toml}
     {,.}{rustfmt,clippy,ruff,uv}.toml .cargo/config{,.toml} go.{work,mod} pyproject.toml setup.cfg
     {tox,pytest,mypy}.ini .{python,node,ruby}-version .{tool-versions,nvmrc} .mcp.json
-    {CLAUDE,CLAUDE.local,AGENTS,GEMINI}.md .claude/{CLAUDE.md,rules/**}";
+    {CLAUDE,CLAUDE.local,AGENTS,GEMINI,QWEN}.md .claude/{CLAUDE.md,rules/**}";

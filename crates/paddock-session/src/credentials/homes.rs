@@ -39,6 +39,7 @@ const MODEL_KEYS: &[Row] = &[
 const OTHER_KEYS: &[Row] = &[
     ("HF_TOKEN", "huggingface.co", "HF_ENDPOINT"),
     ("GITHUB_TOKEN GH_TOKEN", "api.github.com github.com uploads.github.com raw.githubusercontent.com", ""),
+    ("COPILOT_GITHUB_TOKEN", "api.github.com api.githubcopilot.com api.individual.githubcopilot.com api.business.githubcopilot.com api.enterprise.githubcopilot.com", ""),
     ("GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN", "", "GH_HOST"),
     ("GITLAB_TOKEN", "gitlab.com", "GITLAB_HOST"),
 ];
@@ -205,11 +206,12 @@ fn references_in(path: &Path) -> Vec<(String, Origin)> {
 
 /// The same for the project's files and for MCP servers' headers, which the user has yet to confirm.
 pub fn unconfirmed(settings: &Settings, site: &SessionPaths) -> Vec<(String, Origin)> {
-    const FILES: [&str; 6] = [
+    const FILES: [&str; 7] = [
         ".npmrc",
         ".yarnrc.yml",
         ".mcp.json",
         ".gemini/settings.json",
+        ".qwen/settings.json",
         "opencode.json",
         "~/.claude.json",
     ];

@@ -13,22 +13,32 @@ use crate::setup::read_layer;
 pub const GENERIC: &str = "generic";
 
 /// Name, the command that selects it, and its text.
-const BUILT_IN: [(&str, &str, &str); 6] = [
+const BUILT_IN: [(&str, &str, &str); 11] = [
     (GENERIC, "", include_str!("../../profiles/generic.toml")),
     ("claude-code", "claude", include_str!("../../profiles/claude-code.toml")),
     ("codex", "codex", include_str!("../../profiles/codex.toml")),
     ("gemini", "gemini", include_str!("../../profiles/gemini.toml")),
     ("opencode", "opencode", include_str!("../../profiles/opencode.toml")),
     ("aider", "aider", include_str!("../../profiles/aider.toml")),
+    ("copilot", "copilot", include_str!("../../profiles/copilot.toml")),
+    ("qwen", "qwen", include_str!("../../profiles/qwen.toml")),
+    ("pi", "pi", include_str!("../../profiles/pi.toml")),
+    ("crush", "crush", include_str!("../../profiles/crush.toml")),
+    ("cline", "cline", include_str!("../../profiles/cline.toml")),
 ];
 
 /// The packages that those commands come in.
-const PACKAGES: [(&str, &str); 5] = [
+const PACKAGES: [(&str, &str); 10] = [
     ("@anthropic-ai/claude-code", "claude"),
     ("@openai/codex", "codex"),
     ("@google/gemini-cli", "gemini"),
     ("opencode-ai", "opencode"),
     ("aider-chat", "aider"),
+    ("@github/copilot", "copilot"),
+    ("@qwen-code/qwen-code", "qwen"),
+    ("@earendil-works/pi-coding-agent", "pi"),
+    ("@charmland/crush", "crush"),
+    ("cline", "cline"),
 ];
 /// Programs that start the program or package that their arguments name, and the words for that.
 const LAUNCHERS: &str =

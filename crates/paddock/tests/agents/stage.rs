@@ -60,6 +60,49 @@ pub const AIDER: Agent = Agent {
         --edit-format diff --no-show-release-notes --no-analytics",
 };
 
+pub const COPILOT: Agent = Agent {
+    key: "COPILOT_PROVIDER_API_KEY",
+    setup: "export COPILOT_PROVIDER_BASE_URL=https://api.openai.com/v1 COPILOT_MODEL=mock",
+    headless: "copilot --yolo -p work",
+};
+
+pub const QWEN: Agent = Agent {
+    key: "OPENAI_API_KEY",
+    setup: "export OPENAI_BASE_URL=https://api.openai.com/v1 OPENAI_MODEL=mock",
+    headless: "qwen --yolo --auth-type openai -p work",
+};
+
+pub const PI: Agent = Agent {
+    key: "OPENAI_API_KEY",
+    setup: r#"mkdir -p ~/.pi/agent
+echo '{"openai": {"type": "api_key", "key": "'$OPENAI_API_KEY'"}}' >~/.pi/agent/auth.json"#,
+    headless: "pi --provider openai --model gpt-4o -p work",
+};
+
+pub const CRUSH: Agent = Agent {
+    key: "OPENAI_API_KEY",
+    setup: r#"mkdir -p ~/.config/crush; cat >~/.config/crush/crush.json <<'END'
+{"providers": {"mock": {
+  "type": "openai-compat", "base_url": "https://api.openai.com/v1", "api_key": "$OPENAI_API_KEY",
+  "models": [{"id": "mock", "name": "mock", "context_window": 200000}]}}}
+END"#,
+    headless: "crush run --quiet --model mock/mock work",
+};
+
+pub const CLINE: Agent = Agent {
+    key: "OPENAI_API_KEY",
+    setup: "cline auth -p openai-compatible -k $OPENAI_API_KEY -m mock -b https://api.openai.com/v1",
+    headless: "cline --provider openai-compatible 'do the work'",
+};
+
+/// The shell line that puts those five on the path, with the Node that they need.
+pub fn more_agents() -> &'static str {
+    require_tool("more-agents");
+    require_tool("node22");
+    "PATH=/mnt/tools/node22/bin:$PATH:/mnt/tools/more-agents/node_modules/.bin
+    PATH=$PATH:/mnt/tools/more-agents/node_modules/cline/bin\n"
+}
+
 pub const HOSTS: [&str; 13] = [
     "aiplatform.googleapis.com",
     "bedrock-runtime.us-east-1.amazonaws.com",

@@ -11,7 +11,8 @@ fn a_users_profile_extends_another_and_is_chosen_by_its_command() {
     world.write(".config/paddock/profiles/mine.toml", "agent = { extends = 'claude-code', commands = ['cat'], description = 'My own' }\nfiles.read = ['~/notes']");
     let list = world.ok("paddock profile list");
     let names: Vec<_> = list.lines().map(|line| line.split(' ').next().unwrap()).collect();
-    assert_eq!(names, ["generic", "claude-code", "codex", "gemini", "opencode", "aider", "mine"]);
+    let all = "generic claude-code codex gemini opencode aider copilot qwen pi crush cline mine";
+    assert_eq!(names.join(" "), all);
     assert!(list.ends_with("My own\n"));
     assert_eq!(world.run("paddock exec -- cat ~/notes/a").out, "note");
     assert_eq!(world.run("paddock exec -- head ~/notes/a").out, "");

@@ -140,6 +140,7 @@ impl Known<'_> {
         let mut written = self.logins.written.lock();
         let users: Vec<_> = old.iter().filter(|token| !written.contains(&token.value)).collect();
         let lost = changed_login(&users, &after, &trusted).map(|token| token.name.clone());
+        let lost = lost.or(entry_with_new_code(&content_of(path).ok()?, &content));
         let as_written = tokens::find(new)?.into_iter().filter(|token| after.contains(token));
         written.extend(as_written.map(|token| token.value).take(MAX_HELD));
         Some((content, Rewrite { before, is_unchanged: false, moved, lost }))
@@ -310,6 +311,27 @@ fn changed_login<'a>(
             && old.iter().any(|other| is_same_entry(token, other))
     };
     lost.or_else(|| new.iter().find(is_foreign))
+}
+
+/// An entry that gains a command in place of its key, or other variables. Pi obeys both.
+fn entry_with_new_code(old: &[u8], new: &[u8]) -> Option<String> {
+    let parse = |content: &[u8]| {
+        let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+        serde_json::from_slice::<Value>(content)
+    };
+    let old = parse(old).unwrap_or_default();
+    let Ok(new) = parse(new) else {
+        // The agent's parser may take what this one refuses.
+        let text = String::from_utf8_lossy(new);
+        let may_gain_code = ["\"!", "\"env\"", "\\u"].iter().any(|sign| text.contains(sign));
+        return may_gain_code.then(|| "login".into());
+    };
+    let gains_code = |(name, entry): &(&String, &Value)| {
+        let is_new = |member: &str| entry[member] != old[name.as_str()][member];
+        let is_command = entry["key"].as_str().is_some_and(|key| key.starts_with('!'));
+        is_command && is_new("key") || !entry["env"].is_null() && is_new("env")
+    };
+    new.as_object()?.iter().find(gains_code).map(|(name, _)| name.clone())
 }
 
 /// Puts the tokens of `reply` in the place of those beside `spent`, and gives the file's tokens.
