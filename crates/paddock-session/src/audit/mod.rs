@@ -96,6 +96,12 @@ impl Audit {
     /// Writes the record that the settings want, and says whether the action may count as recorded.
     pub fn record(&self, engine: &Engine, judged: &Judged, outcome: Outcome) -> bool {
         let Judged { action, decision, .. } = *judged;
+        let processes = &self.facts.processes;
+        if let Some(tid) = judged.caller
+            && (action.is_spawn() || matches!(action, Action::NetConnect { .. }))
+        {
+            processes.forget_client(tid);
+        }
         let is_routine = decision.is_routine();
         if is_routine && !is_wanted(engine, judged) {
             return true;
@@ -111,9 +117,12 @@ impl Audit {
         let likeness =
             folds_repeats.then(|| format!("{:?} {outcome:?} {action}", policy(decision, outcome)));
         let make = || {
-            let names_caller = !(is_routine && is_of_file);
-            let describe = || {
-                judged.caller.filter(|_| names_caller).map(|tid| self.facts.processes.describe(tid))
+            let describe = || match action {
+                _ if is_routine && is_of_file => None,
+                Action::HttpRequest { .. } | Action::ServiceCall { .. } if is_routine => {
+                    judged.caller.map(|tid| processes.describe_client(tid))
+                }
+                _ => judged.caller.map(|tid| processes.describe(tid)),
             };
             let details = Details {
                 action: action.clone(),

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 const MAX_PARENTS: usize = 32;
+const MAX_CLIENTS: usize = 32;
 
 /// The stand-alone proxy and a dry run have none.
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub struct Processes {
     wakes_supervisor: AtomicBool,
     /// The latest threads that have opened a file whose content is judged, each with its command.
     pub(super) writers: Mutex<VecDeque<(i32, Command)>>,
+    /// The latest threads that have sent a request, each as it was then.
+    clients: Mutex<VecDeque<Process>>,
 }
 
 struct Roots {
@@ -78,7 +81,25 @@ impl Processes {
         self.describe_below(tid, parent_of(tid))
     }
 
-    /// The same, where its parent is known already.
+    /// The same for a thread that sends requests. Reading `/proc` costs more than a request does, so
+    /// that is done once for the connections that the thread has.
+    pub fn describe_client(&self, tid: i32) -> Process {
+        let mut clients = self.clients.lock();
+        if let Some(known) = clients.iter().find(|client| client.pid == tid) {
+            return known.clone();
+        }
+        let client = self.describe(tid);
+        clients.truncate(MAX_CLIENTS - 1);
+        clients.push_front(client.clone());
+        client
+    }
+
+    /// The thread connects anew or starts a program, so its id may now mean another.
+    pub fn forget_client(&self, tid: i32) {
+        self.clients.lock().retain(|client| client.pid != tid);
+    }
+
+    /// Describes a thread whose parent is known already.
     pub fn describe_below(&self, tid: i32, parent: Option<i32>) -> Process {
         let one = |pid| {
             let program = procfs::program(pid).unwrap_or_default();

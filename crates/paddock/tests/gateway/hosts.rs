@@ -89,3 +89,17 @@ fn a_rule_binds_the_name_that_the_client_uses_where_names_share_an_address() {
         "200\n".repeat(5) + "greeting\n"
     );
 }
+
+#[test]
+fn a_request_names_its_program_also_when_one_process_becomes_another() {
+    let net = Net::new("allow = ['svc.test']");
+    let python = "import os, urllib.request as web; web.urlopen(\"http://svc.test/first\"); \
+        os.execvp(\"curl\", [\"curl\", \"-s\", \"http://svc.test/second\", \"http://svc.test/third\"])";
+    net.inside(&format!("python3 -c '{python}'"));
+    let records = net.records();
+    for (path, program) in [("/first", "python"), ("/second", "curl"), ("/third", "curl")] {
+        let record =
+            records.iter().find(|record| record["action"]["url"].to_string().contains(path));
+        assert_has(&record.unwrap()["process"]["program"], program);
+    }
+}
