@@ -4,7 +4,7 @@ use std::os::fd::OwnedFd;
 
 use paddock_policy::{Action, Details, FileUse, private_process};
 use paddock_sys::{Errno, Result};
-use rustix::fs::{AtFlags, CWD, FileType, Gid, Mode, OFlags, Timespec, Timestamps, XattrFlags};
+use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, XattrFlags};
 
 use super::resolve::Held;
 use super::{hard_links, kind, link_to};
@@ -90,7 +90,7 @@ pub fn times(call: &Call, subject: Subject, address: u64, clock: Clock) -> Outco
         |seconds: u64, nanos: u64| Timespec { tv_sec: seconds as i64, tv_nsec: nanos as i64 };
     let times =
         Timestamps { last_access: time(a, a_fraction), last_modification: time(m, m_fraction) };
-    write(call, subject, |fd| rustix::fs::utimensat(CWD, link_to(fd), &times, AtFlags::empty()))
+    write(call, subject, |fd| rustix::fs::utimensat(fd, "", &times, AtFlags::EMPTY_PATH))
 }
 
 pub fn set_xattr(call: &Call, subject: Subject) -> Outcome {
