@@ -52,7 +52,7 @@ fn read(log: &Log) -> Result {
     let reader = log.reader()?;
     let all = Filter::default();
     let denied = Filter { policy: Some(Policy::Deny), ..Filter::default() };
-    let text = Filter { text: Some("absent".into()), ..Filter::default() };
+    let text = Filter { texts: vec!["absent".into()], ..Filter::default() };
     timed("newest page", || reader.page(&all, Cursor::NEWEST, 100))?;
     timed("newest sessions", || reader.sessions(None, None, 100))?;
     for (name, filter) in [("policy", &denied), ("text", &text)] {

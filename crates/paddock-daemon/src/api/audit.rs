@@ -68,8 +68,9 @@ async fn list_records(
     let Search { session, policy, enforcement, action, text, since, until, after, before, limit } =
         search;
     check_search(text.as_deref())?;
+    let texts = text.unwrap_or_default().split_whitespace().map(String::from).collect();
     let filter =
-        Filter { session, policy, enforcement, action_type: action, text, since, until, after };
+        Filter { session, policy, enforcement, action_type: action, texts, since, until, after };
     blocking(move || {
         let cursor = before.map_or(Cursor::NEWEST, Cursor::Before);
         let page =

@@ -32,9 +32,9 @@ pub struct Filter {
     pub enforcement: Option<Enforcement>,
     /// The action's `type`, such as `FileRead`.
     pub action_type: Option<String>,
-    /// Words that must each be in the summary, reason, rule, kind, action, program or session's id,
+    /// Texts that must each be in the summary, reason, rule, kind, action, program or session's id,
     /// in either ASCII case.
-    pub text: Option<String>,
+    pub texts: Vec<String>,
     /// At or after this time.
     pub since: Option<i64>,
     /// Before this time.
@@ -180,8 +180,7 @@ impl Reader {
         let columns = ["summary", "reason", "rule", "kind", "action", "session", "process"];
         let anywhere = columns.map(|column| format!("{column} LIKE # ESCAPE '\\'")).join(" OR ");
         let anywhere = format!("({anywhere})");
-        let words = like_patterns(filter.text.as_deref().unwrap_or_default());
-        let words = words.into_iter().map(|word| (&*anywhere, Some(Value::from(word))));
+        let words = filter.texts.iter().map(|text| (&*anywhere, Some(like_pattern(text).into())));
         let conditions: [(&str, Option<Value>); _] = [
             ("time >= #", filter.since.map(Value::from)),
             ("time < #", filter.until.map(Value::from)),
@@ -234,11 +233,8 @@ impl Plan {
     }
 }
 
-/// One for each word. Paths are shown with `~` for the home folder, and mostly stored without.
-pub(super) fn like_patterns(text: &str) -> Vec<String> {
-    let pattern = |word: &str| {
-        let word = word.strip_prefix('~').filter(|rest| rest.starts_with('/')).unwrap_or(word);
-        format!("%{}%", word.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))
-    };
-    text.split_whitespace().map(pattern).collect()
+/// Paths are shown with `~` for the home folder, and mostly stored without.
+pub(super) fn like_pattern(text: &str) -> String {
+    let text = text.strip_prefix('~').filter(|rest| rest.starts_with('/')).unwrap_or(text);
+    format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::reader::{Reader, like_patterns};
+use super::reader::{Reader, like_pattern};
 use super::record::Session;
 use super::row;
 use crate::error::{Error, Result};
@@ -62,7 +62,7 @@ impl Reader {
                 SELECT 1 FROM json_each(?2) WHERE concat_ws(' ', session, action ->> 'command',
                     action ->> 'workspace', action ->> 'profile') NOT LIKE value ESCAPE '\\')
             ORDER BY position DESC LIMIT ?3";
-        let words = Value::from(like_patterns(text)).to_string();
+        let words = Value::from_iter(text.split_whitespace().map(like_pattern)).to_string();
         let limit = i64::try_from(limit).unwrap_or(i64::MAX);
         self.find_sessions(sql, (before.unwrap_or(i64::MAX), words, limit))
     }

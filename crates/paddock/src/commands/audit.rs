@@ -63,7 +63,7 @@ fn filter(dirs: &Dirs, reader: &Reader, arguments: &Audit) -> Result<Filter> {
         session: session.transpose()?.map(|entry| entry.session.id),
         enforcement: arguments.blocked.then_some(Enforcement::Blocked),
         action_type: arguments.action_type.clone(),
-        text: arguments.grep.clone(),
+        texts: arguments.grep.iter().cloned().collect(),
         since: arguments.since.map(|ago| now().saturating_sub(ago.as_micros() as i64)),
         ..Filter::default()
     })
