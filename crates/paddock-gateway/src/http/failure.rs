@@ -14,7 +14,7 @@ pub(crate) struct Failure {
     /// The gateway itself has refused, and the session is yet to hear of it.
     is_unrecorded: bool,
     /// Set if the client reads no JSON.
-    xml: Option<Xml>,
+    xml: Option<Box<Xml>>,
 }
 
 impl Failure {
@@ -38,7 +38,7 @@ impl Failure {
     }
 
     pub fn in_form(self, xml: Option<Xml>) -> Self {
-        Self { xml, ..self }
+        Self { xml: xml.map(Box::new), ..self }
     }
 
     /// The server has failed, which is no refusal.

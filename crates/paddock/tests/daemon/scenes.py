@@ -43,7 +43,7 @@ def start(script: str, folder: Path = WS, flags: str = "") -> str:
 
 def finished(script: str, flags: str = "") -> str:
     report = HOME / "report.json"
-    subprocess.run(["paddock", "exec", "--report", report, *flags.split(), "--", "bash", "-c", script], cwd=WS)
+    subprocess.run(["paddock", "exec", "--report", report, *flags.split(), "--", "bash", "-c", script], check=False, cwd=WS)
     return str(json.loads(report.read_text())["session_id"])
 
 
