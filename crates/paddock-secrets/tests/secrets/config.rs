@@ -27,6 +27,8 @@ const FILES: &[(&str, &str, &str)] = &[
     ("credentials.toml", "[registry]\ntoken = \"«one»\" # token = '«old»'\n[registries.own]\ntoken = \"\"\"\n«two»\"\"\"\n", "- - -"),
     ("config.toml", "[registries.own]\nindex = \"sparse+https://a.test/i/\"\ntoken = \"Bearer «one»\"\ncredential-provider = \"cargo:token\"\n[registries]\nb = { index = \"https://b.test\", token = \"«two»\" }\n", "https://a.test https://b.test"),
     ("config.json", "{\"auths\":{\"https://a.test/v1/\":{\"auth\":\"«dTpw»\"},\"b.test:5000\":{\"identitytoken\":\n\"«two»\"}},\"credsStore\":\"pass\"}", "https://a.test https://b.test:5000"),
+    ("providers.json", r#"{"a":{"auth":{"accessToken":"«Zq7vN2xK9mB4tR8wL3cY»","x":1}},"secrets":{"b":"«q7Zk2XvR9bLm4TcW»"},"password":["«k2XvR9bLm4TcWq7Z»"]}"#, "- - -"),
+    ("tool.json", "{\"secrets\": {\n  \"work\": \"«q7Zk2XvR9bLm4TcW»\"\n}, \"build\": \"k2XvR9bLm4TcWq7Z\"}", "-"),
     ("settings.xml", "<server><password>\n «one»\n</password><id>m</id></server><!-- <server><id>o</id><password><![CDATA[«t<wo»]]></password></server> -->\n<server><password>${env.P}</password></server><mirror><id>m</id><url>https://a.test/m</url></mirror>", "https://a.test -"),
     ("gradle.properties", "ownUrl=https://a.test\nownPassword=«one»\nsigning.password : «two»\napiKey «three»\n# set the password here\n", "https://a.test - -"),
     (".bundle/config", "---\nBUNDLE_MY___GEMS__TEST: \"me:«one»\"\nBUNDLE_HTTPS://B__TEST/X/: \"«two»\"\nBUNDLE_BUILD__PG: \"--x\"\nBUNDLE_PATH: \"v\"\n", "https://my-gems.test https://b.test"),

@@ -49,10 +49,18 @@ pub(super) fn secrets(syntax: Syntax, evidence: Evidence, text: &str) -> Vec<Fin
     // A value that is no secret is read again for the names in it. Text that nests without end,
     // such as `key=key=…`, would take quadratic time, so past this budget values count unread.
     let budget = 16 * text.len() + (1 << 16);
-    let mut reader =
-        Reader { syntax, evidence, text, line: Line::new(text, 0), budget, finds: Vec::new() };
+    let mut reader = Reader {
+        syntax,
+        evidence,
+        text,
+        line: Line::new(text, 0),
+        budget,
+        finds: Vec::new(),
+        members: Vec::new(),
+    };
     if evidence == Evidence::Name {
         reader.read_all(0..text.len());
+        reader.finds.append(&mut reader.members);
         return reader.finds;
     }
     // Whole source trees are searched this way, and few of their lines assign a token.
@@ -81,6 +89,10 @@ fn is_token_ahead(rest: &str) -> bool {
     })
 }
 
+fn opens_object(rest: &str) -> bool {
+    rest.trim_start().strip_prefix('{').is_some_and(|inside| inside.trim_start().starts_with('"'))
+}
+
 fn ends_before_statement(text: &str) -> bool {
     let text = text.trim_end_matches(BLANK);
     let starts = ["\n", "\r", "\u{feff}", "#", ";", "my", "our"];
@@ -101,6 +113,8 @@ struct Reader<'t> {
     line: Line<'t>,
     budget: usize,
     finds: Vec<Find<'t>>,
+    /// What only the name of the object around it tells of. A member's own name says more.
+    members: Vec<Find<'t>>,
 }
 
 impl<'t> Reader<'t> {
@@ -151,6 +165,13 @@ impl<'t> Reader<'t> {
         if self.line.is_list(rest) {
             self.read_nearby(name, role, rest);
             return None;
+        }
+        if opens_object(rest)
+            && matches!(role, Role::Named(Meaning::Credential | Meaning::Password))
+        {
+            let count = self.finds.len();
+            self.read_nearby(name, role, rest);
+            self.members.extend(self.finds.drain(count..));
         }
         Some(self.read_value(name, role, rest, is_word))
     }
@@ -388,8 +409,12 @@ impl<'t> Reader<'t> {
         let is_outside_strings = context.quote.is_none() && !self.line.is_comment();
         let is_identifier =
             self.syntax == Syntax::Code && is_outside_strings && !looks::like_token(text);
+        let opens_members = context.is_inline
+            && context.quote.is_none()
+            && matches!(text.as_bytes(), [b'{' | b'[', b'"' | b'{' | b'[', ..]);
         is_call
             || is_identifier
+            || opens_members
             || text.starts_with("<<")
             || matches!(text, "{" | "[" | "(" | "{}" | "[]" | "\\")
     }
@@ -411,7 +436,7 @@ impl<'t> Reader<'t> {
 
     /// Where no syntax ties a value to the name, a random word close by is taken for it.
     fn read_nearby(&mut self, name: &'t str, role: Role, mut rest: &'t str) {
-        let is_list = rest.trim_start().starts_with(['[', '(', '-']);
+        let is_list = rest.trim_start().starts_with(['[', '(', '-']) || opens_object(rest);
         let is_strong = matches!(role, Role::Named(Meaning::Credential | Meaning::Password));
         if self.evidence == Evidence::Value
             || !(is_strong || is_list && matches!(role, Role::Named(_)))
