@@ -28,7 +28,9 @@ print(web.urlopen(\"https://svc.test/\", context=ssl.create_default_context(cafi
     net.seen();
 
     net.write(".npmrc", format!("cafile={}/certs/corp.pem\n", paddock_testkit::World::HOME));
-    net.inside("npm ping --registry https://svc.test/ --fetch-retries 0 || true");
+    net.inside(
+        "npm ping --registry https://svc.test/ --fetch-retries 0 --no-update-notifier || true",
+    );
     assert_has(&net.seen()[0]["url"], "/-/ping");
     net.assert_no_objection();
 }
