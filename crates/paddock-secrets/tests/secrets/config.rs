@@ -244,3 +244,16 @@ fn damaged_files_keep_their_bytes_and_lose_their_tokens() {
         assert_eq!((restored.moved, restored.lost), (None, None), "{path} {content:?}");
     }
 }
+
+#[test]
+fn a_certificate_spells_no_secret_by_chance() {
+    let mut random = Random(11);
+    let known = Watchlist::default();
+    for _ in 0..2_000 {
+        let der: Vec<_> = (0..380 + random.below(60)).map(|_| random.below(256) as u8).collect();
+        let lines: Vec<_> = der.chunks(48).map(|line| data_encoding::BASE64.encode(line)).collect();
+        let body = lines.join("\n");
+        let pem = format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n");
+        assert!(scrubber("ca.pem", &known).find(pem.as_bytes()).unwrap().is_empty(), "{pem}");
+    }
+}

@@ -157,7 +157,8 @@ impl<'t> Reader<'t> {
         {
             return None;
         }
-        let role = self.role(name)?;
+        // Base64 spells `Key` and `Pw` by chance, and what follows is more of the same word.
+        let role = self.role(name).filter(|_| !after.starts_with(['+', '/']))?;
         let Some((rest, is_word)) = self.after_joint(name, after) else {
             self.read_nearby(name, role, after);
             return None;
