@@ -49,7 +49,7 @@ impl HardLinks {
             let is_open = *name == path || places.is_writable(name) && places.is_plain(name, facts);
             is_open
                 && name.canonicalize().is_ok_and(|real| real == **name)
-                && name.symlink_metadata().is_ok_and(|about| identity(&about) == identity(&about))
+                && name.symlink_metadata().is_ok_and(|other| identity(&other) == identity(&about))
         };
         names.iter().filter(counts).count() as u64 == about.nlink()
     }

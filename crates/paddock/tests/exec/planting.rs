@@ -27,6 +27,8 @@ fn no_write_goes_through_a_hard_link_to_a_store() {
         "ln node_modules/a/index.js second; echo planted >> second; rm second".into(),
         "ln src/linked.js third; rm third; ln src/linked.js third; echo planted >> third; rm third"
             .into(),
+        "ln src/linked.js fourth; rm fourth; : > fourth; echo planted >> src/linked.js; rm fourth"
+            .into(),
         python("os.truncate('node_modules/a/index.js', 1)"),
         python("os.fchmod(os.open('node_modules/a/index.js', 0), 0o755)"),
         python(
