@@ -92,6 +92,28 @@ pub fn ipc_get(kind: Ipc, key: i32, size: u64, flags: i32) -> Result<i32> {
     check(unsafe { libc::syscall(number, key, second, flags) }).map(|id| id as i32)
 }
 
+/// Whether there is such an object, whoever may use it.
+pub fn ipc_exists(kind: Ipc, id: i32) -> bool {
+    !matches!(ipc_control(kind, id, libc::IPC_STAT), Err(Errno::INVAL | Errno::IDRM))
+}
+
+/// Removes an object. Memory stays for as long as somebody has it attached.
+pub fn ipc_remove(kind: Ipc, id: i32) -> Result<()> {
+    ipc_control(kind, id, libc::IPC_RMID)
+}
+
+fn ipc_control(kind: Ipc, id: i32, command: i32) -> Result<()> {
+    let mut about = [0u64; 32];
+    let address = about.as_mut_ptr().expose_provenance();
+    let (number, rest) = match kind {
+        Ipc::Memory => (libc::SYS_shmctl, [command as usize, address, 0]),
+        Ipc::Semaphores => (libc::SYS_semctl, [0, command as usize, address]),
+        Ipc::Queue => (libc::SYS_msgctl, [command as usize, address, 0]),
+    };
+    // SAFETY: the commands of the two callers write at most one `*id_ds`, which fits into `about`.
+    check(unsafe { libc::syscall(number, id, rest[0], rest[1], rest[2]) }).map(drop)
+}
+
 /// `F_SETOWN_EX`: names who is signalled when `fd` becomes ready.
 pub fn set_owner(fd: BorrowedFd, kind: i32, id: i32) -> Result<()> {
     const F_SETOWN_EX: i32 = 15;

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use paddock_policy::Action;
 use paddock_sys::Errno;
-use paddock_sys::process::{Ipc, ipc_get};
+use paddock_sys::process::{Ipc, ipc_exists, ipc_get, ipc_remove};
 
-use super::{Call, Outcome, Reply};
+use super::{Broker, Call, Outcome, Reply};
 
 pub type Objects = HashSet<(Ipc, i32)>;
 
@@ -31,7 +31,14 @@ pub fn get(call: &Call, kind: Ipc, size: u64, flags: i32) -> Outcome {
 /// The object's id is in a register, and ids are not reused until they wrap.
 pub fn operate(call: &Call, kind: Ipc) -> Outcome {
     let is_own = call.broker.ipc.lock().contains(&(kind, call.int(0)));
-    if is_own { Ok(Reply::Continue) } else { refuse(call) }
+    if is_own {
+        Ok(Reply::Continue)
+    } else if ipc_exists(kind, call.int(0)) {
+        refuse(call)
+    } else {
+        // A database looks for the memory of its last run.
+        Err(Errno::INVAL.into())
+    }
 }
 
 pub fn control(call: &Call, kind: Ipc, command: i32) -> Outcome {
@@ -41,6 +48,16 @@ pub fn control(call: &Call, kind: Ipc, command: i32) -> Outcome {
         call.broker.ipc.lock().remove(&(kind, call.int(0)));
     }
     Ok(reply)
+}
+
+impl Broker {
+    /// Removes the objects that killed programs have left, which no later session could use or remove.
+    pub fn remove_ipc_objects(&self) {
+        for (kind, id) in self.ipc.lock().drain() {
+            // Most are gone already.
+            let _ = ipc_remove(kind, id);
+        }
+    }
 }
 
 fn refuse(call: &Call) -> Outcome {

@@ -176,6 +176,7 @@ fn serve(
     let event = signals::relay(session, tree, &broker, &mut ceilings)?;
     ceilings.tell_of_kills();
     drop(broker.quiesce());
+    broker.remove_ipc_objects();
     if matches!(event, Event::Exited(_)) && !session.has_timed_out() {
         signals::await_answers(tree, &broker)?;
     }

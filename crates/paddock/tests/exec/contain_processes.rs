@@ -68,6 +68,17 @@ fn signals_within_the_session_work_on_an_old_kernel_too() {
 }
 
 #[test]
+fn shared_memory_ends_with_its_session_and_the_users_stays() {
+    let world = world!();
+    let before = world.ok("ipcmk -M 4096 > /dev/null; ipcs");
+    let made = world.exec("", "ipcmk -S 1 -Q > /dev/null; ipcmk -M 4096 | grep -o '[0-9]*$'").ok();
+    assert_eq!(world.ok("ipcs"), before);
+
+    let look = python(&format!("libc.shmctl({made}, 2, None); print(ctypes.get_errno())"));
+    assert_eq!(world.exec("--fail-on-block", &look).ok(), format!("{}\n", libc::EINVAL));
+}
+
+#[test]
 fn the_users_other_processes_are_out_of_reach() {
     let world = world!();
     let victim = python(
