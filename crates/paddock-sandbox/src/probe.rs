@@ -48,7 +48,7 @@ pub struct Protection {
 pub fn protections() -> Vec<Protection> {
     let by = |since: u32| {
         landlock().map(|abi| {
-            if abi >= since { "by the broker, and by Landlock" } else { "by the broker" }.into()
+            if abi >= since { "by Paddock, and by Landlock" } else { "by Paddock" }.into()
         })
     };
     let filter = in_child(|| {
@@ -56,9 +56,12 @@ pub fn protections() -> Vec<Protection> {
         paddock_sys::seccomp::install(&bpf::compile(&[], 1023)).map(drop).map_err(explain_listener)
     });
     [
-        ("Floor (Landlock)", landlock().map(|abi| format!("version {abi}"))),
-        ("Filter (seccomp)", filter.map(|()| "user notification, with killable waits".into())),
-        ("Broker", descriptors().map(|()| "can copy descriptors from the session".into())),
+        ("Landlock", landlock().map(|abi| format!("version {abi}"))),
+        ("seccomp", filter.map(|()| "user notification, with killable waits".into())),
+        (
+            "Calls on its behalf",
+            descriptors().map(|()| "can copy descriptors from the session".into()),
+        ),
         ("Process tree", children().map(|()| "ends with the session".into())),
         ("TCP", by(4)),
         ("Signals", by(SCOPED_SIGNALS)),

@@ -154,7 +154,7 @@ impl<'a> Case<'a> {
                 if matches!(self.attempt.details, Details::Netlink(4 | 9 | 15)) {
                     self.expected("Programs try this in passing, and work without it.");
                 }
-                let message = "This would reach past the session's walls.";
+                let message = "This would reach outside the session.";
                 self.forbid(Filter::OperationRisk, Rule::Privileged, message);
             }
             _ => self.file_action(),
