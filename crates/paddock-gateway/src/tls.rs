@@ -92,7 +92,7 @@ impl Tls {
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        let key = KeyPair::generate().map_err(io::Error::other)?;
+        let key = new_key().map_err(io::Error::other)?;
         let certificate = params.signed_by(&key, self.authority()?).map_err(io::Error::other)?;
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         let config = ServerConfig::builder_with_provider(provider())
@@ -240,7 +240,7 @@ impl Tls {
             let mut params = dated(CertificateParams::default(), "Paddock session authority");
             params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
             params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-            CertifiedIssuer::self_signed(params, KeyPair::generate()?)
+            CertifiedIssuer::self_signed(params, new_key()?)
         };
         self.authority
             .get_or_init(make)
@@ -281,6 +281,11 @@ pub fn check_roots(path: &Path) -> io::Result<()> {
 #[allow(deprecated, reason = "its successor takes minutes to build, for post-quantum key exchange")]
 fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// On P-256, which signs twenty times faster than the library's default curve.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn dated(mut params: CertificateParams, name: &str) -> CertificateParams {

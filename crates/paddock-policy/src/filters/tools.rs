@@ -70,7 +70,8 @@ impl Case<'_> {
             && is_settings_name(path)
             && self.attempt.caller.is_some()
             && self.unprompted_folder(path).is_none();
-        let Some(folder) = self.engine.places().tools_folder(path).filter(|_| is_missed) else {
+        let Some(folder) = is_missed.then(|| self.engine.places().tools_folder(path)).flatten()
+        else {
             return false;
         };
         let message = "Its folder is private to sessions here, so the change would not reach the real settings.";

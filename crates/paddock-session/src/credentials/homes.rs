@@ -5,7 +5,7 @@ use std::path::Path;
 
 use paddock_policy::code::{self, CodeFile};
 use paddock_policy::places::SessionPaths;
-use paddock_policy::{Origin, Settings};
+use paddock_policy::{Host, Origin, Settings};
 use paddock_secrets::Watchlist;
 use paddock_secrets::config::{Evidence, Scrubber, Syntax};
 use serde_json::Value;
@@ -222,8 +222,8 @@ pub fn unconfirmed(settings: &Settings, site: &SessionPaths) -> Vec<(String, Ori
 
 /// Whether `origin` is the API of a vendor of models.
 pub fn serves_models(origin: &Origin) -> bool {
-    let mut hosts = MODEL_KEYS.iter().flat_map(|(_, hosts, _)| hosts.split(' '));
-    hosts.any(|host| origin.host.to_string() == host)
+    let Host::Name(name) = &origin.host else { return false };
+    MODEL_KEYS.iter().flat_map(|(_, hosts, _)| hosts.split(' ')).any(|host| host == name)
 }
 
 /// `origin`, and the other hosts of the provider that it belongs to.
