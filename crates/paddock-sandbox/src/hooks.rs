@@ -31,7 +31,21 @@ pub trait Journal: Send + Sync {
         attempts: &[Attempt],
         change: Change,
         act: &mut dyn FnMut(Permit) -> bool,
-    ) -> Result<(), Halt>;
+    ) -> Result<(), Unmade>;
+}
+
+/// Why a change has not been made.
+pub enum Unmade {
+    /// It is refused, or waits for an answer.
+    Halt(Halt),
+    /// It is to be tried again after this work, which takes long and needs no lock.
+    After(Box<dyn FnOnce()>),
+}
+
+impl From<Halt> for Unmade {
+    fn from(halt: Halt) -> Self {
+        Self::Halt(halt)
+    }
 }
 
 /// What the session knows about paths.

@@ -19,7 +19,7 @@ mod stream;
 mod syscalls;
 
 pub use crate::broker::Broker;
-pub use crate::hooks::{Change, Files, Hooks, Journal, Network, Route, Staging};
+pub use crate::hooks::{Change, Files, Hooks, Journal, Network, Route, Staging, Unmade};
 pub use crate::launch::{Event, Freeze, Launch, LaunchError, Terminal, Tree};
 pub use crate::stream::{Stream, StreamKind};
 

@@ -32,7 +32,7 @@ pub use change::{ChangeKind, FileChange};
 pub use disk::use_reserve;
 pub use error::Error;
 pub use history::{BY_AGENT, History, Step};
-pub use journal::{Change, Evicted, HasWriter, Journal, Options};
+pub use journal::{Change, Evicted, HasWriter, Journal, LargeFile, Options};
 pub use plan::{Action, Item, Plan, Progress, Reason};
 pub use sessions::{Session, forget, log_of, session, sessions, size_of, undos};
 pub use sqlite::database_of;

@@ -39,7 +39,7 @@ pub(crate) fn at<T>(
 
 /// [`at`] for many paths in a row, while no folder moves. Neighbours share one look-up.
 #[derive(Default)]
-pub(crate) struct Tour(Option<(OsString, OwnedFd)>);
+pub(crate) struct Tour(Option<(OsString, io::Result<OwnedFd>)>);
 
 impl Tour {
     pub fn at<T>(
@@ -50,12 +50,15 @@ impl Tour {
         let Some((folder, name)) = path.parent().zip(path.file_name()) else {
             return at(path, work);
         };
-        if self.0.as_ref().is_none_or(|(known, _)| known != folder.as_os_str()) {
-            self.0 = open_folder(CWD, folder.as_os_str()).ok().map(|fd| (folder.into(), fd));
-        }
-        match self.0.as_ref().map(|(_, folder)| work(folder.as_fd(), name)) {
-            Some(result) if !result.as_ref().is_err_and(|error| is(error, Errno::ACCESS)) => result,
-            _ => at(path, work),
+        self.0.take_if(|(known, _)| known != folder.as_os_str());
+        let look_up = || (folder.into(), open_folder(CWD, folder.as_os_str()));
+        match &self.0.get_or_insert_with(look_up).1 {
+            Ok(folder) => match work(folder.as_fd(), name) {
+                Err(error) if is(&error, Errno::ACCESS) => at(path, work),
+                result => result,
+            },
+            Err(error) if is(error, Errno::NOENT) => Err(Errno::NOENT.into()),
+            Err(_) => at(path, work),
         }
     }
 }

@@ -25,7 +25,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub(crate) use self::call::Call;
 use crate::locks::Locks;
-use crate::{Hooks, Tree, procfs, syscalls};
+use crate::{Hooks, Tree, Unmade, procfs, syscalls};
 
 pub(crate) type Handler = fn(&Call) -> Outcome;
 pub(crate) type Outcome<T = Reply> = Result<T, Stop>;
@@ -52,6 +52,8 @@ pub(crate) enum Stop {
     Fail(Errno),
     /// A person is being asked. If they allow it, the call is served again from the start.
     Ask(Ticket),
+    /// The call is served again from the start, after this work that needs no lock.
+    After(Box<dyn FnOnce()>),
     /// The rest may block. It runs on a thread of its own, and again after each `EINTR`.
     Block(Work),
 }
@@ -71,6 +73,15 @@ impl From<Halt> for Stop {
             }
             Halt::Refused(_) => Self::Fail(Errno::ACCESS),
             Halt::Wait(ticket) => Self::Ask(ticket),
+        }
+    }
+}
+
+impl From<Unmade> for Stop {
+    fn from(unmade: Unmade) -> Self {
+        match unmade {
+            Unmade::Halt(halt) => halt.into(),
+            Unmade::After(work) => Self::After(work),
         }
     }
 }
@@ -165,6 +176,10 @@ impl Broker {
             Ok(reply) => call.reply(Ok(reply)),
             Err(Stop::Fail(errno)) => call.reply(Err(errno)),
             Err(Stop::Ask(ticket)) => parking::ask(&call, ticket),
+            Err(Stop::After(work)) => {
+                work();
+                self.serve(notification);
+            }
             Err(Stop::Block(work)) => parking::block(&call, work),
         }
     }

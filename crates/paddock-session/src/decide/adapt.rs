@@ -112,7 +112,7 @@ impl Adaptation {
         fs::remove_file(path)?;
         File::create_new(path)?.set_permissions(PermissionsExt::from_mode(0o600))?;
         let engine = self.rules.engine();
-        self.facts.workspace.created.write().note(Change::Create(path), engine.places(), true);
+        self.facts.workspace.created.note(Change::Create(path), engine.places(), true);
         Ok(())
     }
 

@@ -100,23 +100,33 @@ impl Saving<'_> {
     }
 
     fn make_and_note(&self, places: &Places, act: impl FnOnce() -> bool) -> bool {
-        let (was_plain, tracked) = match self.change {
+        let created = &self.facts.workspace.created;
+        match self.change {
+            // No other call that names a file is served meanwhile.
             Change::Rename { old, new, .. } | Change::Link { old, new } => {
-                self.what_moves(old, new, places)
+                let (was_plain, tracked) = self.what_moves(old, new, places);
+                let is_made = act();
+                if is_made {
+                    for path in &tracked {
+                        created.note(Change::Create(path), places, true);
+                    }
+                    created.note(self.change, places, was_plain);
+                }
+                is_made
             }
-            Change::Write(path) => (self.facts.under(places).is_own(path), Vec::new()),
-            _ => (false, Vec::new()),
-        };
-        // Held while acting, so that nobody sees the new file before it counts as the session's.
-        let mut created = self.facts.workspace.created.write();
-        let is_made = act();
-        if is_made {
-            for path in &tracked {
-                created.note(Change::Create(path), places, true);
+            Change::Write(path) | Change::Metadata(path) => {
+                created.note(self.change, places, self.facts.under(places).is_own(path));
+                act()
             }
-            created.note(self.change, places, was_plain);
+            Change::Create(path) | Change::Remove(path) => {
+                let _turn = created.turn(path);
+                let is_made = act();
+                if is_made {
+                    created.note(self.change, places, false);
+                }
+                is_made
+            }
         }
-        is_made
     }
 
     /// Whether `old` is no secret although it may seem one at `new`, and the tracked files beneath it.

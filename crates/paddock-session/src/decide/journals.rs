@@ -9,7 +9,7 @@ use std::time::Duration;
 use paddock_base::Trace;
 use paddock_policy::Facts;
 use paddock_policy::places::{Forked, Places};
-use paddock_sandbox::Change;
+use paddock_sandbox::{Change, Unmade};
 use paddock_undo::{self as undo, Evicted, Journal};
 use parking_lot::{RwLock, RwLockReadGuard};
 
@@ -134,6 +134,14 @@ impl Journals {
             .name("undo-idle".into())
             .spawn(watch)
             .or_trace("watching for idleness");
+    }
+
+    /// Fails if a large file is to be copied first, which must not hold up the session's other calls.
+    pub fn copy_if_large(self: &Arc<Self>, change: Change, places: &Places) -> Result<(), Unmade> {
+        let Change::Write(path) = change else { return Ok(()) };
+        let Some(large) = self.work.large_file(&places.site().outside(path)) else { return Ok(()) };
+        let journals = Arc::clone(self);
+        Err(Unmade::After(Box::new(move || journals.work.copy(&large))))
     }
 
     /// Saves what `change` destroys.

@@ -17,7 +17,7 @@ use paddock_policy::{
     Verdict,
 };
 use paddock_review::Settled;
-use paddock_sandbox::{Change, Journal};
+use paddock_sandbox::{Change, Journal, Unmade};
 use paddock_store::audit::Enforcement;
 
 pub use self::adapt::Adaptation;
@@ -79,10 +79,11 @@ impl Journal for Decisions {
         attempts: &[Attempt],
         change: Change,
         act: &mut dyn FnMut(Permit) -> bool,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Unmade> {
         let engine = self.rules.engine();
         let mut cases = self.admit_all(&engine, attempts)?;
         let Some(last) = cases.last_mut() else { return Ok(()) };
+        self.changes.journals.copy_if_large(change, engine.places())?;
         self.steps.before_change(&last.attempt, change);
         let saving = self.changes.save(change, engine.places());
         let saving = saving.map_err(|refusal| self.refuse(&last.attempt, refusal))?;

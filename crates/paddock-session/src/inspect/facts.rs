@@ -116,7 +116,7 @@ impl HostFacts {
 
     /// Stores what later sessions must know about this one's files.
     pub fn hand_on(&self, places: &Places) -> paddock_store::Result<()> {
-        let survivors = self.workspace.created.read().survivors(places);
+        let survivors = self.workspace.created.survivors(places);
         if !survivors.is_empty() {
             let earlier = self.earlier();
             let db = self.db.lock();
@@ -168,7 +168,7 @@ impl Facts for Known<'_> {
     }
 
     fn is_own(&self, path: &Path) -> bool {
-        if self.host.workspace.created.read().includes(path, self.places) {
+        if self.host.workspace.created.includes(path, self.places) {
             return true;
         }
         if is_secret_name(path) && self.places.zone(path) == Zone::Workspace {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use paddock_policy::{Action, Attempt, Decider, Details, FileUse, Refusal, Rule};
-use paddock_sandbox::{Change, Journal};
+use paddock_sandbox::{Change, Journal, Unmade};
 
 use super::{SECRET, Scratch, connect, refusing_rule};
 use crate::review::Asking;
@@ -16,7 +16,12 @@ fn a_change_is_saved_before_it_is_made_and_a_refused_one_is_never_made() {
         let path = scratch.write(name, "old");
         let action = Action::FileWrite { path: path.clone() };
         let mut act = |_| fs::write(&path, "new").is_ok();
-        scratch.parts().change(&[Attempt::bare(&action)], Change::Write(&path), &mut act)
+        let made =
+            scratch.parts().change(&[Attempt::bare(&action)], Change::Write(&path), &mut act);
+        made.map_err(|unmade| match unmade {
+            Unmade::Halt(halt) => halt,
+            Unmade::After(_) => panic!("a small file is saved at once"),
+        })
     };
     assert!(overwrite("ws/a").is_ok());
     assert_eq!(refusing_rule(overwrite("notes/b")), Rule::OutsideWorkspace);

@@ -34,7 +34,7 @@ fn what_the_session_made_stays_its_own_when_its_folder_moves() {
     let engine = scratch.parts().rules.engine();
     let facts = &scratch.parts().facts;
     let change = Change::Rename { old: &old, new: &new, exchange: false };
-    facts.workspace.created.write().note(change, engine.places(), false);
+    facts.workspace.created.note(change, engine.places(), false);
     let is_own = |path: &Path| facts.under(engine.places()).is_own(path);
     assert!(is_own(&new.join(".env.test")));
     assert!(!is_own(&new.join(".env.prod")) && !is_own(&old.join(".env.test")));

@@ -1,6 +1,8 @@
 //! What the session made, which is neither a secret of the user's nor somebody else's temp file.
 
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Bound;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -8,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use paddock_policy::places::{Places, Zone, is_secret_name};
 use paddock_sandbox::Change;
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
 /// Beyond this, new files just count as somebody else's.
 const MAX_PATHS: usize = 200_000;
@@ -15,9 +18,16 @@ const MAX_PATHS: usize = 200_000;
 /// A secret file that changes this long after the session opened it has been filled in by the user.
 const WRITING: Duration = Duration::from_secs(2);
 
-/// Each with the time at which the session last opened it to write.
 #[derive(Default)]
-pub struct CreatedFiles(BTreeMap<PathBuf, SystemTime>);
+pub struct CreatedFiles {
+    paths: RwLock<Paths>,
+    /// Each name has one of these, by its hash.
+    turns: [Mutex<()>; 32],
+}
+
+/// Each with the time at which the session last opened it to write. Bytes compare faster than paths.
+#[derive(Default)]
+struct Paths(BTreeMap<OsString, SystemTime>);
 
 impl CreatedFiles {
     /// Whether `change` could alter the set.
@@ -32,9 +42,41 @@ impl CreatedFiles {
         }
     }
 
+    /// To be held from making or removing `path` until that is noted, so that nobody takes a new file
+    /// for somebody else's meanwhile.
+    pub fn turn(&self, path: &Path) -> MutexGuard<'_, ()> {
+        let mut hasher = DefaultHasher::new();
+        path.as_os_str().hash(&mut hasher);
+        self.turns[hasher.finish() as usize % self.turns.len()].lock()
+    }
+
     /// Whether the session made `path`, or a temp folder above it.
     pub fn includes(&self, path: &Path, places: &Places) -> bool {
-        self.0.get(path).is_some_and(|&written| !is_filled_since(path, written))
+        let depth = if is_temp(places, path) { usize::MAX } else { 1 };
+        path.ancestors().take(depth).for_each(|name| drop(self.turn(name)));
+        self.paths.read().includes(path, places)
+    }
+
+    /// Notes a change. `was_plain` says that what moves is no secret, although its new name or its
+    /// content may look like one.
+    pub fn note(&self, change: Change, places: &Places, was_plain: bool) {
+        self.paths.write().note(change, places, was_plain);
+    }
+
+    /// The temp entries and secret files that are still there, which later sessions may go on using.
+    pub fn survivors(&self, places: &Places) -> Vec<(PathBuf, String)> {
+        let paths = self.paths.read();
+        let lasts = |path: &&Path| {
+            is_temp(places, path) || is_secret_name(path) && paths.includes(path, places)
+        };
+        let lasting = paths.0.keys().map(Path::new).filter(lasts);
+        lasting.filter_map(|path| Some((path.into(), identity(path)?))).take(10_000).collect()
+    }
+}
+
+impl Paths {
+    fn includes(&self, path: &Path, places: &Places) -> bool {
+        self.0.get(path.as_os_str()).is_some_and(|&written| !is_filled_since(path, written))
             || places
                 .site()
                 .private
@@ -42,16 +84,14 @@ impl CreatedFiles {
                 .as_ref()
                 .is_some_and(|temp| path.parent().is_some_and(|up| up.starts_with(temp)))
             || is_temp(places, path)
-                && path.ancestors().skip(1).any(|folder| self.0.contains_key(folder))
+                && path.ancestors().skip(1).any(|folder| self.0.contains_key(folder.as_os_str()))
     }
 
-    /// Notes a change that has been made. `was_plain` says that what moves is no secret,
-    /// although its new name or its content may look like one.
-    pub fn note(&mut self, change: Change, places: &Places, was_plain: bool) {
+    fn note(&mut self, change: Change, places: &Places, was_plain: bool) {
         match change {
             Change::Create(path) => self.add(path, places),
             Change::Write(path) if was_plain => self.add(path, places),
-            Change::Remove(path) | Change::Write(path) => drop(self.0.remove(path)),
+            Change::Remove(path) | Change::Write(path) => drop(self.0.remove(path.as_os_str())),
             Change::Link { old, new } if was_plain || self.includes(old, places) => {
                 self.add(new, places)
             }
@@ -76,46 +116,35 @@ impl CreatedFiles {
     }
 
     fn add_as_of(&mut self, path: &Path, written: SystemTime, places: &Places) {
-        let is_news =
-            self.0.contains_key(path) || !self.includes(path, places) && self.0.len() < MAX_PATHS;
+        let is_news = self.0.contains_key(path.as_os_str())
+            || !self.includes(path, places) && self.0.len() < MAX_PATHS;
         if matters(places, path) && is_news {
-            self.0.insert(path.to_owned(), written);
+            self.0.insert(path.into(), written);
         }
     }
 
-    fn take_beneath(&mut self, folder: &Path) -> Vec<(PathBuf, SystemTime)> {
-        let from = self.0.range::<Path, _>((Bound::Included(folder), Bound::Unbounded));
-        let paths: Vec<_> = from
-            .map(|(path, _)| path)
-            .take_while(|path| path.starts_with(folder))
-            .cloned()
-            .collect();
+    /// Takes out `folder` itself too, and gives the rest.
+    fn take_beneath(&mut self, folder: &Path) -> Vec<(OsString, SystemTime)> {
+        self.0.remove(folder.as_os_str());
+        let start = folder.join("").into_os_string();
+        let from = self.0.range::<OsStr, _>((Bound::Included(&*start), Bound::Unbounded));
+        let is_beneath =
+            |path: &&OsString| path.as_encoded_bytes().starts_with(start.as_encoded_bytes());
+        let paths: Vec<_> = from.map(|(path, _)| path).take_while(is_beneath).cloned().collect();
         paths.iter().filter_map(|path| self.0.remove_entry(path)).collect()
     }
 
     fn put_beneath(
         &mut self,
-        entries: Vec<(PathBuf, SystemTime)>,
+        entries: Vec<(OsString, SystemTime)>,
         old: &Path,
         new: &Path,
         places: &Places,
     ) {
-        for (path, written) in entries.iter().filter(|(path, _)| path != old) {
+        for (path, written) in &entries {
+            let path = Path::new(path);
             self.add_as_of(&new.join(path.strip_prefix(old).unwrap_or(path)), *written, places);
         }
-    }
-
-    /// The temp entries and secret files that are still there, which later sessions may go on using.
-    pub fn survivors(&self, places: &Places) -> Vec<(PathBuf, String)> {
-        let lasts = |path: &&PathBuf| {
-            is_temp(places, path) || is_secret_name(path) && self.includes(path, places)
-        };
-        self.0
-            .keys()
-            .filter(lasts)
-            .filter_map(|path| Some((path.clone(), identity(path)?)))
-            .take(10_000)
-            .collect()
     }
 }
 

@@ -8,7 +8,6 @@ pub mod removed;
 use std::path::Path;
 
 use paddock_policy::places::SessionPaths;
-use parking_lot::RwLock;
 
 use self::created::CreatedFiles;
 use self::git::Git;
@@ -17,7 +16,7 @@ use self::removed::RemovedCode;
 
 pub struct Workspace {
     pub git: Git,
-    pub created: RwLock<CreatedFiles>,
+    pub created: CreatedFiles,
     pub hard_links: HardLinks,
     pub removed: RemovedCode,
 }
@@ -26,7 +25,7 @@ impl Workspace {
     pub fn new(site: &SessionPaths, state_dir: &Path) -> Self {
         Self {
             git: Git::open(site, state_dir),
-            created: RwLock::default(),
+            created: CreatedFiles::default(),
             hard_links: HardLinks::default(),
             removed: RemovedCode::default(),
         }

@@ -1,5 +1,6 @@
 //! What the broker calls during a session.
 
+mod large;
 mod moves;
 mod phases;
 mod rebuildable;
@@ -11,6 +12,7 @@ mod versions;
 
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -18,6 +20,7 @@ use crate::node::now;
 use crate::record::Header;
 use crate::store::Store;
 use crate::{Error, Summary};
+pub use large::LargeFile;
 pub(crate) use recorder::Recorder;
 pub use room::Evicted;
 use skipped::Skipped;
@@ -114,6 +117,21 @@ impl Journal {
     /// Saves what `change` would destroy.
     pub fn before(&self, path: &Path, change: Change) -> Result<(), Error> {
         self.0.lock().before(path, change)
+    }
+
+    /// The file at `path`, if saving it for a write would take long. It had better be given to
+    /// [`copy`](Self::copy) first.
+    pub fn large_file(&self, path: &Path) -> Option<Arc<LargeFile>> {
+        path.symlink_metadata().ok().filter(|about| about.len() >= large::LARGE)?;
+        self.0.lock().large_file(path)
+    }
+
+    /// Copies it into the journal, or waits for whoever does. Any other call may overlap this one.
+    pub fn copy(&self, large: &LargeFile) {
+        large.copying.call_once(|| {
+            let copy = large.copy();
+            self.0.lock().keep_copy(large, copy);
+        });
     }
 
     /// Saves what a rename would destroy, and notes every name that it moves.

@@ -6,7 +6,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::Weak;
 
+use super::large::LargeFile;
 use super::phases::Progress;
 use super::rebuildable::Rebuildable;
 use super::room::Room;
@@ -32,6 +34,8 @@ pub(crate) struct Recorder {
     pub(super) phase: Phase,
     /// The size and time of each file whose content this session wrote, as it left it.
     pub(super) written: HashMap<FileId, (u64, Time)>,
+    /// The files whose copying has been begun ahead of their change.
+    pub(super) large_files: HashMap<FileId, Weak<LargeFile>>,
 }
 
 /// What the current phase has touched.
@@ -90,6 +94,7 @@ impl Recorder {
             progress: Progress::default(),
             phase: Phase::default(),
             written: HashMap::new(),
+            large_files: HashMap::new(),
         }
     }
 
@@ -261,7 +266,7 @@ impl Recorder {
             && file.is_some_and(|file| (self.saver.has_writer)(file.as_fd()))
     }
 
-    fn worth(&mut self, path: &Path, node: &Node, risk: Risk) -> Worth {
+    pub(super) fn worth(&mut self, path: &Path, node: &Node, risk: Risk) -> Worth {
         let is_own = self.written.get(&node.id) == Some(&(node.size, node.modified))
             || self.phase.written.contains(&node.id);
         match (is_own, self.rebuildable.covers(path, false)) {
@@ -296,13 +301,7 @@ impl Recorder {
         if self.progress.first_change.is_some() {
             return Ok(());
         }
-        if self.store.is_none() {
-            let created = self.create_store().or_else(|error| {
-                let has_room = disk::is_full(&error) && disk::use_reserve(&self.state_dir);
-                if has_room { self.create_store() } else { Err(error) }
-            });
-            self.store = Some(created?);
-        }
+        self.open_store()?;
         self.store.as_mut().map(Store::start_heartbeat).transpose()?;
         let began = now();
         let record = match self.progress.is_step_logged {
@@ -312,6 +311,17 @@ impl Recorder {
         self.write(&[record])?;
         self.progress.first_change = Some(began);
         self.progress.is_step_logged = true;
+        Ok(())
+    }
+
+    pub(super) fn open_store(&mut self) -> io::Result<()> {
+        if self.store.is_none() {
+            let created = self.create_store().or_else(|error| {
+                let has_room = disk::is_full(&error) && disk::use_reserve(&self.state_dir);
+                if has_room { self.create_store() } else { Err(error) }
+            });
+            self.store = Some(created?);
+        }
         Ok(())
     }
 

@@ -21,10 +21,17 @@ pub(super) struct Versions {
     latest: HashMap<FileId, Version>,
     /// The presumed blobs of versions that are no longer there to be checked.
     unchecked: Vec<Blob>,
+    early: HashMap<FileId, EarlyCopy>,
     buffer: Vec<u8>,
 }
 
-struct Version {
+/// A version that was copied while nobody had the file open for writing, and is not in the log yet.
+pub(super) struct EarlyCopy {
+    pub version: Version,
+    pub checksum: Record,
+}
+
+pub(super) struct Version {
     blob: Blob,
     oldest_spare: Option<u32>,
     size: u64,
@@ -59,7 +66,12 @@ impl Versions {
     }
 
     pub fn saved_size(&self, id: FileId) -> Option<u64> {
-        self.latest.get(&id).map(|version| version.size)
+        let early = || self.early.get(&id).map(|copy| &copy.version);
+        self.latest.get(&id).or_else(early).map(|version| version.size)
+    }
+
+    pub fn add_early(&mut self, id: FileId, copy: EarlyCopy) {
+        self.early.insert(id, copy);
     }
 
     /// The blob that still holds a large file, by its size and times. A small one is read each
@@ -78,10 +90,17 @@ impl Versions {
         records: &mut Vec<Record>,
     ) -> io::Result<Blob> {
         let node = source.node;
-        let is_settled = now() > node.changed + CLOCK_STEP;
+        if let Some(EarlyCopy { version, checksum }) = self.early.remove(&node.id) {
+            records.push(checksum);
+            self.latest.insert(node.id, version);
+            if let Some(blob) = self.unchanged(node) {
+                return Ok(blob);
+            }
+        }
+        let began = now();
         let is_small = node.size <= PACK_LIMIT;
         let earlier = if is_small { self.take(node.id) } else { self.latest.remove(&node.id) };
-        let mut version = if is_small {
+        let version = if is_small {
             self.save_small(shelf, file, node.size, earlier, records)?
         } else {
             match earlier.filter(|earlier| !matches!(earlier.blob.form, Form::Packed { .. })) {
@@ -89,10 +108,8 @@ impl Versions {
                 None => save_first(shelf, file, node.size, records)?,
             }
         };
-        version.changed = node.changed;
-        version.is_settled = is_settled;
         let blob = version.blob;
-        self.latest.insert(node.id, version);
+        self.latest.insert(node.id, version.read_from(node, began));
         if source.risk == Risk::Removal {
             self.take(node.id);
         }
@@ -146,10 +163,9 @@ fn save_first(
     // A checksum would read the holes of a sparse file too.
     let is_dense = crate::store::bytes_on_disk(&file.metadata()?) >= size / 2;
     if let Some((blob, copy)) = is_dense.then(|| shelf.reflink(file, size)).flatten() {
-        let size = copy.metadata()?.len();
-        let hashes = blocks::hashes_of(&copy, 0..size)?;
-        records.push(Record::Checksum(blob, Content::File(copy).checksum()?));
-        return Ok(Version::new(blob, size, hashes));
+        let (version, checksum) = Version::of_copy(blob, copy)?;
+        records.push(checksum);
+        return Ok(version);
     }
     let mut hashes = Hashes::new();
     let (blob, delta) = blocks::save(shelf, file, 0..size, None, &mut hashes)?;
@@ -199,6 +215,19 @@ impl Version {
     fn new(blob: Blob, size: u64, hashes: Hashes) -> Self {
         let oldest_spare = blob.is_spare().then_some(blob.shelf);
         Self { blob, oldest_spare, size, changed: 0, is_settled: false, hashes, growth: None }
+    }
+
+    /// What `copy` holds, and the record of its checksum.
+    pub fn of_copy(blob: Blob, copy: File) -> io::Result<(Self, Record)> {
+        let size = copy.metadata()?.len();
+        let hashes = blocks::hashes_of(&copy, 0..size)?;
+        let checksum = Record::Checksum(blob, Content::File(copy).checksum()?);
+        Ok((Self::new(blob, size, hashes), checksum))
+    }
+
+    /// It was read from the file that `node` shows, from the time `began` on.
+    pub fn read_from(self, node: &Node, began: Time) -> Self {
+        Self { changed: node.changed, is_settled: began > node.changed + CLOCK_STEP, ..self }
     }
 
     /// Whether `file` still has this version's first and last block.

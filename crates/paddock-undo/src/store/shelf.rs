@@ -75,9 +75,19 @@ impl Shelf {
         self.pack.set_len(pack_end)
     }
 
-    pub(super) fn new_blob(&mut self, form: fn(u64) -> Form) -> Blob {
+    pub fn new_blob(&mut self, form: fn(u64) -> Form) -> Blob {
         self.last_blob += 1;
         Blob { shelf: self.number, form: form(self.last_blob) }
+    }
+
+    /// Where the newest blob lies, if it is a file of its own.
+    pub fn last_file(&self) -> PathBuf {
+        self.folder.join(self.last_blob.to_string())
+    }
+
+    /// Such a file has been made, and takes `bytes`.
+    pub fn count_file(&mut self, bytes: u64) {
+        self.whole_bytes += bytes;
     }
 
     /// Saves a file by hard link. `journal` is a way to the journal's folder on the file's mount.
@@ -87,21 +97,21 @@ impl Shelf {
         place::at(path, |folder, name| {
             Ok(rustix::fs::linkat(folder, name, rustix::fs::CWD, &link, AtFlags::empty())?)
         })?;
-        self.whole_bytes += bytes;
+        self.count_file(bytes);
         Ok(blob)
     }
 
     /// Saves a file by reflink, if the file system can. Gives the copy too.
     pub fn reflink(&mut self, file: &File, bytes: u64) -> Option<(Blob, File)> {
         let blob = self.new_blob(Form::Whole);
-        let path = self.folder.join(self.last_blob.to_string());
+        let path = self.last_file();
         let copy = private().create_new(true).open(&path).ok()?;
         if rustix::fs::ioctl_ficlone(&copy, file).is_err() {
             // An empty file that no record names does no harm.
             fs::remove_file(&path).or_trace("removing a shelf");
             return None;
         }
-        self.whole_bytes += bytes;
+        self.count_file(bytes);
         Some((blob, copy))
     }
 

@@ -105,6 +105,30 @@ fn a_full_journal_refuses_and_restores_nothing_false() {
 }
 
 #[test]
+fn a_large_file_that_changes_after_its_copy_goes_back_to_what_the_session_found() {
+    for is_edited in [false, true] {
+        let world = World::new();
+        let mut content = vec![1; 9 << 20];
+        world.put("large", &content);
+        // Until then a further change need not move the file's time.
+        std::thread::sleep(Duration::from_millis(30));
+        let agent = world.session("s");
+        let large = agent.journal.large_file(&world.path("large")).unwrap();
+        agent.write("small", "goes on meanwhile");
+        agent.journal.copy(&large);
+        assert!(agent.journal.large_file(&world.path("large")).is_none());
+        if is_edited {
+            content[5 << 20] = 2;
+            world.put("large", &content);
+        }
+        agent.write("large", "gone");
+        agent.finish();
+        assert_eq!(world.undo("s").kept, []);
+        assert!(fs::read(world.path("large")).unwrap() == content, "edited: {is_edited}");
+    }
+}
+
+#[test]
 fn an_unwritable_journal_refuses_until_it_is_mended() {
     let world = World::new();
     fs::write(&world.state, "in the way").unwrap();

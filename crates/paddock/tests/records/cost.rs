@@ -51,6 +51,16 @@ fn small_writes_to_a_large_database_cost_their_blocks() {
 }
 
 #[test]
+fn a_large_file_that_many_open_at_once_is_saved_once_and_whole() {
+    let world = world!();
+    world.ok("head -c 30M /dev/urandom | tee large > ~/large; sleep .1");
+    let poke = "printf $n | dd of=large bs=1M seek=$n conv=notrunc status=none";
+    world.exec("", &format!("sh -c 'for n in 1 2 3 4; do {poke} & done; wait'")).ok();
+    assert!((30..=32).contains(&megabytes(&world)));
+    world.ok("if cmp -s large ~/large; then exit 1; fi; paddock undo --yes; cmp large ~/large");
+}
+
+#[test]
 fn a_sparse_file_costs_its_data_and_comes_back_sparse() {
     for change in ["echo new > sparse", "rm sparse"] {
         let world = world!();

@@ -167,6 +167,10 @@ fn judge(broker: &Arc<Broker>, stand_in: StandIn) {
                 });
             }));
         }
+        Err(Stop::After(work)) => {
+            work();
+            judge(broker, stand_in);
+        }
         Err(_) => abandon(broker, &stand_in),
     }
 }
