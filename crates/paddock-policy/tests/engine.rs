@@ -280,6 +280,8 @@ fn an_answer_is_widened_only_to_a_domain_with_one_owner() {
         ("ada.github.io", None),
         ("ada.ngrok-free.app", None),
         ("sts.amazonaws.com", None),
+        ("ada.storage.googleapis.com", None),
+        ("ada.scm.azurewebsites.net", None),
     ] {
         let action = Action::NetConnect { address: host.into(), port: 443 };
         let state = State::default();
