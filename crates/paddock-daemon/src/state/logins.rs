@@ -1,7 +1,7 @@
 //! Who is signed in to the dashboard.
 //!
 //! A login has two halves: a cookie that no script can read, and a CSRF token that the page keeps.
-//! Browsers send cookies to every port of a host, an agent's known server included, so reads need
+//! Browsers send cookies to every port of a host, an agent's own server included, so reads need
 //! both halves too.
 
 use std::collections::VecDeque;

@@ -23,8 +23,9 @@ impl Problems {
             return;
         };
         if all.get(what) != Some(&why) {
+            let line = format!("paddock: {what} failed: {}\n", escape(&why));
             // A closed log must not end the daemon.
-            let _ = writeln!(io::stderr(), "paddock: {what} failed: {}", escape(&why));
+            let _ = io::stderr().write_all(line.as_bytes());
             all.insert(what, why);
         }
     }
