@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use paddock_policy::{Attempt, Decider, Halt, HostService, Permit, Version};
 use paddock_sys::Errno;
+use rustix::fs::Stat;
 
 /// The session, as the broker sees it.
 pub struct Hooks {
@@ -62,6 +64,9 @@ pub trait Files: Send + Sync {
     fn may_change_all_names(&self, path: &Path) -> bool;
     /// Whether an overlay lies on the folder `path`.
     fn is_private_folder(&self, path: &Path) -> bool;
+    /// If the file `shown` at `path` lies in a store of packages under an overlay: what
+    /// [`Overlays::beneath`](crate::overlays::Overlays::beneath) gives for it and `folder`.
+    fn beneath_store(&self, path: &Path, shown: &Stat, folder: &Path) -> Option<[OwnedFd; 2]>;
     /// Whether `path` lies in a folder that got its overlay after the start.
     fn became_private(&self, path: &Path) -> bool;
     /// Whether a new entry at `path` could change the verdict on its neighbours.

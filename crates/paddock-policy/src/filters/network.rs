@@ -20,8 +20,7 @@ const DROP_SITES: &str = "webhook.site requestbin.com requestbin.net requestcatc
     oast.live oast.me oast.online oast.pro oast.site dnslog.cn canarytokens.com onion";
 
 /// Domains that are no public suffixes, although strangers have names beneath them.
-const SHARED_DOMAINS: &str =
-    "amazonaws.com windows.net azurewebsites.net googleapis.com googleusercontent.com run.app nip.io sslip.io";
+const SHARED_DOMAINS: &str = "amazonaws.com windows.net azurewebsites.net googleapis.com googleusercontent.com run.app nip.io sslip.io";
 
 /// What Chromium reaches in the background, whatever page it shows.
 const CHROMIUMS_HOSTS: &str = "accounts.google.com clients.google.com clients2.google.com clients4.google.com

@@ -15,7 +15,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, Stat};
 use rustix::io::Errno;
 
 pub use self::layers::Layers;
@@ -120,6 +120,21 @@ impl Overlays {
     pub fn uncovered(&self, exception: &Path) -> Option<PathBuf> {
         let (_, real) = self.real.get()?.iter().find(|(path, _)| path == exception)?;
         Some(link_to(real).into())
+    }
+
+    /// The file that an overlay shows at `path` as `shown`, and the folder `folder`, both on their
+    /// mounts without the overlays. Only there can one be linked into the other.
+    pub fn beneath(&self, path: &Path, shown: &Stat, folder: &Path) -> Option<[OwnedFd; 2]> {
+        let pin_outside = |path: &Path| {
+            let flags = OFlags::PATH | OFlags::CLOEXEC;
+            let resolve = ResolveFlags::NO_SYMLINKS | ResolveFlags::IN_ROOT;
+            rustix::fs::openat2(&self.outside, path, flags, Mode::empty(), resolve).ok()
+        };
+        // An overlay may show another device and inode.
+        let version = |stat: &Stat| (stat.st_mode, stat.st_size, stat.st_ctime, stat.st_ctime_nsec);
+        let file = pin_outside(&self.layers.upper(path)).or_else(|| pin_outside(path))?;
+        (version(&rustix::fs::fstat(&file).ok()?) == version(shown)).then_some(())?;
+        Some([file, pin_outside(folder)?])
     }
 
     /// Whether there is anything at `path` outside the overlays.

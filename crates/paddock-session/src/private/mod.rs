@@ -28,7 +28,7 @@ pub struct Folders {
     pub places: Private,
     /// What leads tools there.
     pub variables: Vec<(String, OsString)>,
-    overlays: Option<Overlays>,
+    pub overlays: Option<Overlays>,
     /// Why they start empty, if they had to be freed.
     pub freed_because: Option<&'static str>,
     _in_use: InUse,

@@ -24,12 +24,8 @@ pub fn prepare(
     for found in &plan.caches {
         let name = found.cache.home.trim_start_matches(['$', '~', '/', '.']);
         let name = name.replace('/', "-").to_ascii_lowercase();
-        if found.folders.iter().all(|folder| is_within(folder, overlaid)) {
-            // Hard links cannot cross an overlay, and uv would warn of that at each install.
-            if found.cache.home == "$UV_CACHE_DIR" && !site.variables.contains_key("UV_LINK_MODE") {
-                variables.push(("UV_LINK_MODE".into(), "copy".into()));
-            }
-        } else if !follows_another(found, site) {
+        let is_overlaid = found.folders.iter().all(|folder| is_within(folder, overlaid));
+        if !is_overlaid && !follows_another(found, site) {
             link(found, root, name.as_ref());
             variables.extend(assignments(found.cache.variables, &root.join(name), site));
         }

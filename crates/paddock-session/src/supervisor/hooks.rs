@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use paddock_policy::settings::LogLevel;
 use paddock_policy::{Engine, Facts, Host, HostService, Version, shell_at};
 use paddock_sandbox::{Files, Hooks, Network, Route, Staging, procfs};
 use paddock_sys::Errno;
+use rustix::fs::Stat;
 
 use super::relays::Relays;
 use crate::decide::Decisions;
@@ -125,6 +127,14 @@ impl Files for FileHooks {
 
     fn is_private_folder(&self, path: &Path) -> bool {
         self.0.rules.engine().places().site().private.overlaid.iter().any(|folder| folder == path)
+    }
+
+    fn beneath_store(&self, path: &Path, shown: &Stat, folder: &Path) -> Option<[OwnedFd; 2]> {
+        let engine = self.0.rules.engine();
+        let places = engine.places();
+        let overlays = self.0.facts.private.as_ref()?.overlays.as_ref()?;
+        let is_plain = places.zone(path) == Zone::Cache && !places.is_guarded(path);
+        is_plain.then(|| overlays.beneath(path, shown, &places.site().outside(folder)))?
     }
 
     fn became_private(&self, path: &Path) -> bool {

@@ -211,6 +211,25 @@ fn ssh_takes_its_system_config() {
 }
 
 #[test]
+fn packages_are_linked_out_of_a_store_and_no_write_goes_back_through_the_link() {
+    for flags in ["", "--fork other"] {
+        let world = lived_in();
+        world.write(".cache/uv/archive/old.py", "real\n");
+        let real = "cd ~/.cache/uv/archive; stat -c '%n %a %y' *; cat *";
+        let before = world.ok(real);
+        let install = "store=~/.cache/uv/archive; echo fetched > $store/new.py
+            mkdir .venv; ln $store/{old,new}.py .venv; stat -c %h .venv/*; cat .venv/*";
+        assert_eq!(works(&world, flags, install), "2\n2\nfetched\nreal\n");
+
+        let edit = "store=~/.cache/uv/archive; ln $store/old.py .venv/mode; chmod 755 .venv/mode
+            echo edited >> .venv/old.py; echo planted >> $store/new.py; cat .venv/*.py $store/old.py";
+        assert_eq!(works(&world, flags, edit), "fetched\nreal\nedited\nreal\n");
+        assert_eq!(world.ok(real), before);
+        assert_ne!(world.exec(flags, "ln ~/.cache/never-heard-of/plugin.py .").status, 0);
+    }
+}
+
+#[test]
 fn a_cache_can_be_cleared_and_undo_still_saves_by_link() {
     let world = lived_in();
     let inode = world.ok("head -c 1M /dev/zero > large; stat -c %i large");

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::OwnedFd;
 
 use paddock_base::Trace;
 use paddock_sys::{Errno, Result};
@@ -10,11 +11,22 @@ use parking_lot::Mutex;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, Timespec, Timestamps};
 
 use super::resolve::{Entry, Found, Held};
-use super::{is_same, kind, reopen};
+use super::{is_same, kind, mount_of, reopen};
 use crate::broker::Call;
 
 pub fn has_several_names(stat: &Stat) -> bool {
     stat.st_nlink > 1 && kind(stat) == FileType::RegularFile
+}
+
+/// A link cannot cross an overlay, and to copy every package would make an install many times
+/// slower. So this gives `old` and the folder of `new` as they lie beneath it.
+pub fn out_of_store(call: &Call, old: &Held, new: &Entry) -> Option<[OwnedFd; 2]> {
+    let path = old.path.as_ref().filter(|_| kind(&old.stat) == FileType::RegularFile)?;
+    let [file, folder] = call.broker.hooks.files.beneath_store(path, &old.stat, new.parent())?;
+    let [found, judged] = [&folder, &new.folder].map(rustix::fs::fstat);
+    let can_link =
+        is_same(&found.ok()?, &judged.ok()?) && mount_of(&file).ok()? == mount_of(&folder).ok()?;
+    can_link.then_some([file, folder])
 }
 
 /// The file that has taken the place of `held`, if a change to that would show elsewhere too.

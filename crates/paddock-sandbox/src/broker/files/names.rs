@@ -1,6 +1,7 @@
 //! Calls that make, move and remove names.
 
 use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use paddock_sys::{Errno, Result};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags, Stat};
 
 use super::resolve::{Ending, Entry};
-use super::{entry_kind, is_same, kind, link_to, mount_of, reopen, staged};
+use super::{entry_kind, hard_links, is_same, kind, link_to, mount_of, reopen, staged};
 use crate::Change;
 use crate::broker::{Call, Outcome, Reply};
 
@@ -103,31 +104,31 @@ pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
     let old =
         call.resolve(from.0, &call.path(from.1)?, flags & libc::AT_EMPTY_PATH | follow)?.pin()?;
     vacant(&call.entry(to.0, to.1)?, |new| {
-        let link = || {
-            rustix::fs::linkat(
-                CWD,
-                link_to(&old.fd),
-                &new.folder,
-                new.name(),
-                AtFlags::SYMLINK_FOLLOW,
-            )
+        let link = |file: &OwnedFd, folder: &OwnedFd| {
+            rustix::fs::linkat(CWD, link_to(file), folder, new.name(), AtFlags::SYMLINK_FOLLOW)
         };
         // The kernel links a file with no name only if it was made to be linked, by `O_TMPFILE`.
         let Some(target) = &old.path else {
             if old.stat.st_nlink > 0 {
                 return Err(Errno::NOENT.into());
             }
-            return call.create(&Action::FileWrite { path: new.path.clone() }, new, link);
+            let action = Action::FileWrite { path: new.path.clone() };
+            return call.create(&action, new, || link(&old.fd, &new.folder));
         };
         if kind(&old.stat) == FileType::Directory {
             return Err(Errno::PERM.into());
         }
         // Tools that link out of a read-only store copy instead when told this.
-        if mount_of(&old.fd)? != mount_of(&new.folder)?
-            || call.broker.hooks.files.is_read_only(target)
-        {
+        if call.broker.hooks.files.is_read_only(target) {
             return Err(Errno::XDEV.into());
         }
+        let beneath;
+        let [source, folder] = if mount_of(&old.fd)? == mount_of(&new.folder)? {
+            [&old.fd, &new.folder]
+        } else {
+            beneath = hard_links::out_of_store(call, &old, new).ok_or(Errno::XDEV)?;
+            beneath.each_ref()
+        };
         let action = Action::FileLink {
             target: target.clone(),
             link_path: new.path.clone(),
@@ -149,7 +150,8 @@ pub fn link(call: &Call, from: At, to: At, flags: i32) -> Outcome {
             };
             return call.alter_all(&[attempt], Change::Create(&new.path), install).and(DONE);
         }
-        call.alter(&action, file, Change::Link { old: target, new: &new.path }, link).and(DONE)
+        let change = Change::Link { old: target, new: &new.path };
+        call.alter(&action, file, change, || link(source, folder)).and(DONE)
     })
 }
 
