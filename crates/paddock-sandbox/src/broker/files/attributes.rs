@@ -52,7 +52,11 @@ pub fn chmod(call: &Call, subject: Subject, mode: u64) -> Outcome {
     let safe = |held: &Held| {
         Mode::from_bits_retain(if held.path.is_none() { mode & 0o1777 } else { mode })
     };
-    change(call, subject, describe, |held| rustix::fs::chmod(link_to(&held.fd), safe(held)))
+    change(call, subject, describe, |held| match rustix::fs::fchmod(&held.fd, safe(held)) {
+        // It is only pinned, and not open.
+        Err(Errno::BADF) => rustix::fs::chmod(link_to(&held.fd), safe(held)),
+        changed => changed,
+    })
 }
 
 pub fn chown(call: &Call, subject: Subject, uid: i32, gid: i32) -> Outcome {
