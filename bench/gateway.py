@@ -175,7 +175,8 @@ def make_certificate(home: Path) -> bool:
 
 
 def through_paddock(bench: Bench, binary: Path, url: str, tls_url: str | None) -> Way:
-    settings = "[network]\nextra_ca = ['~/certificate.pem']\n" if tls_url else ""
+    settings = "[server]\nport = 0\n[listen]\nport = 0\n"
+    settings += "[network]\nextra_ca = ['~/certificate.pem']\n" if tls_url else ""
     for variable, own in [("TOKEN", url), ("TLS_TOKEN", tls_url)]:
         if own:
             settings += f"[services.{variable.lower()}]\nurl = '{own}'\nenv = '{variable}'\n"
@@ -186,6 +187,22 @@ def through_paddock(bench: Bench, binary: Path, url: str, tls_url: str | None) -
     store = [str(binary), "vault", "set", "key"]
     subprocess.run(store, input=KEY.encode(), env=bench.environment, check=True)
     return Way("paddock", [str(binary), "exec", "--quiet", "--"], url, tls_url)
+
+
+@contextmanager
+def through_daemon(bench: Bench, binary: Path) -> Iterator[Way]:
+    """The stand-alone proxy, for the service that `through_paddock` has set up."""
+
+    def paddock(*arguments: str) -> str:
+        return subprocess.check_output([binary, *arguments], env=bench.environment, text=True).strip()
+
+    token = paddock("token", "create", "token")
+    paddock("daemon", "start")
+    try:
+        port = (bench.home / ".local/state/paddock/daemon.ports").read_text().split()[1]
+        yield Way("daemon", ["env", f"TOKEN={token}"], f"http://127.0.0.1:{port}/u/token")
+    finally:
+        paddock("daemon", "stop")
 
 
 def through_nono(bench: Bench, url: str) -> Way:
@@ -262,8 +279,12 @@ def main() -> None:
             *([through_nono(bench, url)] if shutil.which("nono") else []),
             through_paddock(bench, arguments.paddock.resolve(), url, tls_url),
         ]
-        with nginx(home, port, server), nginx(home, proxy_port, proxy):
-            compare(bench, ways, arguments.rounds)
+        with (
+            nginx(home, port, server),
+            nginx(home, proxy_port, proxy),
+            through_daemon(bench, arguments.paddock.resolve()) as daemon,
+        ):
+            compare(bench, [*ways, daemon], arguments.rounds)
 
 
 if __name__ == "__main__":

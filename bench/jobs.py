@@ -101,9 +101,34 @@ def prepare_real(home: Path) -> None:
     shell(f"npm init -y; npm install --no-omit-lockfile-registry-resolved --cache {home}/.npm {packages}", home / "npm")
     shell("npm init -y; npm install @anthropic-ai/claude-code@2.1.358", home / "agent")
     c_project(home / "agent")
+    prepare_more(home)
     script = ["ls", "sed -i s/puts/printf/ f1.c", "make -j2", "./main", "touch done"]
     (home / "script.json").write_text(json.dumps(script))
     shutil.copy(REPOSITORY / "crates/paddock/tests/fixtures/mock_model.py", home)
+
+
+def prepare_more(home: Path) -> None:
+    """Go's and Java's compilers, and the package managers that link out of a store."""
+    for name in ["golang", "java", "uv", "pnpm"]:
+        (home / name).mkdir()
+    imports = "".join(f'import _ "{name}"\n' for name in ["encoding/json", "regexp", "text/template"])
+    (home / "golang/main.go").write_text(f"package main\n{imports}func main() {{}}\n")
+    (home / "golang/go.mod").write_text("module job\n")
+    for n in range(300):
+        (home / f"java/C{n}.java").write_text(f"class C{n} {{ java.util.List<C{n // 2}> parents; }}\n")
+    shell(
+        "/usr/bin/python3 -m venv tool; tool/bin/pip -q install uv==0.8.17\n"
+        "tool/bin/pip -q download -d wheels django==5.2.20 tzdata\n"
+        "tool/bin/uv init -q --bare --name job --python /usr/bin/python3\n"
+        "echo '[tool.uv]' >> pyproject.toml; echo 'find-links = [\"wheels\"]' >> pyproject.toml\n"
+        "tool/bin/uv add -q --no-index --no-cache --python /usr/bin/python3 django",
+        home / "uv",
+    )
+    shell(
+        f"npm install --prefix tool pnpm@10.18.0; cp ../npm/package.json .\n"
+        f"tool/node_modules/.bin/pnpm install --store-dir {home}/.local/share/pnpm/store",
+        home / "pnpm",
+    )
 
 
 SMALL = [
@@ -155,6 +180,22 @@ REAL = [
         "rm -rf built",
     ),
     Job("npm ci, warm cache", "npm", ["npm", "ci", "--offline"], "test -e node_modules/eslint", "rm -rf node_modules"),
+    Job("go build, with its libraries", "golang", ["go", "build", "-a"], "./job", "rm -f job"),
+    Job("javac, 300 files", "java", ["sh", "-c", "javac -d built *.java"], "test -e built/C299.class", "rm -rf built"),
+    Job(
+        "uv sync, Django",
+        "uv",
+        ["tool/bin/uv", "sync", "--frozen", "--offline", "--python", "/usr/bin/python3"],
+        "test -e .venv/bin/django-admin",
+        "rm -rf .venv",
+    ),
+    Job(
+        "pnpm install, warm store",
+        "pnpm",
+        ["tool/node_modules/.bin/pnpm", "install", "--offline", "--frozen-lockfile"],
+        "test -e node_modules/eslint",
+        "rm -rf node_modules",
+    ),
     Job(
         "Claude Code, 5 commands",
         "agent",

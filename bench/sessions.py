@@ -20,12 +20,13 @@ from jobs import PORT, REAL, REPOSITORY, SMALL, Job, prepare_real, prepare_small
 
 USER = 47002
 MODEL_PORT = PORT + 1
+CACHES = [".npm", ".claude", ".cargo", ".cache", ".local/share/pnpm"]
 
 
 def wrappers(home: Path, job: Job) -> dict[str, list[str]]:
     """Each peer may write the job's folder and the caches, and is refused one file."""
     denied, ports = str(home / job.folder / ".denied"), [str(PORT), str(MODEL_PORT)]
-    write = [str(home / name) for name in [job.folder, "tmp", ".npm", ".claude", ".cargo"]]
+    write = [str(home / name) for name in [job.folder, "tmp", *CACHES]]
     read = ["/usr", "/etc", "/proc", "/sys", "/lib", "/lib64", "/bin", str(home / "rust")]
     read = [path for path in read if os.path.exists(path)]
 
@@ -50,6 +51,8 @@ def wrappers(home: Path, job: Job) -> dict[str, list[str]]:
     }
     known["paddock-other"] = known["paddock"]
     found = {name: [path, *flags, "--"] for name, flags in known.items() if (path := shutil.which(name))}
+    # As in Paddock, the job is in another terminal session than its broker, and so is scheduled apart.
+    found["bare-apart"] = [*found["bare"], "setsid", "--wait"]
     return {"native": [], **found}
 
 
@@ -117,9 +120,9 @@ def isolate(home: Path, binary: Path, other: Path | None) -> None:
     subprocess.run(["gcc", "-O2", Path(__file__).with_name("bare.c"), "-o", home / "bin" / "bare"], check=True)
     for name in ["sessions.py", "jobs.py"]:
         shutil.copy(Path(__file__).with_name(name), home / "bin")
-    for name in ["tmp", ".npm", ".claude", ".cargo"]:
-        (home / name).mkdir(exist_ok=True)
-    shutil.rmtree(home / ".local", ignore_errors=True)
+    for name in ["tmp", *CACHES]:
+        (home / name).mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(home / ".local/state", ignore_errors=True)
     tools = [shutil.which(name) for name in ["sandlock", "nono", "srt", "node", "git"]]
     folders = [home / "bin", home / "rust/bin", *(Path(tool).parent for tool in tools if tool)]
     variables = {
