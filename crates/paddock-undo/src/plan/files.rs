@@ -64,13 +64,18 @@ impl WantedFile {
         })
     }
 
+    /// Whether it is a file whose content comes out of the journal.
+    pub fn is_saved(&self) -> bool {
+        matches!(self.content, Whereabouts::Saved(_))
+    }
+
     pub fn is_available(&self) -> bool {
         self.survivor.is_some() || !self.needs_survivor()
     }
 
     pub fn needs_survivor(&self) -> bool {
         match self.node.kind {
-            Kind::File => self.merged.is_none() && !matches!(self.content, Whereabouts::Saved(_)),
+            Kind::File => self.merged.is_none() && !self.is_saved(),
             _ => self.node.kind == Kind::Special,
         }
     }

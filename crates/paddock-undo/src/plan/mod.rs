@@ -8,6 +8,7 @@ mod merge;
 mod repository;
 mod room;
 mod selection;
+mod times;
 mod trust;
 
 use std::collections::{BTreeMap, HashMap};
@@ -180,6 +181,7 @@ impl<'a> Plan<'a> {
         plan.choose_wanted(phase);
         database::trust_checkpoints(&mut plan);
         files::locate(&mut plan, &trust)?;
+        times::accept_renewed(&mut plan, &trust);
         let selection = Selection::new(&plan, only, except, phase);
         plan.classify(phase, &selection);
         let repositories = repository::find(&plan, phase)?;
@@ -200,6 +202,7 @@ impl<'a> Plan<'a> {
             }
         }
         files::decide_reuse(&mut plan);
+        times::renew(&mut plan, phase);
         room::make(&mut plan);
         Ok(plan)
     }

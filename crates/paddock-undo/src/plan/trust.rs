@@ -60,6 +60,11 @@ impl<'a> Trust<'a> {
         })
     }
 
+    /// Whether an earlier undo of the session has left the file just so.
+    pub fn is_restored(&self, node: &Node) -> bool {
+        self.restored.get(&node.id).is_some_and(|left| left.looks_like(node))
+    }
+
     /// Whether the change time shows no edit, as far as it can show one.
     pub fn is_quiet(&self, node: &Node) -> bool {
         node.is_folder() || node.last_edit() <= self.horizon

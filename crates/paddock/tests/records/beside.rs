@@ -378,3 +378,28 @@ fn what_a_program_outside_goes_on_writing_is_not_the_sessions() {
     session.wait();
     world.ok("paddock undo --yes; grep server log");
 }
+
+#[test]
+fn what_was_built_from_the_sessions_version_is_built_again_after_the_undo() {
+    for edit in ["echo agents > source", "sed -i s/users/agents/ source"] {
+        let world = world!();
+        world.ok(
+            "echo 'output: source; cp source output' > Makefile; echo users > source; sleep .02",
+        );
+        let time = || world.ok("stat -c %y source");
+        let original = time();
+        world.exec("", edit).ok();
+        world.ok("paddock undo --yes");
+        assert_eq!(time(), original, "nothing was built");
+
+        world.exec("", edit).ok();
+        assert_eq!(world.ok("sleep .02; make -s; cat output; sleep .02"), "agents\n");
+        let session = world.ok("paddock sessions | grep -om1 '^[0-9a-z]\\{10\\}'");
+        let undo = format!("paddock undo --yes {session}");
+        world.ok(&undo);
+        assert_eq!(world.ok("make -s; cat output"), "users\n");
+        let renewed = time();
+        world.ok(&undo);
+        assert_eq!(time(), renewed, "the second undo has nothing to do");
+    }
+}
