@@ -1,10 +1,11 @@
 //! A file goes back to its old time, unless something may have been built from the version that it
 //! replaces. Make and Cargo would take that output for current, since it is newer.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::trust::Trust;
-use super::{Entry, Plan, Want};
+use super::{Plan, Want};
 use crate::content::Content;
 use crate::node::{Node, Time, now};
 use crate::{git, place};
@@ -37,9 +38,14 @@ pub(super) fn renew(plan: &mut Plan, phase: usize) {
 }
 
 fn keeps_newer_file(plan: &Plan, time: Time) -> bool {
+    let pending = plan.entries.values().filter(|entry| entry.is_pending());
+    let survivors = plan.files.iter().filter_map(|file| file.survivor.as_ref());
+    let repaired = survivors.filter(|survivor| survivor.reused).map(|survivor| &survivor.node);
+    let going = pending.filter_map(|entry| entry.now.as_ref()).chain(repaired);
+    let going: HashSet<_> = going.map(|node| node.id).collect();
     let is_newer = |path: &Path| {
-        !plan.entries.get(path).is_some_and(Entry::is_pending)
-            && Node::stat(path).ok().flatten().is_some_and(|node| node.modified > time)
+        let found = Node::stat(path).ok().flatten();
+        found.is_some_and(|node| node.modified > time && !going.contains(&node.id))
     };
     let mut searched = 0;
     let mut is_found = false;
