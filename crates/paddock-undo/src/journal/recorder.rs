@@ -130,6 +130,10 @@ impl Recorder {
         let Some((node, file)) = Node::open(path).saving(path)? else {
             return self.note_absent(path);
         };
+        // Its removal has failed, and a link in the journal may be checked by its time.
+        if let (Change::Metadata, Some(store)) = (change, &self.store) {
+            self.saver.detach(store, node.id).saving(path)?;
+        }
         // Writing to a FIFO or a device changes nothing that could be brought back.
         if risk == Risk::Overwrite && !node.is_file() {
             return Ok(());

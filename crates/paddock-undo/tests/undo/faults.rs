@@ -129,6 +129,23 @@ fn a_large_file_that_changes_after_its_copy_goes_back_to_what_the_session_found(
 }
 
 #[test]
+fn a_file_whose_removal_failed_may_get_another_time_and_still_comes_back() {
+    let world = World::new();
+    world.put("sparse", "start");
+    let open = || fs::File::options().write(true).open(world.path("sparse")).unwrap();
+    open().set_len(1 << 20).unwrap();
+    let before = world.picture();
+    let agent = world.session("s");
+    agent.announce("sparse", Change::Remove);
+    agent.announce("sparse", Change::Metadata);
+    open().set_modified(std::time::UNIX_EPOCH).unwrap();
+    agent.remove("sparse");
+    agent.finish();
+    assert_eq!(world.undo("s").kept, []);
+    world.assert_is(&before, "undone");
+}
+
+#[test]
 fn an_unwritable_journal_refuses_until_it_is_mended() {
     let world = World::new();
     fs::write(&world.state, "in the way").unwrap();
