@@ -9,6 +9,7 @@ from html import escape
 COLOURS = {
     "paddock": "#1a7f37",
     "bare": "#9a6700",
+    "bare-apart": "#d4a72c",
     "sandlock": "#bc4c00",
     "nono": "#8250df",
     "srt": "#0969da",
@@ -30,7 +31,7 @@ def main() -> None:
     tools, top = head[2:], 56
     height = top + len(rows) * (BAR + 2) * (len(tools) + 1)
     parts = [text(8, 18, "Time as a multiple of native; shorter is better")]
-    parts += [text(LEFT + 90 + 80 * n, 18, f"■ {tool}", f'fill="{COLOURS[tool]}"') for n, tool in enumerate(tools)]
+    parts += [text(LEFT + 70 + 74 * n, 18, f"■ {tool}", f'fill="{COLOURS[tool]}"') for n, tool in enumerate(tools)]
     for tick in [1, 2, 4, 8, 16, 32, 64]:
         x = LEFT + WIDTH * math.log(tick, MOST)
         parts += [f'<path d="M{x:.0f} {top - 6}V{height}" stroke="#d0d7de"/>', text(x - 6, top - 12, f"{tick}x")]
