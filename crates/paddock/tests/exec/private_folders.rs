@@ -217,6 +217,8 @@ fn packages_are_linked_out_of_a_store_and_no_write_goes_back_through_the_link() 
         world.write(".cache/uv/archive/old.py", "real\n");
         let real = "cd ~/.cache/uv/archive; stat -c '%n %a %y' *; cat *";
         let before = world.ok(real);
+        let at_once = "ln ~/.cache/uv/archive/old.py linked; echo planted >> linked; rm linked";
+        works(&world, flags, at_once);
         let install = "store=~/.cache/uv/archive; echo fetched > $store/new.py
             mkdir .venv; ln $store/{old,new}.py .venv; stat -c %h .venv/*; cat .venv/*";
         assert_eq!(works(&world, flags, install), "2\n2\nfetched\nreal\n");
