@@ -12,7 +12,7 @@ use paddock_base::Trace;
 use super::recorder::{Recorder, Risk};
 use super::room::Need;
 use super::saver::Worth;
-use super::versions::{EarlyCopy, Version};
+use super::versions::{EarlyCopy, Version, is_dense};
 use crate::content::Content;
 use crate::node::{Node, now};
 use crate::record::{Blob, Form};
@@ -40,8 +40,7 @@ impl Recorder {
         if let Some(begun) = self.large_files.get(&node.id) {
             return begun.upgrade().filter(|large| !large.copying.is_completed());
         }
-        let is_dense = store::bytes_on_disk(&file.metadata().ok()?) >= node.size / 2;
-        let is_due = is_dense
+        let is_due = is_dense(&file, node.size).ok()?
             && self.saver.versions.saved_size(node.id).is_none()
             && self.worth(path, &node, Risk::Overwrite) == Worth::Users
             && !(self.saver.has_writer)(file.as_fd());

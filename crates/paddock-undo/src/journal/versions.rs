@@ -161,8 +161,7 @@ fn save_first(
     records: &mut Vec<Record>,
 ) -> io::Result<Version> {
     // A checksum would read the holes of a sparse file too.
-    let is_dense = crate::store::bytes_on_disk(&file.metadata()?) >= size / 2;
-    if let Some((blob, copy)) = is_dense.then(|| shelf.reflink(file, size)).flatten() {
+    if let Some((blob, copy)) = is_dense(file, size)?.then(|| shelf.reflink(file, size)).flatten() {
         let (version, checksum) = Version::of_copy(blob, copy)?;
         records.push(checksum);
         return Ok(version);
@@ -239,4 +238,9 @@ impl Version {
         };
         size >= self.size && is_same(0) && is_same(self.size.saturating_sub(1) / BLOCK)
     }
+}
+
+/// Whether at most half of `file` is holes, so that it is worth copying whole.
+pub(super) fn is_dense(file: &File, size: u64) -> io::Result<bool> {
+    Ok(crate::store::bytes_on_disk(&file.metadata()?) >= size / 2)
 }
