@@ -257,3 +257,13 @@ fn a_certificate_spells_no_secret_by_chance() {
         assert!(scrubber("ca.pem", &known).find(pem.as_bytes()).unwrap().is_empty(), "{pem}");
     }
 }
+
+#[test]
+fn a_value_that_is_appended_is_a_secret_too() {
+    let known = Watchlist::default();
+    for (file, text) in
+        [(".bashrc", "export API_KEY+=q7Zk2mVx9Lp4\n"), ("Makefile", "PASSWORD+=q7Zk2mVx9Lp4\n")]
+    {
+        assert_eq!(scrubber(file, &known).find(text.as_bytes()).unwrap().len(), 1, "{text}");
+    }
+}

@@ -158,7 +158,8 @@ impl<'t> Reader<'t> {
             return None;
         }
         // Base64 spells `Key` and `Pw` by chance, and what follows is more of the same word.
-        let role = self.role(name).filter(|_| !after.starts_with(['+', '/']))?;
+        let word_goes_on = after.starts_with(['+', '/']) && !after.starts_with("+=");
+        let role = self.role(name).filter(|_| !word_goes_on)?;
         let Some((rest, is_word)) = self.after_joint(name, after) else {
             self.read_nearby(name, role, after);
             return None;
