@@ -12,8 +12,16 @@ use crate::{git, place};
 
 /// A workspace with more names than this is taken to hold such output.
 const MAX_SEARCHED: usize = 20_000;
+/// How the names end of the files that describe a build which goes by times. Its output may lie
+/// anywhere, also where nobody could look.
+#[rustfmt::skip]
+const BUILD_FILES: &[&str] = &[
+    "Makefile", "makefile", ".mk", "Makefile.am", "Makefile.PL", "configure", "CMakeLists.txt",
+    "meson.build", ".ninja", ".gn", "Cargo.toml", "pom.xml", "build.xml", "Rakefile", "Snakefile",
+    "proj", ".cabal", ".gpr", "mix.exs", "Package.swift", "setup.py", "conf.py", "tsconfig.json",
+];
 
-/// Gives the present time to the sources whose content goes back, if a newer file stays.
+/// Gives the present time to the sources whose content goes back, if newer output may stay.
 pub(super) fn renew(plan: &mut Plan, phase: usize) {
     let timeline = &plan.history.timeline;
     let is_generated = |path: &Path| {
@@ -31,13 +39,13 @@ pub(super) fn renew(plan: &mut Plan, phase: usize) {
     }
     // A session can give its files any time, but has made none of these before `phase`.
     let earliest = replaced.iter().map(|(_, modified)| timeline.began(phase).max(*modified)).min();
-    if earliest.is_some_and(|time| keeps_newer_file(plan, time)) {
+    if earliest.is_some_and(|time| may_keep_output(plan, time)) {
         let present = now();
         replaced.iter().for_each(|(index, _)| plan.files[*index].node.modified = present);
     }
 }
 
-fn keeps_newer_file(plan: &Plan, time: Time) -> bool {
+fn may_keep_output(plan: &Plan, time: Time) -> bool {
     let pending = plan.entries.values().filter(|entry| entry.is_pending());
     let survivors = plan.files.iter().filter_map(|file| file.survivor.as_ref());
     let repaired = survivors.filter(|survivor| survivor.reused).map(|survivor| &survivor.node);
@@ -51,10 +59,16 @@ fn keeps_newer_file(plan: &Plan, time: Time) -> bool {
     let mut is_found = false;
     let walked = place::walk(plan.history.workspace(), |entry| {
         searched += 1;
-        is_found = is_found || searched > MAX_SEARCHED || !entry.is_folder && is_newer(&entry.path);
+        is_found = is_found
+            || searched > MAX_SEARCHED
+            || !entry.is_folder && (describes_build(&entry.path) || is_newer(&entry.path));
         !is_found && !entry.path.ends_with(".git")
     });
     is_found || walked.is_err()
+}
+
+fn describes_build(path: &Path) -> bool {
+    BUILD_FILES.iter().any(|end| path.as_os_str().as_encoded_bytes().ends_with(end.as_bytes()))
 }
 
 /// What an earlier undo has brought back with a new time needs no second undo.

@@ -383,9 +383,7 @@ fn what_a_program_outside_goes_on_writing_is_not_the_sessions() {
 fn what_was_built_from_the_sessions_version_is_built_again_after_the_undo() {
     for edit in ["echo agents > source", "sed -i s/users/agents/ source"] {
         let world = world!();
-        world.ok(
-            "echo 'output: source; cp source output' > Makefile; echo users > source; sleep .02",
-        );
+        world.ok("echo 'output: source; cp source output' > rules; echo users > source; sleep .02");
         let time = || world.ok("stat -c %y source");
         let original = time();
         world.exec("", edit).ok();
@@ -393,13 +391,22 @@ fn what_was_built_from_the_sessions_version_is_built_again_after_the_undo() {
         assert_eq!(time(), original, "nothing was built");
 
         world.exec("", edit).ok();
-        assert_eq!(world.ok("sleep .02; make -s; cat output; sleep .02"), "agents\n");
+        assert_eq!(world.ok("sleep .02; make -sf rules; cat output; sleep .02"), "agents\n");
         let session = world.ok("paddock sessions | grep -om1 '^[0-9a-z]\\{10\\}'");
         let undo = format!("paddock undo --yes {session}");
         world.ok(&undo);
-        assert_eq!(world.ok("make -s; cat output"), "users\n");
+        assert_eq!(world.ok("make -sf rules; cat output"), "users\n");
         let renewed = time();
         world.ok(&undo);
         assert_eq!(time(), renewed, "the second undo has nothing to do");
     }
+}
+
+#[test]
+fn a_build_whose_output_lies_outside_the_workspace_is_made_again_too() {
+    let world = world!();
+    world.ok("echo '$(HOME)/output: source; cp source $@' > Makefile; echo users > source");
+    world.exec("", "sleep .02; echo agents > source").ok();
+    assert_eq!(world.ok("sleep .02; make -s; cat ~/output; sleep .02"), "agents\n");
+    assert_eq!(world.ok("paddock undo --yes > /dev/null; make -s; cat ~/output"), "users\n");
 }
