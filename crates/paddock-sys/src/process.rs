@@ -97,6 +97,18 @@ pub fn ipc_exists(kind: Ipc, id: i32) -> bool {
     !matches!(ipc_control(kind, id, libc::IPC_STAT), Err(Errno::INVAL | Errno::IDRM))
 }
 
+/// Whether this process made that memory, and it has been removed but is still attached somewhere.
+pub fn is_own_removed_memory(id: i32) -> bool {
+    const SHM_DEST: libc::c_uint = 0o1000;
+    // SAFETY: the structure holds only integers, for which zero is a value.
+    let mut about: libc::shmid_ds = unsafe { std::mem::zeroed() };
+    // SAFETY: the command writes one `shmid_ds`.
+    let is_found = unsafe { libc::shmctl(id, libc::IPC_STAT, &raw mut about) } == 0;
+    is_found
+        && about.shm_cpid == rustix::process::getpid().as_raw_pid()
+        && libc::c_uint::from(about.shm_perm.mode) & SHM_DEST != 0
+}
+
 /// Removes an object. Memory stays for as long as somebody has it attached.
 pub fn ipc_remove(kind: Ipc, id: i32) -> Result<()> {
     ipc_control(kind, id, libc::IPC_RMID)

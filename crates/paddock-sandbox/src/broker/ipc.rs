@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use paddock_base::Trace;
 use paddock_policy::Action;
 use paddock_sys::Errno;
-use paddock_sys::process::{Ipc, ipc_exists, ipc_get, ipc_remove};
+use paddock_sys::process::{Ipc, ipc_exists, ipc_get, ipc_remove, is_own_removed_memory};
 
 use super::{Broker, Call, Outcome, Reply};
 
@@ -31,7 +32,8 @@ pub fn get(call: &Call, kind: Ipc, size: u64, flags: i32) -> Outcome {
 /// The object's id is in a register, and ids are not reused until they wrap.
 pub fn operate(call: &Call, kind: Ipc) -> Outcome {
     let is_own = call.broker.ipc.lock().contains(&(kind, call.int(0)));
-    if is_own {
+    // Removed memory can still be attached while anybody has it, which X11 clients rely on.
+    if is_own || kind == Ipc::Memory && is_own_removed_memory(call.int(0)) {
         Ok(Reply::Continue)
     } else if ipc_exists(kind, call.int(0)) {
         refuse(call)
@@ -43,8 +45,8 @@ pub fn operate(call: &Call, kind: Ipc) -> Outcome {
 
 pub fn control(call: &Call, kind: Ipc, command: i32) -> Outcome {
     let reply = operate(call, kind)?;
-    // Removed memory can still be attached while anybody has it, which X11 clients rely on.
-    if command == libc::IPC_RMID && kind != Ipc::Memory {
+    // The kernel may give that id to another program's object.
+    if command == libc::IPC_RMID {
         call.broker.ipc.lock().remove(&(kind, call.int(0)));
     }
     Ok(reply)
@@ -54,8 +56,7 @@ impl Broker {
     /// Removes the objects that killed programs have left, which no later session could use or remove.
     pub fn remove_ipc_objects(&self) {
         for (kind, id) in self.ipc.lock().drain() {
-            // Most are gone already.
-            let _ = ipc_remove(kind, id);
+            ipc_remove(kind, id).or_trace("removing a System V object");
         }
     }
 }

@@ -79,6 +79,19 @@ fn shared_memory_ends_with_its_session_and_the_users_stays() {
 }
 
 #[test]
+fn removed_memory_can_be_attached_only_if_the_session_made_it() {
+    let world = world!();
+    let remove = "id = call(SYS_shmget, 0, 4096, 0o600); call(SYS_shmat, id, 0, 0); libc.shmctl(id, 0, None)";
+    world.exec("", &python(&format!("{remove}; call(SYS_shmat, id, 0, 0)"))).ok();
+
+    let holder = python(&format!("{remove}; open('/tmp/id', 'w').write(str(id)); time.sleep(999)"));
+    let _holder = world.spawn(&holder);
+    world.until("test -s /tmp/id");
+    let attach = python("call(SYS_shmat, int(open('/tmp/id').read()), 0, 0)");
+    refused(&world, "", "privileged", &[attach]);
+}
+
+#[test]
 fn the_users_other_processes_are_out_of_reach() {
     let world = world!();
     let victim = python(
