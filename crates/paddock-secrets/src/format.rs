@@ -27,7 +27,8 @@ pub struct Format {
 
 impl Format {
     /// Every known format.
-    pub fn all() -> &'static [Format] {
+    #[cfg(test)]
+    pub(crate) fn all() -> &'static [Format] {
         &FORMATS
     }
 

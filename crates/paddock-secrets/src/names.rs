@@ -2,6 +2,9 @@
 
 use crate::{looks, scan};
 
+/// What may stand before the token in a header's value.
+pub(crate) const SCHEMES: &str =
+    "basic|bearer|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|oauth";
 /// Whether an environment variable should be withheld from a session.
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     is_secret_pair(name, value)

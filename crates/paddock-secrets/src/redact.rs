@@ -156,12 +156,10 @@ fn value_after(text: &str, name: Range<usize>) -> Option<Range<usize>> {
 
 /// What follows a leading scheme and its space.
 fn after_scheme(text: &str) -> Option<&str> {
-    ["basic", "bearer", "token", "bot", "apikey", "api-key", "key", "negotiate", "ntlm", "ssws"]
-        .iter()
-        .find_map(|scheme| {
-            let (word, rest) = text.split_at_checked(scheme.len())?;
-            rest.strip_prefix(' ').filter(|_| word.eq_ignore_ascii_case(scheme))
-        })
+    names::SCHEMES.split('|').find_map(|scheme| {
+        let (word, rest) = text.split_at_checked(scheme.len())?;
+        rest.strip_prefix(' ').filter(|_| word.eq_ignore_ascii_case(scheme))
+    })
 }
 
 /// How far it is to the closing quote, if that is on this line.

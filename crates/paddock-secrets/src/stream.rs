@@ -145,8 +145,8 @@ fn spellings(secret: &[u8], replacement: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
     for alphabet in [BASE64_NOPAD, BASE64URL_NOPAD] {
         let shifted = (0..3).map(|shift| {
             (
-                base64_core(&alphabet, shift, secret),
-                base64_core(&alphabet, shift, &fit(secret.len())),
+                encoded_core(&alphabet, shift, secret),
+                encoded_core(&alphabet, shift, &fit(secret.len())),
             )
         });
         all.extend(shifted.filter(|(needle, _)| needle.len() >= SHORTEST_BASE64));
@@ -154,12 +154,11 @@ fn spellings(secret: &[u8], replacement: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
     all
 }
 
-/// The characters that `bytes` alone decide when `shift` other bytes come before them.
-fn base64_core(alphabet: &Encoding, shift: usize, bytes: &[u8]) -> Vec<u8> {
-    let encoded = alphabet.encode(&[&[0; 2][..shift], bytes].concat());
-    encoded
-        .as_bytes()
-        .get((shift * 8).div_ceil(6)..(shift + bytes.len()) * 8 / 6)
-        .unwrap_or_default()
-        .to_vec()
+/// The characters that `bytes` alone decide when up to four other bytes, `shift`, come before them.
+/// Those at either end also hold bits of the data around it.
+pub(crate) fn encoded_core(alphabet: &Encoding, shift: usize, bytes: &[u8]) -> Vec<u8> {
+    let bits = alphabet.bit_width();
+    let encoded = alphabet.encode(&[&[0; 4][..shift], bytes].concat());
+    let inner = (shift * 8).div_ceil(bits)..(shift + bytes.len()) * 8 / bits;
+    encoded.as_bytes().get(inner).unwrap_or_default().to_vec()
 }

@@ -233,12 +233,8 @@ fn folded_spellings(value: &[u8]) -> Vec<(Vec<u8>, Encoding)> {
     for (codec, group, encoding) in
         [(&BASE64_NOPAD, 3, Encoding::Base64), (&BASE32_NOPAD, 5, Encoding::Base32)]
     {
-        let bits = codec.bit_width();
-        for offset in 0..group {
-            let encoded = codec.encode(&[&[0; 4][..offset], value].concat());
-            // The characters at either end also hold bits of the data around the value.
-            let inner = (offset * 8).div_ceil(bits)..(offset + value.len()) * 8 / bits;
-            spellings.push((fold(encoded.as_bytes().get(inner).unwrap_or_default()), encoding));
+        for shift in 0..group {
+            spellings.push((fold(&crate::stream::encoded_core(codec, shift, value)), encoding));
         }
     }
     spellings

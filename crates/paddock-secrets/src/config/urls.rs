@@ -61,7 +61,10 @@ fn in_url<'t>(text: &'t str, url: &'t str) -> Vec<Find<'t>> {
     if let Some(login) = login.filter(is_login) {
         finds.extend(secrets_of_login(login).map(|token| find(token, "password")));
     }
-    if !PUBLIC_PATHS.iter().any(|public| host.ends_with(public)) {
+    let is_host = |public| {
+        host.strip_suffix(public).is_some_and(|front| front.is_empty() || front.ends_with('.'))
+    };
+    if !PUBLIC_PATHS.into_iter().any(is_host) {
         for token in path_tokens(path) {
             let path_before = Some(&path[..super::offset(path, token)]);
             finds.push(Find { path_before, ..find(token, "token") });

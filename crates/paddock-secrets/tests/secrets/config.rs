@@ -23,6 +23,7 @@ const FILES: &[(&str, &str, &str)] = &[
     ("pip.conf", "[global]\nindex-url = https://me:«one»@a.test/simple\nextra-index-url =\n  https://«sixteen-letters-long»@b.test\n", "https://a.test https://b.test"),
     ("uv.toml", "[[index]]\nurl = 'https://me:«one»@a.test/s?token=«two»'\n", "https://a.test https://a.test"),
     (".condarc", "channels:\n  - https://a.test/t/«sixteen-letters-long»/c\n", "https://a.test"),
+    (".condarc", "channels:\n  - https://mygitlab.com/t/«sixteen-letters-long»/c\n", "https://mygitlab.com"),
     ("go/env", "GOPROXY=https://me:«one»@a.test,https://me:«two»@b.test|direct\n", "https://a.test https://b.test"),
     ("credentials.toml", "[registry]\ntoken = \"«one»\" # token = '«old»'\n[registries.own]\ntoken = \"\"\"\n«two»\"\"\"\n", "- - -"),
     ("config.toml", "[registries.own]\nindex = \"sparse+https://a.test/i/\"\ntoken = \"Bearer «one»\"\ncredential-provider = \"cargo:token\"\n[registries]\nb = { index = \"https://b.test\", token = \"«two»\" }\n", "https://a.test https://b.test"),

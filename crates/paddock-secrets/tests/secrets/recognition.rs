@@ -125,6 +125,7 @@ fn redaction_takes_the_value_and_leaves_the_rest() {
             "-H 'Authorization: Bearer abc' x",
             "-H 'Authorization: Bearer [redacted:Authorization]' x",
         ),
+        ("Authorization: OAuth abc", "Authorization: OAuth [redacted:Authorization]"),
         ("X-Api-Key:abc", "X-Api-Key:[redacted:X-Api-Key]"),
         ("Cookie: a=1; b=2; ls", "Cookie: [redacted:Cookie]; ls"),
         (r#"{"clientSecret":"a\"b","n":1}"#, r#"{"clientSecret":"[redacted:clientSecret]","n":1}"#),

@@ -19,8 +19,6 @@ const SHORT_FLAGS: [(&str, &str); 5] = [
     ("sqlcmd|mosquitto_pub|mosquitto_sub|zip|unzip", "-P"),
     ("openssl", "-k"),
 ];
-/// What may stand before the token in a header's value.
-const SCHEMES: &str = "basic|bearer|token|bot|apikey|api-key|key|negotiate|ntlm|ssws|oauth";
 /// How far from a name a random word still belongs to it, where no syntax ties the two.
 const MAX_DISTANCE: usize = 48;
 const BLANK: [char; 2] = [' ', '\t'];
@@ -84,7 +82,7 @@ fn is_token_ahead(rest: &str) -> bool {
     let is_long = |word: &[u8]| word.len() >= looks::SHORTEST_RANDOM;
     words.next().is_some_and(|first| {
         is_long(first)
-            || one_of(SCHEMES, str::from_utf8(first).unwrap_or_default())
+            || one_of(names::SCHEMES, str::from_utf8(first).unwrap_or_default())
                 && words.next().is_some_and(is_long)
     })
 }
@@ -331,8 +329,9 @@ impl<'t> Reader<'t> {
             .get(..rest.floor_char_boundary(MAX_DISTANCE))
             .and_then(|front| front.split_once(' '))
             .map(|(word, _)| word);
-        let scheme = scheme
-            .filter(|word| one_of(SCHEMES, word) && names::meaning(name) != Meaning::Password);
+        let scheme = scheme.filter(|word| {
+            one_of(names::SCHEMES, word) && names::meaning(name) != Meaning::Password
+        });
         rest = rest[scheme.map_or(0, str::len)..].trim_start_matches(BLANK);
         if rest.len() < start.len() {
             value.text = if is_whole { rest } else { value::read(context, rest).text };
