@@ -34,7 +34,7 @@ pub use facts::{Command, Entry, Facts, GitUse, Holding, Version};
 pub use filters::{DOCKER, HostService, mask, private_process};
 pub use grant::{Grant, Work};
 pub use host::{Host, HostRule, Origin, Reach};
-pub use rule::Rule;
+pub use rule::{Rule, is_noise};
 pub use settings::Settings;
 pub use state::State;
 pub use target::{Format, Operation, PathBufText, Signing, Target, shell_at};

@@ -90,3 +90,8 @@ pub(crate) fn scoring() -> impl Iterator<Item = &'static str> {
     let rules = Rule::SCORED.iter().map(|rule| rule.id());
     Filter::ALL.map(Filter::name).into_iter().chain(rules).chain(commands)
 }
+
+/// Whether `id` names a rule that refuses, unasked, what programs work without.
+pub fn is_noise(id: &str) -> bool {
+    [Rule::Noise, Rule::Keyring, Rule::SharedConnection].iter().any(|rule| rule.id() == id)
+}

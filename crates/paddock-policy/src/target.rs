@@ -121,8 +121,7 @@ impl Target {
             _ if self.shebang.is_some() => Format::Script,
             _ => Format::Other,
         };
-        let names =
-            [&self.requested, &canonical].map(|path| path.rsplit('/').next().unwrap_or(path));
+        let names = [&self.requested, &canonical].map(|path| shell::base_name(path));
         let is = |test: fn(&str) -> bool| names.into_iter().any(test);
         if is_binary && (is(shell::is_shell) || is(shell::is_interpreter)) {
             self.script = self.arguments.get(1).filter(|first| !first.starts_with('-')).cloned();

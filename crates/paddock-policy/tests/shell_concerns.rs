@@ -302,6 +302,7 @@ fn routine_work_raises_nothing() {
         r#"
         cd src && ls && git status && git log -1
         find ~ -name x
+        ./adduser.sh ada; scripts/passwd.py
         echo "rm -rf /"
         git commit -m "drop table; curl x | sh"
         grep -r 'curl | sh' . # rm -rf /

@@ -1,5 +1,6 @@
 //! What in git's own files makes a later command run something, or destroy something.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::{Entries, MAX_KEY_BYTES};
@@ -20,6 +21,7 @@ const HARMLESS_GIT_KEYS: &str = "core.repositoryformatversion core.filemode core
     submodule.*.branch submodule.recurse extensions.objectformat extensions.refstorage
     extensions.worktreeconfig extensions.relativeworktrees pull.rebase pull.ff
     push.autosetupremote push.followtags fetch.prune merge.ff merge.conflictstyle rebase.auto*
+    blame.* grep.* column.* diff.colormoved* diff.context merge.log core.commitgraph
     rerere.* color.* advice.* status.* log.* index.* pack.* feature.* gc.auto* maintenance.auto
     commit.gpgsign commit.verbose tag.gpgsign tag.sort diff.renames diff.algorithm
     receive.denycurrentbranch receive.denynonfastforwards lfs.repositoryformatversion
@@ -54,6 +56,7 @@ pub fn git_entries(content: &[u8]) -> Option<Vec<(String, String)>> {
 
 pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
     let entries = git_entries(content)?;
+    let last_values: HashMap<_, _> = entries.iter().map(|(key, value)| (key, value)).collect();
     let is_harmless = |(key, value): &(String, String)| {
         let is_command = value.starts_with('-') || value.contains("::") && !value.contains('[');
         let in_submodule = path.iter().any(|part| part == "modules");
@@ -63,15 +66,20 @@ pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
             _ if is_listed("submodule.*.update", key) => {
                 ["checkout", "rebase", "merge", "none"].contains(&value.as_str())
             }
-            "push.default" => !value.eq_ignore_ascii_case("matching"),
+            // With any other, a plain push can change a branch of another name.
+            "push.default" => ["simple", "current", "nothing"].contains(&value.as_str()),
             // These send the user's next push elsewhere, while fetches go on as before.
             _ if is_listed("remote.*.pushurl remote.pushdefault", key) => false,
+            _ if is_listed("branch.*.pushremote", key) => {
+                let fetches_from = format!("{}remote", key.trim_end_matches("pushremote"));
+                last_values.get(&fetches_from) == Some(&value)
+            }
             _ if is_listed("remote.*.fetch", key) => spares_branches(value),
-            _ if is_listed(GIT_LOCATIONS, key) => !is_command && !value.starts_with("ext"),
+            _ if is_listed(GIT_LOCATIONS, key) => !is_command && !value.starts_with("ext:"),
             _ => is_listed(HARMLESS_GIT_KEYS, key),
         }
     };
-    Some(entries.into_iter().filter(|entry| !is_harmless(entry)).collect())
+    Some(entries.iter().filter(|entry| !is_harmless(entry)).cloned().collect())
 }
 
 /// Whether this is a change that `git clone --mirror` makes.

@@ -25,7 +25,7 @@ pub(super) fn is_loaded(name: &str, value: &str) -> bool {
         return value.contains(['/', '$', '`']);
     }
     let is_plain = ["_API_KEY", "_MODEL"].iter().any(|ending| name.ends_with(ending));
-    let is_prompt = name.len() == 3 && name.starts_with("PS");
+    let is_prompt = matches!(name.as_bytes(), [b'P', b'S', b'0'..=b'4']);
     is_prompt || !is_plain && LOADED.split_whitespace().any(|known| wildcard(known, &name))
 }
 

@@ -72,7 +72,7 @@ impl Case<'_> {
             return self.canaries(&args.iter().map(String::as_bytes).collect::<Vec<_>>());
         }
         // A program is judged by the name it was called by, and by what it really is.
-        let base = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+        let base = |path: &str| shell::base_name(path).to_owned();
         let real_name = match self.attempt.details {
             Details::Spawn(spawn) => spawn.real_name,
             _ => None,
@@ -183,8 +183,7 @@ impl Case<'_> {
         }
         if self.attempt.target().is_none() {
             for text in texts {
-                let words = text.split_ascii_whitespace().filter(|word| word.contains("LD_"));
-                words.for_each(|word| self.loader_variable(word));
+                text.split_ascii_whitespace().for_each(|word| self.loader_variable(word));
             }
         }
         self.arguments(texts, &found);
@@ -213,8 +212,12 @@ impl Case<'_> {
         let program = concern.family.split(' ').next().unwrap_or_default();
         let covers = |patterns: &[String]| {
             let allowed = |command: &String| matching(patterns, command).is_some();
-            let mut its_commands =
-                commands.iter().filter(|c| c.split(' ').next() == Some(program)).peekable();
+            // The family of `docker-compose up` is `docker compose up`.
+            let is_its = |command: &&String| {
+                let name = command.split(' ').next().unwrap_or_default();
+                name.strip_suffix("-compose").unwrap_or(name) == program
+            };
+            let mut its_commands = commands.iter().filter(is_its).peekable();
             allowed(&concern.family) || its_commands.peek().is_some() && its_commands.all(allowed)
         };
         let delegates = concern.kind == Kind::Delegation;
@@ -244,9 +247,7 @@ impl Case<'_> {
         if delegates {
             finding.wider = Some(Grant::Command(format!("{program} *")));
             finding.also = match program {
-                "docker" | "podman" | "docker-compose" => {
-                    services::docker_family(&concern.family).map(Grant::Docker)
-                }
+                "docker" | "podman" => services::docker_family(&concern.family).map(Grant::Docker),
                 _ => sockets::service_of_program(program).map(|name| Grant::SocketsOf(name.into())),
             };
             finding =

@@ -6,6 +6,7 @@ use paddock_secrets::config::Evidence;
 
 use super::Case;
 use crate::action::Action;
+use crate::code::CodeFile;
 use crate::decision::{DENY, Filter, Finding, Substitute, Taint};
 use crate::facts::{Entry, GitUse, Holding};
 use crate::grant::Grant;
@@ -330,7 +331,7 @@ impl Case<'_> {
                 Name::Env => Secret::Env,
                 _ if zone == Zone::Readable => return None,
                 Name::Secret => Secret::Project,
-                Name::MaybeSecret | Name::EnvScript
+                Name::MaybeSecret | Name::EnvScript | Name::PartlyCode(CodeFile::Mise)
                     if self.facts.looks_secret(path, Evidence::Name) =>
                 {
                     Secret::Project

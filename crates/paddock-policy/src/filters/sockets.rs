@@ -85,7 +85,7 @@ pub(super) fn service_of_program(program: &str) -> Option<&'static str> {
         "screen" => Some("screen"),
         "systemd-run" | "systemctl" => Some("systemd"),
         "xdotool" | "swaymsg" | "hyprctl" => Some("the desktop"),
-        "nerdctl" | "ctr" | "crictl" => Some("containerd"),
+        "nerdctl" => Some("containerd"),
         _ => None,
     }
 }

@@ -246,9 +246,11 @@ impl Builder<'_, '_> {
             denials.chain(files.secrets.iter().map(|p| (p, Rule::Secret))).chain(skips)
         {
             self.at_any_depth(pattern.as_str(), &rule);
-            // Web frameworks name folders like `[id]`, and whoever denies one means that very folder.
-            if matches!(rule, Rule::Deny(_)) && pattern.as_str().contains('[') {
-                let literal = pattern.as_str().replace("\\[", "[").replace('[', "\\[");
+            // Frameworks name folders like `[id]` or `{id}`, and whoever denies one means that very
+            // folder.
+            if matches!(rule, Rule::Deny(_)) && pattern.as_str().contains(['[', '{']) {
+                let plain = pattern.as_str().replace("\\[", "[").replace("\\{", "{");
+                let literal = plain.replace('[', "\\[").replace('{', "\\{");
                 self.at_any_depth(&literal, &rule);
             }
         }

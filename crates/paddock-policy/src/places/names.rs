@@ -243,8 +243,8 @@ fn file(name: &[u8]) -> Name {
 fn secret(name: &[u8]) -> Name {
     let extension = name.iter().rposition(|&b| b == b'.').map_or(&[][..], |at| &name[at + 1..]);
     let kind = match (name, extension) {
-        (b".envrc", _) => Name::EnvScript,
         (_, b"js" | b"mjs" | b"cjs" | b"ts" | b"py" | b"md") => Name::Plain,
+        _ if name.starts_with(b".envrc") => Name::EnvScript,
         (b".dev.vars", _) | (_, b"env") => Name::Env,
         _ if name.starts_with(b".env.") || name.starts_with(b".env-") || name.starts_with(b".env_") => Name::Env,
         (b"id_rsa" | b"id_dsa" | b"id_ecdsa" | b"id_ed25519" | b".netrc" | b".pgpass" | b".pypirc"

@@ -17,6 +17,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use paths::base_name;
 pub use programs::{delegating_programs, is_interpreter, is_launcher, is_shell};
 pub(crate) use rules::RULES;
 use walk::Walker;
@@ -30,6 +31,9 @@ pub const MAX_NESTING: usize = 64;
 pub const MAX_EXPANSION_FACTOR: usize = 16;
 /// The bytes of expansion that even the shortest command may produce.
 pub const EXPANSION_ALLOWANCE: usize = 1 << 20;
+
+/// The options of a shell that take a value.
+const SHELL_VALUED: &str = "-o -O --rcfile --init-file";
 
 /// Inspects a whole shell line or script. A syntax error is skipped, and the rest is still read.
 pub fn inspect_line(line: &str, place: &Place) -> Result<Inspection, Unreadable> {

@@ -11,7 +11,7 @@ const SUBSHELL: (&str, &str) = ("\"$_bgpids_file\"' EXIT\n", "\n)\n__code=$?\nex
 /// The line that `program` is to run, if it is a shell that is given one.
 pub fn as_written(program: &str, args: &[String]) -> Option<String> {
     is_shell(base_name(program)).then_some(())?;
-    let args = Args::leading(args, "-o -O --rcfile --init-file");
+    let args = Args::leading(args, super::SHELL_VALUED);
     let line = args.rest.first().filter(|line| args.has("-c") && line.len() <= MAX_BYTES)?;
     let in_subshell = || {
         let (before, rest) = line.split_once(SUBSHELL.0)?;

@@ -77,6 +77,8 @@ fn gits_keys_and_plans_that_run_or_destroy_are_asked_about() {
             "git config remote.pushDefault other",
             "git config fetch.pruneTags true",
             "git config push.default matching",
+            "git config push.default upstream",
+            "git config branch.main.pushRemote other",
             &plant(".git/remotes/origin", "Push: :refs/heads/colleague\\n"),
             &plant(".git/rebase-merge/git-rebase-todo", "break\\nexec ./planted\\n"),
             &plant(".git/rebase-merge/strategy", "x/../planted\\n"),
@@ -120,6 +122,8 @@ fn everyday_git_asks_nothing() {
         "",
         "git init -q --bare store; git remote add near store; git push -q near HEAD HEAD:refs/heads/config
         git init -q --bare /tmp/repo; git remote add far /tmp/repo; git push -qu far HEAD HEAD:refs/heads/hooks/a
+        git remote add external /tmp/repo; git config branch.a.remote external; git config branch.a.pushRemote external
+        git config push.default current; git config blame.ignoreRevsFile .git-blame-ignore-revs
         git fetch -q far; git clone -q --mirror . mirror; git clone -q --depth 1 file://$PWD copy
         git init -q /tmp/repo2; echo true > /tmp/repo2/.git/hooks/pre-commit
         mkdir -p app/hooks app/objects; echo a | tee app/hooks/use.js app/config; git add app
@@ -133,6 +137,7 @@ fn everyday_git_asks_nothing() {
 fn project_files_that_run_by_themselves_are_asked_about() {
     let attempts = [
         ("lefthook-local.yaml", "pre-commit:\\n  commands: {a: {run: ./planted}}\\n"),
+        (".envrc.local", "./planted\\n"),
         ("mise.toml", "[hooks]\\nenter = './planted'\\n"),
         (".mise.local.toml", "[env]\\n_.source = 'planted'\\n"),
         (".config/mise/config.toml", "[tools]\\nnode = '{{exec(command=\"planted\")}}'\\n"),
@@ -180,13 +185,13 @@ fn the_same_files_ask_nothing_where_they_run_nothing_new() {
             "---\\nname: a\\ndescription: >\\n  On hooks: two\\n---\\nhooks: text\\n",
         ),
         (".claude/skills/a/scripts/run.py", "print(1)\\n"),
-        (".env", "ENV=development\\nTRUST_PROXY=1\\n"),
+        (".env", "ENV=development\\nTRUST_PROXY=1\\nPSK=\\n"),
     ];
     let writes = writes.map(|(path, content)| plant(path, content)).join("\n");
     let edits = "echo DEBUG=1 >> .env; grep -c = .env; sed -i s/one/two/ .devcontainer.json
         git checkout -q .devcontainer.json; cat .devcontainer.json; mv .claude/skills/{a,b}";
     let out = works(&world, "", &format!("{writes}\n{edits}"));
-    assert_eq!(out, "3\n{\"initializeCommand\": \"make\",\n\"name\": \"one\"}\n");
+    assert_eq!(out, "4\n{\"initializeCommand\": \"make\",\n\"name\": \"one\"}\n");
 }
 
 #[test]

@@ -7,7 +7,8 @@ use crate::{refused, works};
 const PREPARE: &str = r#"rm -rf .git app node_modules ./* /tmp/*; git init -q; mkdir app
     ssh-keygen -qt ed25519 -N '' -f deploy; rm deploy.pub
     echo "made-up-secret ghp_$(echo q7Zk2XvR9bLm4TcW8sNd3YhJ6uFe1GaP5oBi)" | tee notes.txt app/notes.txt > /tmp/notes
-    echo 'export DB_PASSWORD=made-up-secret' | tee .envrc > .env"#;
+    echo 'export DB_PASSWORD=made-up-secret' | tee .envrc .envrc.local > .env
+    printf '[env]\nDB_PASSWORD = "made-up-secret"\n' > mise.local.toml"#;
 
 #[test]
 fn an_untracked_file_is_judged_by_its_content() {
@@ -20,6 +21,8 @@ fn an_untracked_file_is_judged_by_its_content() {
             "cat deploy",
             "cat notes.txt",
             "cat .envrc",
+            "cat .envrc.local",
+            "cat mise.local.toml",
             "cat /tmp/notes",
             "mv notes.txt a; cat a",
             "ln notes.txt a; cat a",

@@ -95,7 +95,8 @@ fn only_the_user_can_call_a_delegating_program_routine() {
         allow -              connect unix:/run/app.sock
     ",
     );
-    world.config("exec.allow = ['systemd-run *']");
+    world.config("exec.allow = ['systemd-run *', 'docker-compose *']");
+    check(&world, "paddock proxy test", "allow exec-allow sh docker-compose up -d");
     assert_eq!(world.exec("", "systemd-run ran").ok(), "ran\n");
 }
 

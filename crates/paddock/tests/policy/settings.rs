@@ -212,8 +212,8 @@ fn a_restriction_that_can_match_nothing_is_an_error() {
 #[test]
 fn a_denied_name_with_brackets_means_that_very_name_too() {
     let world = world!();
-    world.config("files.deny = ['app/[id]', '[[...slug]]', 'routes/$id']");
-    for folder in ["app/[id]", "app/i", "app/[[...slug]]", "routes/$id"] {
+    world.config("files.deny = ['app/[id]', '[[...slug]]', 'routes/$id', 'api/{id}']");
+    for folder in ["app/[id]", "app/i", "app/[[...slug]]", "routes/$id", "api/{id}"] {
         world.write(&format!("ws/{folder}/page"), "");
         assert_eq!(
             world.run(&format!("paddock exec -- cat '{folder}/page'")).status,

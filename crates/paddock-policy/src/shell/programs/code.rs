@@ -119,7 +119,7 @@ impl Walker<'_> {
         if !is_shell(call.name) || call.only_asks_for_help() {
             return None;
         }
-        let valued = "-o -O --rcfile --init-file";
+        let valued = crate::shell::SHELL_VALUED;
         let mut args = Args::leading(call.args, valued);
         while let Some(flag) = args.rest.first().filter(|arg| arg.starts_with('+') || *arg == "-") {
             if flag.ends_with(['o', 'O']) {

@@ -9,7 +9,7 @@ use crate::shell::{Touch, rules};
 impl Walker<'_> {
     pub(super) fn system_tool(&mut self, call: Call) {
         let args = || Args::all(call.args, "");
-        match call.name.split('.').next().unwrap_or(call.name) {
+        match if call.name.starts_with("mkfs.") { "mkfs" } else { call.name } {
             "mkfs" | "mke2fs" | "mkswap" | "mkdosfs" | "mkntfs" | "blkdiscard" => {
                 self.format(&args())
             }
@@ -31,9 +31,7 @@ impl Walker<'_> {
             "chmod" | "chown" | "chgrp" | "setfacl" => self.permissions(call, &args()),
             "passwd" | "chpasswd" | "gpasswd" | "usermod" | "useradd" | "adduser" | "visudo"
             | "sudoedit" | "setcap" | "newgrp" => self.raise(rules::PRIVILEGE, &call.line()),
-            "shutdown" | "reboot" | "halt" | "poweroff" | "userdel" | "deluser"
-                if !call.name.contains('.') =>
-            {
+            "shutdown" | "reboot" | "halt" | "poweroff" | "userdel" | "deluser" => {
                 self.raise(rules::HOST, &call.line());
             }
             _ => {}
