@@ -1,14 +1,14 @@
 //! The files by which others know that the daemon runs. They count only while it holds their
 //! locks, so nothing that a killed daemon leaves behind misleads anybody.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 use paddock_session::Dirs;
 
 /// The right to be the one daemon of a state folder.
@@ -82,7 +82,7 @@ pub fn open_private(path: &Path) -> Result<File> {
 }
 
 pub fn make_parent(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))
+    make_private(path.parent().unwrap_or(path))
 }
 
 fn pid_file(dirs: &Dirs) -> PathBuf {

@@ -1,12 +1,12 @@
 //! The `fleet` folder of the state: explicit modes, locks, atomic replacement, format headers.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
+use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use paddock_base::{Replace, Trace};
+use paddock_base::{Replace, Trace, make_private};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,7 +31,7 @@ impl Folder {
 
     /// Creates the folder and takes one of its locks. Only writers need one.
     pub fn lock(&self, name: &str) -> Result<Lock> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0).cannot("create", &self.0)?;
+        make_private(&self.0).cannot("create", &self.0)?;
         let path = self.path(name);
         let file = OpenOptions::new().append(true).create(true).mode(PRIVATE).open(&path);
         file.and_then(Lock::take).cannot("lock", &path)

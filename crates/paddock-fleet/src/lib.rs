@@ -26,5 +26,5 @@ fn date(time: i64) -> String {
 
 /// The start of a server's text, made fit for a terminal.
 fn excerpt(text: &str) -> String {
-    paddock_base::text::escape(text).chars().take(300).collect()
+    paddock_base::text::excerpt(text, 300)
 }

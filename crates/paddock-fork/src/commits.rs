@@ -244,9 +244,8 @@ impl Commits {
         let range = since.map_or(id.into(), |since| format!("{since}..{id}"));
         let log =
             self.trial.text(&["log", "--no-show-signature", "--format=%h %s", &range, "--"])?;
-        let count = log.lines().count();
-        self.lines
-            .push(format!("{what} {count} further commit{}", if count == 1 { "" } else { "s" }));
+        let further = paddock_base::text::count(log.lines().count(), "further commit");
+        self.lines.push(format!("{what} {further}"));
         self.lines.extend(log.lines().take(MAX_LISTED).map(|line| format!("  {line}")));
         Ok(())
     }

@@ -40,7 +40,7 @@ pub(crate) fn hash_of(content: &mut dyn Read) -> Result<String> {
     let mut piece = vec![0; 1 << 16];
     loop {
         match content.read(&mut piece)? {
-            0 => return Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()),
+            0 => return Ok(paddock_base::text::hex(&hash.finalize())),
             length => hash.update(&piece[..length]),
         }
     }

@@ -1,11 +1,10 @@
 //! Making a fork. It gets its name only when it is complete.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 use paddock_store::marks::PathSet;
 
 use crate::copy::{Copier, Progress};
@@ -157,7 +156,7 @@ fn copy_repository(
 }
 
 pub(crate) fn make_folder(path: &Path) -> Result<Folder> {
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    let made = make_private(path);
     made.with_context(|| format!("cannot create {}", path.display()))?;
     Folder::at(path)
 }

@@ -62,6 +62,14 @@ pub(crate) fn merge(
         let is_there = mode == our.mode && ours.has_same_content(theirs, path)?;
         return Ok((!is_there).then_some(Outcome::Take(mode)));
     }
+    if our.kind() == their.kind() && theirs.has_same_content(base, path)? {
+        if mode == our.mode {
+            return Ok(None);
+        }
+        if let Some(content) = ours.content(path)?.filter(|_| !our.is_link()) {
+            return Ok(Some(Outcome::Merge(content, mode)));
+        }
+    }
     let texts =
         (text(base, path, old)?, text(ours, path, Some(our))?, text(theirs, path, Some(their))?);
     let (Some(old_text), Some(our_text), Some(their_text)) = texts else {

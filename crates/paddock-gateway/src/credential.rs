@@ -9,7 +9,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::account::sensitive;
 
-/// Where clients put credentials. A placeholder is swapped nowhere else, and no other may appear here.
+/// A shorter key, such as the dummy `test`, would be found all over ordinary replies.
+pub(crate) const SHORTEST_SCRUBBED: usize = 8;
+/// The headers in which clients usually put credentials.
 const HEADERS: [&str; 9] = [
     "authorization",
     "x-api-key",
@@ -67,10 +69,9 @@ pub(crate) struct Presented<'a> {
 impl Credential {
     /// `name` is what the user calls it.
     pub fn new(name: String, placeholder: String, secret: SecretString, usage: Usage) -> Self {
-        // A dummy key like `test` would be found all over ordinary replies.
-        let scrubber = StreamScrubber::new(
-            Some((secret.expose_secret(), &placeholder)).filter(|(secret, _)| secret.len() >= 8),
-        );
+        let pair = Some((secret.expose_secret(), &placeholder));
+        let scrubber =
+            StreamScrubber::new(pair.filter(|(secret, _)| secret.len() >= SHORTEST_SCRUBBED));
         Self { name, placeholder, secret, usage, scrubber }
     }
 

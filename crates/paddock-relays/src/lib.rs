@@ -21,8 +21,3 @@ fn invalid(what: impl Into<String>) -> io::Error {
 fn is_hang_up(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset)
 }
-
-/// At most `limit` characters, none of which could end a line or steer a terminal.
-fn excerpt(text: &str, limit: usize) -> String {
-    paddock_base::text::escape(text).chars().take(limit).collect()
-}

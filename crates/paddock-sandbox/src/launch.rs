@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use landlock::{RulesetCreated, RulesetStatus};
 use paddock_base::Trace;
-use paddock_base::text::{escape, from_bytes};
+use paddock_base::text::from_bytes;
 use paddock_sys::seccomp::Listener;
 use paddock_sys::signal::{self, Mask, Signals};
 use rustix::fs::Mode;
@@ -175,7 +175,7 @@ impl Launch<'_> {
             }
             _ => (126, format!("cannot be run: {error}")),
         };
-        let _ = writeln!(io::stderr(), "paddock: {}: {cause}", escape(&name));
+        paddock_base::notice(format_args!("{name}: {cause}"));
         code
     }
 

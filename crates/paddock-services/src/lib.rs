@@ -1,6 +1,6 @@
 //! What Paddock knows about the protocols that pass its gateway.
 //!
-//! Everything here is pure: requests, file contents and the time are arguments.
+//! Requests, file contents and the time are arguments. All that it reads itself is time zone data.
 
 #![forbid(unsafe_code)]
 

@@ -90,7 +90,7 @@ impl Applying {
         let Self { plan, run_later, name, setup, facts } = self;
         plan.check().context("nothing was changed")?;
         let command = format!("paddock fork apply {name}");
-        let about = audit::Session { command: command.clone(), ..session::describe(&setup) };
+        let about = audit::SessionInfo { command: command.clone(), ..session::describe(&setup) };
         let session =
             Session::begin(setup, facts, Uplink::new(Vec::new()), &about, Mode::default())?;
         let decisions = &*session.decisions;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 use paddock_review::{Answer, Item};
 use paddock_sandbox::procfs;
 use paddock_store::by_short_name;
@@ -16,7 +16,7 @@ use paddock_terminal::MAX_NOTE;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::{Deserialize, Serialize};
 
-use crate::dirs::{self, Dirs};
+use crate::dirs::Dirs;
 
 const SUFFIX: &str = ".paddock.sock";
 /// An answer is on disk before its reply is sent.
@@ -119,7 +119,7 @@ pub fn close(socket: &Path) {
 
 /// Opens a session's socket, and gives its path too.
 pub fn listen(dirs: &Dirs, session: &str) -> io::Result<(UnixListener, PathBuf)> {
-    dirs::make_private(&dirs.sockets())?;
+    make_private(&dirs.sockets())?;
     // It gets its real name only once it listens, or a client would take it for a dead one's.
     let name = format!("{session}{SUFFIX}");
     let draft = dirs.state.join(&name);

@@ -1,13 +1,12 @@
 //! Where Paddock keeps its own files.
 
 use std::env;
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use paddock_base::Replace;
+use paddock_base::{Replace, make_private};
 use paddock_policy::places::{Served, SessionPaths};
 
 use crate::outside::clipboard;
@@ -127,9 +126,4 @@ impl Dirs {
         }
         Ok(())
     }
-}
-
-/// Makes a folder, and those above it, for the user alone.
-pub fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }

@@ -66,7 +66,7 @@ pub fn check_idle(fork: &Fork) -> Result<()> {
 
 /// Removes a fork, with the journals of its sessions.
 pub fn remove(dirs: &Dirs, fork: &Fork) -> Result<()> {
-    let journals = paddock_undo::sessions(&dirs.state, Some(&fork.path()))?;
+    let journals = crate::decide::journals_of(&dirs.state, &fork.path())?;
     fork.remove()?;
     if !journals.is_empty() {
         paddock_undo::forget(&dirs.state, &journals)?;

@@ -41,7 +41,7 @@ impl Session {
     /// A session with no processes, for clients that reach the gateway from outside.
     pub fn standalone(mut setup: Setup, name: &str) -> Result<Self> {
         let facts = HostFacts::new(&mut setup)?;
-        let about = audit::Session { command: name.into(), ..describe(&setup) };
+        let about = audit::SessionInfo { command: name.into(), ..describe(&setup) };
         let uplink = Uplink::new(extra_roots(&setup.engine));
         let session = Self::begin(
             setup,
@@ -58,7 +58,7 @@ impl Session {
         setup: Setup,
         facts: HostFacts,
         uplink: Arc<Uplink>,
-        about: &audit::Session,
+        about: &audit::SessionInfo,
         mode: Mode,
     ) -> Result<Self> {
         let Setup { dirs, request, profile, engine, desktop, reviewer, .. } = setup;
@@ -181,14 +181,14 @@ impl Session {
 }
 
 /// The start of a new session's record.
-pub(crate) fn describe(setup: &Setup) -> audit::Session {
+pub(crate) fn describe(setup: &Setup) -> audit::SessionInfo {
     let mut words: Vec<_> =
         setup.request.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     paddock_secrets::redact_args(&mut words);
     let command = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
     let site = setup.engine.places().site();
     let workspace = site.workspace.as_deref().map(|path| site.outside(path));
-    audit::Session {
+    audit::SessionInfo {
         id: audit::new_session_id(),
         workspace: workspace.as_deref().map(from_path).unwrap_or_default().into_owned(),
         command: shorten(&state::watched_variables(&setup.engine).redact(&command), 1024)

@@ -8,7 +8,7 @@ use std::time::Instant;
 use std::{env, fs, io};
 
 use paddock_store::audit::{
-    Cursor, ExportFormat, Filter, Log, Policy, Record, Session, new_session_id,
+    Cursor, ExportFormat, Filter, Log, Policy, Record, SessionInfo, new_session_id,
 };
 use paddock_store::{now, seats};
 use serde_json::json;
@@ -86,7 +86,7 @@ fn start_up(label: &str, state: &Path) -> Result {
 fn one_session(state: &Path) -> Result {
     let (session, records) = (session(), [record(0)]);
     let mut laps = vec![Instant::now()];
-    let seat = seats::take(state, 64, &seats::SeatInfo::default())?;
+    let seat = seats::take(state, 64, &SessionInfo::default())?;
     laps.push(Instant::now());
     let mut writer = Log::open(state)?.retain_days(30).begin(&session)?;
     laps.push(Instant::now());
@@ -108,8 +108,8 @@ fn timed<T>(label: &str, work: impl FnOnce() -> paddock_store::Result<T>) -> Res
     Ok(())
 }
 
-fn session() -> Session {
-    Session {
+fn session() -> SessionInfo {
+    SessionInfo {
         id: new_session_id(),
         workspace: "/home/user/project".into(),
         command: "true".into(),

@@ -1,12 +1,12 @@
 //! Private files: explicit modes whatever the umask, locks, atomic replacement, format headers.
 
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use paddock_base::{Replace, Trace};
+use paddock_base::{Replace, Trace, make_private};
 
 use crate::error::{Context, Error, Result};
 
@@ -14,7 +14,7 @@ use crate::error::{Context, Error, Result};
 pub const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn make_dir(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).cannot("create", path)
+    make_private(path).cannot("create", path)
 }
 
 /// Opens a file to read and write, creating it and its folders if need be.

@@ -51,11 +51,8 @@ fn micros(duration: std::time::Duration) -> i64 {
     duration.as_micros().try_into().unwrap_or(i64::MAX)
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// A short name for what is stored about `path`.
 pub fn name_for(path: &std::path::Path) -> String {
-    hex(&<sha2::Sha256 as sha2::Digest>::digest(path.as_os_str().as_encoded_bytes())[..8])
+    let digest = <sha2::Sha256 as sha2::Digest>::digest(path.as_os_str().as_encoded_bytes());
+    paddock_base::text::hex(&digest[..8])
 }

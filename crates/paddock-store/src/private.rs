@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use paddock_base::text::hex;
 use paddock_base::{Replace, Trace};
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +87,7 @@ impl Area {
         if let Some(known) = self.temp().filter(|known| known.parent() == Some(temp)) {
             return Ok(known);
         }
-        let made = temp.join(format!("paddock-tmp-{}", crate::hex(&crate::random::<4>())));
+        let made = temp.join(format!("paddock-tmp-{}", hex(&crate::random::<4>())));
         std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(&made)?;
         let draft = self.folder.join(made.file_name().unwrap_or_default());
         std::os::unix::fs::symlink(&made, &draft)?;

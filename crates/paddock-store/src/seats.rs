@@ -8,30 +8,15 @@ use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use paddock_base::text::hex;
+use serde::Deserialize;
 
+use crate::audit::SessionInfo;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Format};
 
 const FORMAT: Format = Format("seat", 1);
 const GATE: &str = "gate";
-
-/// What a seat says about its holder.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SeatInfo {
-    /// The session's id.
-    pub id: String,
-    /// The supervisor's process id.
-    pub pid: u32,
-    /// The workspace folder.
-    pub workspace: String,
-    /// The command line.
-    pub command: String,
-    /// The profile's name.
-    pub profile: String,
-    /// When the session started.
-    pub started: i64,
-}
 
 /// A seat, held until every copy of its descriptor is closed. The descriptor is close-on-exec,
 /// and a forked child may drop its copy without freeing the seat.
@@ -42,7 +27,7 @@ pub struct Seat {
 }
 
 /// Takes a seat, unless `limit` are taken.
-pub fn take(state_dir: &Path, limit: usize, info: &SeatInfo) -> Result<Seat> {
+pub fn take(state_dir: &Path, limit: usize, info: &SessionInfo) -> Result<Seat> {
     let folder = state_dir.join("seats");
     files::with_lock(&folder.join(GATE), || {
         let paths = seat_files(&folder)?;
@@ -75,7 +60,7 @@ pub fn take(state_dir: &Path, limit: usize, info: &SeatInfo) -> Result<Seat> {
 }
 
 /// The holders of all seats, oldest first.
-pub fn list(state_dir: &Path) -> Result<Vec<SeatInfo>> {
+pub fn list(state_dir: &Path) -> Result<Vec<SessionInfo>> {
     let folder = state_dir.join("seats");
     files::with_lock(&folder.join(GATE), || {
         let mut holders = Vec::new();
@@ -94,7 +79,7 @@ pub fn list(state_dir: &Path) -> Result<Vec<SeatInfo>> {
 
 impl Seat {
     /// Changes what [`list`] shows for this seat.
-    pub fn update(&self, info: &SeatInfo) -> Result<()> {
+    pub fn update(&self, info: &SessionInfo) -> Result<()> {
         files::with_lock(&self.path.with_file_name(GATE), || self.write(info))
     }
 
@@ -104,7 +89,7 @@ impl Seat {
 
     fn create(folder: &Path) -> Result<Self> {
         loop {
-            let seat = Self::open(folder.join(crate::hex(&crate::random::<8>())))?;
+            let seat = Self::open(folder.join(hex(&crate::random::<8>())))?;
             if seat.try_lock()? {
                 return Ok(seat);
             }
@@ -116,16 +101,16 @@ impl Seat {
     }
 
     /// Truncating is slow, so the end of a longer entry stays behind and `read` ignores it.
-    fn write(&self, info: &SeatInfo) -> Result<()> {
+    fn write(&self, info: &SessionInfo) -> Result<()> {
         let json = serde_json::to_vec(info).cannot("write", &self.path)?;
         self.file.write_all_at(&FORMAT.wrap(&json), 0).cannot("write", &self.path)
     }
 
-    fn read(&mut self) -> Result<SeatInfo> {
+    fn read(&mut self) -> Result<SessionInfo> {
         let mut content = Vec::new();
         self.file.read_to_end(&mut content).cannot("read", &self.path)?;
         let mut json = serde_json::Deserializer::from_slice(FORMAT.body(&self.path, &content)?);
-        SeatInfo::deserialize(&mut json).map_err(|_| Error::damaged(&self.path, "not a seat"))
+        SessionInfo::deserialize(&mut json).map_err(|_| Error::damaged(&self.path, "not a seat"))
     }
 }
 

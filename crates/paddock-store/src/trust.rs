@@ -5,6 +5,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use paddock_base::text::hex;
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
@@ -29,5 +30,5 @@ fn key(path: &Path) -> String {
 }
 
 fn digest(content: &[u8]) -> String {
-    crate::hex(&Sha256::digest(content))
+    hex(&Sha256::digest(content))
 }

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use crate::change::{Changed, FileChange};
 use crate::error::Error;
-use crate::node::{system_time, time_of};
+use crate::node::time_of;
 use crate::timeline::Timeline;
 use crate::view::{Folds, Line, Patches, Style, Summary, outline, patch};
 use crate::{HasWriter, Plan, sessions};
@@ -29,8 +28,6 @@ pub struct Step {
     pub number: usize,
     /// As given to [`Journal::step`](crate::Journal::step). Show it through [`printable`](crate::printable).
     pub label: String,
-    /// When it made its first change.
-    pub time: SystemTime,
     /// Whether an undo has taken it back.
     pub is_undone: bool,
     /// Sorted by path.
@@ -85,7 +82,6 @@ impl History {
                     BY_AGENT => title_by_files(&changes, timeline.workspace()),
                     label => label.into(),
                 },
-                time: system_time(timeline.began(start.phase)),
                 is_undone: undone.iter().any(|steps| steps.contains(&number)),
                 changes: changes.iter().map(Changed::to_public).collect(),
                 lines,

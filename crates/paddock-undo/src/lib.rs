@@ -34,7 +34,7 @@ pub use error::Error;
 pub use history::{BY_AGENT, History, Step};
 pub use journal::{Change, Evicted, HasWriter, Journal, LargeFile, Options};
 pub use plan::{Action, Item, Plan, Progress, Reason};
-pub use sessions::{Session, forget, log_of, session, sessions, size_of, undos};
+pub use sessions::{Session, crowding, forget, log_of, session, sessions, size_of, undos};
 pub use sqlite::database_of;
 pub use view::{Line, Patches, Side, Style, Summary, printable, write_patch};
 pub use workspaces::follow_workspace;

@@ -5,6 +5,7 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::disk::Space;
 use crate::error::{Context, Error};
 use crate::node::system_time;
 use crate::place::if_present;
@@ -97,6 +98,14 @@ pub(crate) fn is_running(log: &File) -> io::Result<bool> {
 /// What the journal of `session` takes on disk.
 pub fn size_of(state_dir: &Path, session: &Session) -> u64 {
     size(&root(state_dir).join(&session.id))
+}
+
+/// What the journals of ended sessions take, if their disk is nearly full and has less than that left.
+pub fn crowding(state_dir: &Path) -> Option<u64> {
+    let space = Space::at(state_dir).filter(|space| space.is_tight_with(0))?;
+    let ended = sessions(state_dir, None).ok()?.into_iter().filter(|session| !session.running);
+    Some(ended.map(|session| size_of(state_dir, &session)).sum())
+        .filter(|bytes| *bytes > space.available)
 }
 
 /// Removes the journals of sessions that have ended. This needs no room on the disk.

@@ -1,15 +1,14 @@
 //! Follows a workspace through renames. A file for each lists the paths that it has had.
 
 use std::ffi::OsStr;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::node::{FileId, Node};
 use crate::store::private;
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 
 /// Notes that a workspace with journals is now at `here`, and gives the other paths that it has had.
 pub fn follow_workspace(state_dir: &Path, here: &Path) -> Vec<PathBuf> {
@@ -53,7 +52,7 @@ fn paths(state_dir: &Path, id: FileId) -> Vec<PathBuf> {
 
 fn add(state_dir: &Path, id: FileId, path: &Path) -> io::Result<()> {
     let file = list_file(state_dir, id);
-    DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(state_dir))?;
+    make_private(file.parent().unwrap_or(state_dir))?;
     let entry = [b"\0", path.as_os_str().as_bytes()].concat();
     private().create(true).append(true).open(file)?.write_all(&entry)
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Result, bail};
-use paddock_base::text::escape;
+pub use paddock_base::notice;
 
 /// Where commands print.
 pub type Out<'a> = &'a mut dyn Write;
@@ -44,11 +44,6 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
         _ => error.downcast_ref::<io::Error>(),
     };
     cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
-}
-
-/// Tells the user something on standard error, escaped.
-pub fn notice(message: impl Display) {
-    prompt(format_args!("paddock: {}\n", escape(&message.to_string())));
 }
 
 /// Like `eprint!`, which would panic on a closed pipe.

@@ -9,12 +9,6 @@ pub fn time(micros: i64) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// `1 file`, `2 files`.
-pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    let number = number.try_into().unwrap_or(u64::MAX);
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// `512 B`, `3.4 MiB`.
 pub fn size(bytes: u64) -> String {
     paddock_policy::settings::Size(bytes).to_string()

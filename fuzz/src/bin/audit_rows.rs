@@ -4,13 +4,13 @@
 use std::cell::RefCell;
 
 use paddock_fuzz::texts;
-use paddock_store::audit::{Cursor, ExportFormat, Filter, Log, Reader, Record, Session, Writer};
+use paddock_store::audit::{Cursor, ExportFormat, Filter, Log, Reader, Record, SessionInfo, Writer};
 
 thread_local! {
     static LOG: RefCell<(Writer, Reader, tempfile::TempDir)> = {
         let folder = tempfile::tempdir().unwrap();
         let log = Log::open(folder.path()).unwrap();
-        RefCell::new((log.begin(&Session::default()).unwrap(), log.reader().unwrap(), folder))
+        RefCell::new((log.begin(&SessionInfo::default()).unwrap(), log.reader().unwrap(), folder))
     };
 }
 

@@ -2,8 +2,10 @@
 
 use axum::Json;
 use axum::extract::State;
-use paddock_store::audit::{Cursor, Enforcement, Entry, Filter, Log, Policy, SessionEntry};
-use paddock_store::seats::{self, SeatInfo};
+use paddock_store::audit::{
+    Cursor, Enforcement, Entry, Filter, Log, Policy, SessionEntry, SessionInfo,
+};
+use paddock_store::seats;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -109,16 +111,18 @@ enum Only {
 }
 
 impl Only {
-    fn admits(self, entry: &SessionEntry, seats: &[SeatInfo]) -> bool {
+    fn admits(self, entry: &SessionEntry, seats: &[SessionInfo]) -> bool {
         let is_running = seats.iter().any(|seat| seat.id == entry.session.id);
         let has = |count: &str| entry.end.iter().any(|end| end.summary[count].as_u64() > Some(0));
         match self {
             Self::Running => is_running,
             Self::Changed => ["created", "modified", "deleted"].into_iter().any(has),
             Self::Blocked => has("blocked_calls"),
-            Self::Failed => entry.end.as_ref().map_or(!is_running, |end| {
-                end.exit_status != 0 && end.summary["ended_by_user"] != true
-            }),
+            Self::Failed => {
+                entry.end.as_ref().map_or(!is_running && !entry.session.is_proxy(), |end| {
+                    end.exit_status != 0 && end.summary["ended_by_user"] != true
+                })
+            }
         }
     }
 }

@@ -5,8 +5,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use paddock_base::text::shorten;
 use paddock_secrets::redact;
-use paddock_store::audit::{self, Log};
-use paddock_store::seats::{self, SeatInfo};
+use paddock_store::audit::{self, Log, SessionInfo};
+use paddock_store::seats;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -48,10 +48,10 @@ async fn reserve(
         let rules = daemon.rules.get()?;
         Log::open(&daemon.dirs.state)?.check_writable()?;
         // It names no process, because the holder of a seat is sent Paddock's own signals.
-        let mut info = SeatInfo {
+        let mut info = SessionInfo {
             id: audit::new_session_id(),
             started: paddock_store::now(),
-            ..SeatInfo::default()
+            ..SessionInfo::default()
         };
         about.fill(&mut info);
         let limit = rules.settings.supervisor.max_concurrent_sessions.into();
@@ -105,7 +105,7 @@ fn no_reservation() -> Error {
 }
 
 impl About {
-    fn fill(self, info: &mut SeatInfo) {
+    fn fill(self, info: &mut SessionInfo) {
         let fields = [
             (self.command, &mut info.command),
             (self.workspace, &mut info.workspace),

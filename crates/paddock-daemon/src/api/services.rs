@@ -128,8 +128,8 @@ async fn revoke_token(
     Query(which): Query<Which>,
 ) -> Result<Json<Revoked>> {
     let revoke = move || match which.id {
-        Some(id) => Ok(daemon.memory.lock().revoke_token(&name, id)?),
-        None => Ok(daemon.memory.lock().revoke_tokens(Some(&name))?),
+        Some(id) => Ok(daemon.memory.lock().revoke_token(&name, id, now())?),
+        None => Ok(daemon.memory.lock().revoke_tokens(Some(&name), now())?),
     };
     match blocking(revoke).await? {
         0 => Err(Error::not_found("token_not_found", "no live token has that name")),
@@ -149,7 +149,7 @@ struct Stopped {
 async fn kill_switch(State(daemon): Shared) -> Result<Json<Stopped>> {
     blocking(move || {
         // Neither half may keep the other from happening.
-        let tokens = daemon.memory.lock().revoke_tokens(None);
+        let tokens = daemon.memory.lock().revoke_tokens(None, now());
         Ok(Json(Stopped { sessions: sessions::kill_all(&daemon)?, tokens: tokens? }))
     })
     .await

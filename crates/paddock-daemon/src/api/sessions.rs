@@ -4,7 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use paddock_session::supervisor::{self, Member};
-use paddock_store::seats::{self, SeatInfo};
+use paddock_store::audit::SessionInfo;
+use paddock_store::seats;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -126,30 +127,30 @@ pub fn kill_all(daemon: &Daemon) -> Result<usize> {
     Ok(seats.len())
 }
 
-fn end(daemon: &Daemon, seat: &SeatInfo, status: i32) -> Result<()> {
+fn end(daemon: &Daemon, seat: &SessionInfo, status: i32) -> Result<()> {
     if !daemon.guests.end(&seat.id, status) {
         supervisor::kill(&daemon.dirs, seat)?;
     }
     Ok(())
 }
 
-fn running(daemon: &Daemon) -> Result<Vec<SeatInfo>> {
+fn running(daemon: &Daemon) -> Result<Vec<SessionInfo>> {
     let mut seats = seats::list(&daemon.dirs.state)?;
     seats.retain(|seat| !daemon.guests.is_reserved(&seat.id));
     Ok(seats)
 }
 
-fn find(daemon: &Daemon, id: &str) -> Result<SeatInfo> {
+fn find(daemon: &Daemon, id: &str) -> Result<SessionInfo> {
     let seat = running(daemon)?.into_iter().find(|seat| seat.id == id);
     seat.ok_or_else(|| Error::not_found("session_not_tracked", "no such session is running"))
 }
 
 impl LiveSession {
-    fn new(daemon: &Daemon, seat: SeatInfo, with_processes: bool) -> Self {
+    fn new(daemon: &Daemon, seat: SessionInfo, with_processes: bool) -> Self {
         let stopped = supervisor::is_stopped(&seat);
         let tokens = daemon.events.tokens.lock().get(&seat.id).cloned();
         let processes = with_processes.then(|| supervisor::processes(&seat));
-        let SeatInfo { id, pid, workspace, command, profile, started } = seat;
+        let SessionInfo { id, pid, workspace, command, profile, started } = seat;
         Self {
             id,
             pid: (pid != 0).then_some(pid),

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use paddock_base::Trace;
-use paddock_store::audit::{self, Log, Writer};
-use paddock_store::seats::{Seat, SeatInfo};
+use paddock_store::audit::{Log, SessionInfo, Writer};
+use paddock_store::seats::Seat;
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -23,14 +23,14 @@ pub struct Guests(Mutex<HashMap<String, Guest>>);
 
 struct Guest {
     seat: Seat,
-    info: SeatInfo,
+    info: SessionInfo,
     /// Once it is active.
     record: Option<Writer>,
     until: Instant,
 }
 
 impl Guests {
-    pub fn reserve(&self, seat: Seat, info: SeatInfo) {
+    pub fn reserve(&self, seat: Seat, info: SessionInfo) {
         let guest = Guest { seat, info, record: None, until: Instant::now() + RESERVED_FOR };
         self.0.lock().insert(guest.info.id.clone(), guest);
     }
@@ -40,7 +40,7 @@ impl Guests {
         &self,
         id: &str,
         state: &Path,
-        fill: impl FnOnce(&mut SeatInfo),
+        fill: impl FnOnce(&mut SessionInfo),
     ) -> Result<bool> {
         let mut guests = self.0.lock();
         let Some(guest) = guests.get_mut(id) else { return Ok(false) };
@@ -48,9 +48,7 @@ impl Guests {
         if guest.record.is_none() {
             fill(&mut guest.info);
             guest.seat.update(&guest.info)?;
-            let SeatInfo { id, pid, workspace, command, profile, started } = guest.info.clone();
-            let session = audit::Session { id, workspace, command, profile, started, pid };
-            guest.record = Some(Log::open(state)?.begin(&session)?);
+            guest.record = Some(Log::open(state)?.begin(&guest.info)?);
         }
         guest.until = Instant::now() + ACTIVE_FOR;
         Ok(true)

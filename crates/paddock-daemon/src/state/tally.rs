@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::SystemTime;
 
 use paddock_store::audit::{Bucket, Enforcement, Log, Policy};
 use parking_lot::Mutex;
@@ -33,6 +34,7 @@ pub struct Tally(Mutex<Counted>);
 
 #[derive(Default)]
 struct Counted {
+    log: Option<(u64, Option<SystemTime>)>,
     position: i64,
     minutes: BTreeMap<i64, Stretch>,
 }
@@ -58,14 +60,14 @@ impl Tally {
     }
 
     pub fn update(&self, state: &Path) -> Result<()> {
-        let reader = Log::open(state)?.reader()?;
+        let log = Log::open(state)?;
+        let reader = log.reader()?;
         let mut counted = self.0.lock();
-        let (mut buckets, mut last) = reader.counts_after(counted.position, MINUTE)?;
         // The log was set aside, and this is a new one.
-        if last < counted.position {
-            counted.minutes.clear();
-            (buckets, last) = reader.counts_after(0, MINUTE)?;
+        if counted.log != log.identity() {
+            *counted = Counted { log: log.identity(), ..Counted::default() };
         }
+        let (buckets, last) = reader.counts_after(counted.position, MINUTE)?;
         for Bucket { start, policy, enforcement, calls } in buckets {
             let minute = counted.minutes.entry(start).or_default();
             let counter = match (enforcement, policy) {

@@ -27,7 +27,8 @@ struct Connections {
 impl Tenant {
     /// Begins the session of the token `name`.
     pub fn begin(dirs: &Dirs, name: &str) -> Result<Self> {
-        let session = Session::standalone(rules::setup(dirs)?, &format!("proxy token {name}"))?;
+        let command = [paddock_store::audit::SessionInfo::PROXY, name].concat();
+        let session = Session::standalone(rules::setup(dirs)?, &command)?;
         Ok(Self { name: name.into(), connections: Mutex::new(Connections::new(&session)), session })
     }
 

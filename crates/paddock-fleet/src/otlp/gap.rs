@@ -1,6 +1,6 @@
 //! Puts into the audit log which of its rows a collector has refused.
 
-use paddock_store::audit::{Cursor, Filter, Log, Record, Session, Severity, new_session_id};
+use paddock_store::audit::{Cursor, Filter, Log, Record, SessionInfo, Severity, new_session_id};
 
 use crate::error::Result;
 
@@ -27,12 +27,12 @@ pub fn record(log: &Log, after: i64, last: i64) -> Result<()> {
         count: 1,
         ..Record::default()
     };
-    let mut writer = log.begin(&Session {
+    let mut writer = log.begin(&SessionInfo {
         id: new_session_id(),
         command: "paddock policy export".into(),
         started: record.time,
         pid: std::process::id(),
-        ..Session::default()
+        ..SessionInfo::default()
     })?;
     writer.append(&[record])?;
     Ok(writer.end(0, serde_json::json!({}))?)

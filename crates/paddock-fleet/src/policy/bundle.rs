@@ -10,6 +10,7 @@
 use std::collections::BTreeSet;
 
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use paddock_base::text::hex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -46,7 +47,7 @@ pub struct Content {
 impl Content {
     pub fn signed_by(&self, key: &SigningKey) -> String {
         let signed = format!("{MAGIC}{FORMAT}\nkey {}\n{}\n", keys::public_text(key), json!(self));
-        let signature = keys::hex(&key.sign(signed.as_bytes()).to_bytes());
+        let signature = hex(&key.sign(signed.as_bytes()).to_bytes());
         format!("{signed}signature {signature}\n")
     }
 }

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use ed25519_dalek::SigningKey;
+use paddock_base::text::hex;
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::Config;
@@ -71,10 +72,6 @@ impl<'a> Pins<'a> {
     pub fn has_key(&self, key: &str) -> bool {
         self.keys.iter().any(|pinned| pinned == key)
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Lower case only: keys are compared as text, so a revoked one must have no second spelling.

@@ -6,7 +6,7 @@ use opentelemetry_proto::tonic::common::v1::KeyValue;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::logs::v1::{LogRecord, SeverityNumber};
 use paddock_fleet::{Config, Error, Exported, Result, export, stop_export};
-use paddock_store::audit::{Log, Policy, Record, Session, Severity};
+use paddock_store::audit::{Log, Policy, Record, SessionInfo, Severity};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -35,7 +35,8 @@ impl Machine {
             policy: Policy::Deny,
             ..Record::default()
         };
-        let session = Session { id: "s".into(), command: "claude".into(), ..Session::default() };
+        let session =
+            SessionInfo { id: "s".into(), command: "claude".into(), ..SessionInfo::default() };
         self.log.begin(&session).unwrap().append(&vec![record; count]).unwrap();
     }
 

@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 
 use self::sigv4::Claim;
+use crate::credential::SHORTEST_SCRUBBED;
 use crate::hooks::{Credentials, may_block};
 use crate::http::{Body, Failure};
 use crate::tls::ServerTls;
@@ -137,9 +138,9 @@ impl Keys {
             Proof::Token(_, token) => [Some(token), None],
             Proof::None => [None, None],
         };
-        // A dummy key like `test` would be found all over ordinary replies.
         let secrets = secrets.into_iter().flatten().map(ExposeSecret::expose_secret);
-        let pairs = secrets.filter(|secret| secret.len() >= 12).map(|secret| (secret, ""));
+        let pairs =
+            secrets.filter(|secret| secret.len() >= SHORTEST_SCRUBBED).map(|secret| (secret, ""));
         Self { scrubber: StreamScrubber::new(pairs), proof, tls: None, good_until }
     }
 }

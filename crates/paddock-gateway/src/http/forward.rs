@@ -72,7 +72,7 @@ impl Link {
             let is_git = service.is_some_and(|service| service.kind == Kind::Github)
                 && services::is_git(&target);
             let injected = credential.inject(&mut head.headers, &mut target, is_git);
-            injected.ok_or_else(|| Failure::vault("the credential does not fit its header"))?;
+            injected.ok_or_else(misfit)?;
         }
         for credential in &bound {
             credential.inject_in_path(&mut target);
@@ -152,7 +152,7 @@ impl Link {
         treatment.prepare(&mut head.headers);
         if let Some(credential) = credential {
             let injected = credential.inject(&mut head.headers, &mut target, false);
-            injected.ok_or_else(|| Failure::vault("the credential does not fit its header"))?;
+            injected.ok_or_else(misfit)?;
         }
         let link = Arc::clone(self);
         let unfinished = self.gateway.uplink.hold_open();
@@ -197,6 +197,10 @@ impl Link {
         };
         rewritten(response, swap).await
     }
+}
+
+fn misfit() -> Failure {
+    Failure::vault("the credential does not fit its header")
 }
 
 /// A reply that holds credentials, with what `swap` makes of its body. If that is nothing, it fails.

@@ -9,7 +9,7 @@ use super::encoding::Encoding;
 use crate::gateway::Gateway;
 
 impl Gateway {
-    /// Serves a client that sends `bytes` to `a.test`. The warden must refuse every request.
+    /// Serves a client that sends `bytes` to `a.test`. The decider must refuse every request.
     pub fn fuzz_connection(self: Arc<Self>, bytes: &[u8]) {
         let origin =
             Origin { scheme: "https".into(), host: Host::Name("a.test".into()), port: 443 };

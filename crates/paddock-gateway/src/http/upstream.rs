@@ -270,7 +270,7 @@ pub async fn handshake(
     }
     let (sender, connection) = http1::Builder::new()
         .preserve_header_case(true)
-        .max_headers(256)
+        .max_headers(super::MAX_HEADERS)
         .handshake(stream)
         .await
         .map_err(io::Error::other)?;

@@ -4,7 +4,7 @@ use super::{Protocol, hello, host_in, request_line};
 
 impl crate::Gateway {
     /// Once a client is known to speak HTTP or not, further bytes must not change that.
-    pub fn fuzz_speech(opening: &[u8]) {
+    pub fn fuzz_protocol(opening: &[u8]) {
         let _ = (hello(opening), host_in(opening));
         let is_http =
             |bytes| request_line(bytes).map(|protocol| matches!(protocol, Protocol::Http));

@@ -5,6 +5,8 @@
 
 use std::io;
 
+use paddock_base::text::excerpt;
+
 use super::{BUS_NAME, Call};
 
 /// The bytes that [`length`] needs.
@@ -132,7 +134,7 @@ pub(super) fn access_denied(serial: u32, reason: &str) -> Vec<u8> {
         fields.extend([code, 1, signature, 0]);
         fields.extend(value);
     }
-    let body = string(&crate::excerpt(reason, 4096));
+    let body = string(&excerpt(reason, 4096));
 
     let mut bytes = vec![b'l', ERROR, NO_REPLY_EXPECTED, 1];
     // Nothing refers to an error's own serial, so any but zero will do.

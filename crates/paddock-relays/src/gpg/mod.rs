@@ -12,6 +12,8 @@ mod keybox;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 
+use paddock_base::text::excerpt;
+
 use crate::{invalid, line};
 use command::Command;
 pub use keybox::relay_keybox;
@@ -158,7 +160,7 @@ impl Link {
 
     fn refuse(&mut self, code: u32, reason: &str) -> io::Result<()> {
         // At four bytes a character, this still fits in a line.
-        self.client.send(format!("ERR {code} {}", crate::excerpt(reason, 240)).as_bytes())
+        self.client.send(format!("ERR {code} {}", excerpt(reason, 240)).as_bytes())
     }
 }
 

@@ -1,7 +1,6 @@
 //! Public keys in the wire format.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+use data_encoding::BASE64_NOPAD;
 use sha2::{Digest, Sha256};
 
 use super::wire::{self, Reader};
@@ -19,7 +18,7 @@ const CERTIFICATES: &[(&str, &str, usize)] = &[
 
 /// The fingerprint as `ssh-keygen -l` prints it: `SHA256:…`. A certificate has that of its key.
 pub fn fingerprint(key_blob: &[u8]) -> String {
-    format!("SHA256:{}", STANDARD_NO_PAD.encode(Sha256::digest(plain(key_blob))))
+    format!("SHA256:{}", BASE64_NOPAD.encode(&Sha256::digest(plain(key_blob))))
 }
 
 /// The key inside a certificate; anything else as it is.

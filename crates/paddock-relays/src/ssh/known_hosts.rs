@@ -1,7 +1,6 @@
 //! Finds a host's name from its key, in the `known_hosts` format of sshd(8).
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use data_encoding::BASE64;
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::Sha1;
 
@@ -13,7 +12,7 @@ use super::key;
 /// `[host]:port`) that it matches. A wildcard pattern is returned as written. A revoked key has no
 /// name, and neither has one that only a certificate authority vouches for.
 pub fn host_names(known_hosts: &str, host_key: &[u8], candidates: &[String]) -> Vec<String> {
-    let encoded = STANDARD.encode(key::plain(host_key));
+    let encoded = BASE64.encode(&key::plain(host_key));
     let mut names = Vec::new();
     for line in known_hosts.lines() {
         let hosts = match *line.split_ascii_whitespace().collect::<Vec<_>>() {
@@ -41,6 +40,6 @@ pub fn host_names(known_hosts: &str, host_key: &[u8], candidates: &[String]) -> 
 /// Succeeds if `hashed`, which is `1|salt|digest`, was made from `name`.
 fn confirm(hashed: &str, name: &str) -> Option<()> {
     let (salt, digest) = hashed.strip_prefix("1|")?.split_once('|')?;
-    let hmac = Hmac::<Sha1>::new_from_slice(&STANDARD.decode(salt).ok()?).ok()?;
-    hmac.chain_update(name).verify_slice(&STANDARD.decode(digest).ok()?).ok()
+    let hmac = Hmac::<Sha1>::new_from_slice(&BASE64.decode(salt.as_bytes()).ok()?).ok()?;
+    hmac.chain_update(name).verify_slice(&BASE64.decode(digest.as_bytes()).ok()?).ok()
 }

@@ -13,6 +13,7 @@ use std::os::unix::net::UnixStream;
 
 pub use key::fingerprint;
 pub use known_hosts::host_names;
+use paddock_base::text::excerpt;
 use purpose::Binding;
 pub use purpose::Purpose;
 use wire::Reader;
@@ -116,7 +117,7 @@ fn describe(key: &[u8], listing: &[u8]) -> Option<String> {
         let listed = reader.string()?;
         let comment = reader.string()?;
         if listed == key {
-            let comment = crate::excerpt(&String::from_utf8_lossy(comment), 256);
+            let comment = excerpt(&String::from_utf8_lossy(comment), 256);
             return Some(format!("{comment} {}", fingerprint(key)).trim_start().into());
         }
     }

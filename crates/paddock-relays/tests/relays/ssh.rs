@@ -6,8 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use data_encoding::BASE64;
 use paddock_relays::ssh::{self, Purpose, Signing};
 use tempfile::TempDir;
 
@@ -274,7 +273,7 @@ impl Agent {
     }
 
     fn blob(&self, file: &str) -> Vec<u8> {
-        STANDARD.decode(self.read(file).split(' ').nth(1).unwrap()).unwrap()
+        BASE64.decode(self.read(file).split(' ').nth(1).unwrap().as_bytes()).unwrap()
     }
 
     fn read(&self, file: &str) -> String {

@@ -131,9 +131,9 @@ impl<'a> Call<'a> {
             Ok(Reply::Value(value)) => listener.reply(id, Ok(value)),
             Ok(Reply::Continue) => listener.resume(id),
             Ok(Reply::Sent) => Ok(()),
-            Ok(Reply::File { fd, cloexec, at }) => {
+            Ok(Reply::File { fd, cloexec }) => {
                 let _handoff = self.broker.fd_handoff.read();
-                let given = listener.give(id, fd.as_fd(), cloexec, at);
+                let given = listener.give(id, fd.as_fd(), cloexec, None);
                 drop(fd);
                 given.or_else(|errno| listener.reply(id, Err(errno)))
             }

@@ -14,7 +14,7 @@ mod receivers;
 pub(crate) mod signals;
 
 use std::io;
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -35,11 +35,10 @@ pub(crate) type Work = Box<dyn FnMut(&Call) -> Result<Reply, Errno> + Send>;
 /// How a call ends.
 pub(crate) enum Reply {
     Value(i64),
-    /// The caller gets this descriptor, under the number `at` if there is one.
+    /// The caller gets this descriptor.
     File {
         fd: OwnedFd,
         cloexec: bool,
-        at: Option<RawFd>,
     },
     /// The kernel performs the call.
     Continue,

@@ -102,7 +102,7 @@ impl Broker {
                 }
                 Err(errno) => {
                     // The keeper ends the tree when the supervisor goes.
-                    eprintln!("paddock: the broker cannot receive calls: {errno}");
+                    paddock_base::notice(format_args!("the broker cannot receive calls: {errno}"));
                     paddock_sys::process::exit_now(125)
                 }
             };

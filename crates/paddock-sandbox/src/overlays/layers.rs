@@ -1,13 +1,13 @@
 //! One workspace's layers on disk, and mounting them.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 use rustix::fs::{AtFlags, CWD, StatxFlags};
 use rustix::mount::MountFlags;
 
@@ -38,7 +38,7 @@ impl Layers {
         let mut options = File::options();
         options.read(true).write(true).create(true).mode(0o600);
         options.open(self.folder.join(name)).or_else(|_| {
-            make(&self.folder)?;
+            make_private(&self.folder)?;
             options.open(self.folder.join(name))
         })
     }
@@ -125,7 +125,7 @@ impl Layers {
         let place = self.place_of(real);
         let work = place.with_added_extension("work");
         for folder in [&upper, &work, &place] {
-            make(folder)?;
+            make_private(folder)?;
         }
         tidy(&work);
         // Without such attributes the mount would succeed, and removing a folder would not.
@@ -211,10 +211,6 @@ fn view() -> io::Result<String> {
 
 fn this_boot() -> io::Result<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id")
-}
-
-fn make(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 fn mount_of(path: &Path) -> io::Result<u64> {

@@ -2,6 +2,7 @@
 //!
 //! Taking back the work must not take back the conversation about it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -26,6 +27,15 @@ const IDLE: Duration = Duration::from_millis(200);
 /// The id of the journal that holds what `session` did to the agent's own data.
 pub fn agents_journal(session: &str) -> String {
     format!("{session}-agent")
+}
+
+/// The journals of the sessions in `workspace`, with those of their agents' data.
+pub fn journals_of(state_dir: &Path, workspace: &Path) -> Result<Vec<undo::Session>, undo::Error> {
+    let mut all = undo::sessions(state_dir, None)?;
+    let of_work = all.iter().filter(|journal| journal.workspace == workspace);
+    let of_agents: HashSet<_> = of_work.map(|journal| agents_journal(&journal.id)).collect();
+    all.retain(|journal| journal.workspace == workspace || of_agents.contains(&journal.id));
+    Ok(all)
 }
 
 pub struct Journals {

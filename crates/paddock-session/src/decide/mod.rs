@@ -22,7 +22,7 @@ use paddock_store::audit::Enforcement;
 
 pub use self::adapt::Adaptation;
 pub use self::changes::Changes;
-pub use self::journals::{Journals, agents_journal};
+pub use self::journals::{Journals, agents_journal, journals_of};
 pub use self::prepare::budget_limits;
 pub use self::refusals::LastStart;
 pub use self::steps::Steps;

@@ -59,7 +59,11 @@ impl Decisions {
                 drop(waiting);
                 if !is_allowed {
                     let note = questions.denial_of(&decision);
-                    let review = if note.is_some() { Settled::Denied } else { Settled::Expired };
+                    let review = match note {
+                        Some(_) => Settled::Denied,
+                        None if questions.has_person() => Settled::Expired,
+                        None => Settled::Unattended,
+                    };
                     teller.tell(caller, &refused.line(Some(review), &note.unwrap_or_default()));
                     last_start.is_repeated_by(&Attempt {
                         caller: Some(caller),

@@ -21,12 +21,9 @@ const WORTH_STORING: u64 = 2 << 20;
 const MAX_HASHED: u64 = 1 << 30;
 const MAX_REMEMBERED: usize = 4096;
 
-/// A file's device, inode, size and time of change.
-type Version = (u64, u64, u64, i64);
-
 #[derive(Default)]
 pub struct Programs {
-    hashes: Mutex<HashMap<Version, [u8; 32]>>,
+    hashes: Mutex<HashMap<FileVersion, [u8; 32]>>,
     /// The system's programs that hand work outside: name, path and size. No session can change them.
     delegating: OnceLock<Vec<(&'static str, PathBuf, u64)>>,
 }
@@ -66,7 +63,8 @@ impl Programs {
 
     /// The hash of a program that was started, if its file is still what it was then.
     pub fn hash_of(&self, target: &Target, db: &Mutex<StateDb>) -> Option<String> {
-        let wanted = (target.device, target.inode, target.size, target.changed_ns);
+        let &Target { device, inode, size, changed_ns, .. } = target;
+        let wanted = FileVersion { device, inode, size, changed_ns };
         let known = self.hashes.lock().get(&wanted).copied();
         let fresh = || {
             let file = File::options()
@@ -80,19 +78,17 @@ impl Programs {
     }
 
     fn hash(&self, file: &File, db: &Mutex<StateDb>) -> Option<[u8; 32]> {
-        let key @ (device, inode, size, changed_ns) =
-            version(file).filter(|(_, _, size, _)| *size <= MAX_HASHED)?;
+        let key = version(file).filter(|version| version.size <= MAX_HASHED)?;
         if let Some(known) = self.hashes.lock().get(&key) {
             return Some(*known);
         }
-        let stored =
-            (size >= WORTH_STORING).then_some(FileVersion { device, inode, size, changed_ns });
+        let stored = (key.size >= WORTH_STORING).then_some(key);
         let known = stored.as_ref().and_then(|version| db.lock().hash(version).ok()?);
         let hash = known.or_else(|| {
             let mut hasher = Sha256::new();
             let mut buffer = vec![0; 64 << 10];
             let mut at = 0;
-            while at < size {
+            while at < key.size {
                 let read = file.read_at(&mut buffer, at).ok().filter(|&read| read > 0)?;
                 hasher.update(&buffer[..read]);
                 at += read as u64;
@@ -112,12 +108,8 @@ impl Programs {
     }
 }
 
-fn version(file: &File) -> Option<Version> {
+fn version(file: &File) -> Option<FileVersion> {
     let about = file.metadata().ok().filter(std::fs::Metadata::is_file)?;
-    Some((
-        about.dev(),
-        about.ino(),
-        about.len(),
-        about.ctime().saturating_mul(1_000_000_000).saturating_add(about.ctime_nsec()),
-    ))
+    let changed_ns = about.ctime().saturating_mul(1_000_000_000).saturating_add(about.ctime_nsec());
+    Some(FileVersion { device: about.dev(), inode: about.ino(), size: about.len(), changed_ns })
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 use paddock_gateway::{Uplink, may_block};
 use paddock_policy::places::{Places, SessionPaths};
 use paddock_policy::{Engine, Host, Origin, Rule};
@@ -223,8 +223,7 @@ fn key(host: &Host, port: u16) -> (String, u16) {
 fn ask(tool: &Tool, places: &Places, state_dir: &Path) -> Option<Vec<String>> {
     places.site().expand(tool.needs).0.exists().then_some(())?;
     let program = tool.programs.iter().find_map(|name| outside::trusted(places, name))?;
-    let folder =
-        crate::dirs::make_private(state_dir).and_then(|()| tempfile::tempdir_in(state_dir)).ok()?;
+    let folder = make_private(state_dir).and_then(|()| tempfile::tempdir_in(state_dir)).ok()?;
     std::fs::write(folder.path().join("Cargo.toml"), MANIFEST).ok()?;
     let output = run(&program, tool, folder.path(), places)?;
     let (_, answer) = output.split_once(tool.after)?;
@@ -239,7 +238,7 @@ fn ask(tool: &Tool, places: &Places, state_dir: &Path) -> Option<Vec<String>> {
 }
 
 fn run(program: &Path, tool: &Tool, folder: &Path, places: &Places) -> Option<String> {
-    let output = tempfile::tempfile_in(folder).ok()?;
+    let output = outside::in_memory().ok()?;
     let mut command = outside::command(program, &outside::search_path(places));
     command.args(tool.arguments.split(' ')).current_dir(folder);
     // Where every URL counts, one in a warning must not.

@@ -4,7 +4,6 @@ use std::io;
 use std::path::PathBuf;
 
 use paddock_policy::places::Places;
-use rustix::fs::MemfdFlags;
 
 const MAX_IMAGE: u64 = 64 << 20;
 const KIND: &str = "image/png";
@@ -59,6 +58,5 @@ fn run(places: &Places, wants_image: bool) -> io::Result<Vec<u8>> {
     let (program, list, fetch) = program(places).ok_or(io::ErrorKind::NotFound)?;
     let mut command = super::command(&program, &super::search_path(places));
     command.args(if wants_image { fetch } else { list }.split(' '));
-    let output = rustix::fs::memfd_create("clipboard", MemfdFlags::CLOEXEC)?;
-    super::output_of(command, output.into(), MAX_IMAGE)
+    super::output_of(command, super::in_memory()?, MAX_IMAGE)
 }

@@ -52,14 +52,27 @@ pub fn command(program: &Path, search_path: &std::ffi::OsStr) -> Command {
 }
 
 /// Runs `command`, which writes to `output`, and gives that. It is ended if it takes too long.
-pub fn output_of(mut command: Command, mut output: File, limit: u64) -> io::Result<Vec<u8>> {
+pub fn output_of(mut command: Command, output: File, limit: u64) -> io::Result<Vec<u8>> {
     wait_for(command.stdout(output.try_clone()?).spawn()?, Duration::from_secs(10))?;
     if output.metadata()?.len() > limit {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
+    start_of(output, limit)
+}
+
+/// A file for a helper's input or output. Unlike a pipe, it never makes anybody wait.
+pub fn in_memory() -> io::Result<File> {
+    Ok(rustix::fs::memfd_create("paddock", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
+fn start_of(mut file: File, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    output.rewind()?;
-    output.read_to_end(&mut bytes).map(|_| bytes)
+    file.rewind()?;
+    file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+fn text_of(file: File, limit: u64) -> io::Result<String> {
+    Ok(paddock_base::text::from_bytes(&start_of(file, limit)?).into_owned())
 }
 
 /// Ends `child` if it takes longer than `timeout`.

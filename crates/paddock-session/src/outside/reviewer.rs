@@ -1,20 +1,19 @@
 //! Running `review.command` on a question. What it prints goes to the session's control socket.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use paddock_base::Trace;
-use paddock_base::text::from_bytes;
 use paddock_review::Item;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
 use super::helper::Helper;
 use super::runner::cause_in;
+use super::{in_memory, text_of};
 use crate::control::{self, Replied, Request};
 
 const MAX_OUTPUT: u64 = 2048;
@@ -51,9 +50,7 @@ impl Job {
 
     /// What it printed, or how it failed. `None` if the question has ended first.
     fn run(&self) -> io::Result<Option<Result<String, String>>> {
-        let in_memory = || rustix::fs::memfd_create("paddock", rustix::fs::MemfdFlags::CLOEXEC);
-        let [mut input, output, errors] =
-            [in_memory()?, in_memory()?, in_memory()?].map(File::from);
+        let [mut input, output, errors] = [in_memory()?, in_memory()?, in_memory()?];
         writeln!(input, "{}", serde_json::to_string(&self.item)?)?;
         input.rewind()?;
         let mut command = super::command("/bin/sh".as_ref(), self.search_path.as_ref());
@@ -75,8 +72,10 @@ impl Job {
             std::thread::sleep(Duration::from_millis(5));
         };
         Ok(Some(match status.success() {
-            true => Ok(text_of(output)?),
-            false => Err(format!("it failed ({status}): {}", cause_in(&text_of(errors)?))),
+            true => Ok(text_of(output, MAX_OUTPUT)?),
+            false => {
+                Err(format!("it failed ({status}): {}", cause_in(&text_of(errors, MAX_OUTPUT)?)))
+            }
         }))
     }
 
@@ -92,11 +91,4 @@ impl Job {
 
 fn is_stopped(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::ResourceBusy
-}
-
-fn text_of(mut file: File) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.take(MAX_OUTPUT).read_to_end(&mut bytes)?;
-    Ok(from_bytes(&bytes).into_owned())
 }

@@ -1,19 +1,19 @@
 //! Running the programs that hand out the user's credentials. They must see the real caches, and
 //! the supervisor sees the session's private ones. So a child that was forked before runs them.
 
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use paddock_base::Trace;
-use paddock_base::text::{from_bytes, from_path, shorten};
+use paddock_base::text::{from_path, shorten};
 use paddock_policy::pattern::normalize;
 use paddock_policy::places::{Places, Zone};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{command, search_path, trusted, wait_for};
+use super::{command, in_memory, search_path, text_of, trusted, wait_for};
 
 /// Such a program may wait for a fingerprint or a password.
 const TIMEOUT: Duration = Duration::from_secs(90);
@@ -136,20 +136,12 @@ impl Job {
 
     /// Whether it succeeded, what it printed, and its errors.
     fn output(&self) -> io::Result<(bool, String, String)> {
-        let in_memory = || rustix::fs::memfd_create("paddock", rustix::fs::MemfdFlags::CLOEXEC);
-        let mut output = std::fs::File::from(in_memory()?);
-        let mut errors = std::fs::File::from(in_memory()?);
+        let [output, errors] = [in_memory()?, in_memory()?];
         let mut helper = command(&self.program, "".as_ref());
         helper.args(&self.arguments).envs(self.variables.iter().cloned());
         let child = helper.stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn()?;
         let status = wait_for(child, TIMEOUT)?;
-        let text = |file: &mut std::fs::File| {
-            let mut bytes = Vec::new();
-            file.rewind()?;
-            file.take(MAX_OUTPUT).read_to_end(&mut bytes)?;
-            io::Result::Ok(from_bytes(&bytes).into_owned())
-        };
-        Ok((status.success(), text(&mut output)?, text(&mut errors)?))
+        Ok((status.success(), text_of(output, MAX_OUTPUT)?, text_of(errors, MAX_OUTPUT)?))
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
+use paddock_base::make_private;
 use paddock_policy::Settings;
 use paddock_policy::places::{Private, SessionPaths};
 use paddock_sandbox::overlays::{self, Layers, Overlays};
@@ -40,7 +41,7 @@ impl Folders {
     /// Makes them ready. The real folders are still in sight until [`Folders::cover`].
     pub fn prepare(dirs: &Dirs, site: &SessionPaths, settings: &Settings) -> Result<Self> {
         let workspace = site.workspace.as_deref().unwrap_or(Path::new(""));
-        crate::dirs::make_private(&dirs.state)
+        make_private(&dirs.state)
             .with_context(|| format!("cannot create {}", dirs.state.display()))?;
         let area = Area::of(&Links::default().resolve(&dirs.state).0, workspace);
         let layers = Layers::new(area.layers(), site.home.clone());
@@ -158,7 +159,7 @@ pub fn foreseen(site: &SessionPaths, settings: &Settings) -> Private {
 
 /// Tries whether sessions get overlays. The process must not have a second thread.
 pub fn probe(dirs: &Dirs) -> std::io::Result<()> {
-    crate::dirs::make_private(&dirs.state)?;
+    make_private(&dirs.state)?;
     let scratch = tempfile::tempdir_in(dirs.state.canonicalize()?)?.keep();
     let outcome = overlays::probe(&scratch);
     store::remove(&scratch).and(outcome)

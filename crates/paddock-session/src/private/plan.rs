@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use paddock_base::make_private;
 use paddock_policy::Settings;
 use paddock_policy::places::SessionPaths;
 use paddock_policy::places::caches::{CACHES, Cache};
 
 use super::is_within;
-use crate::dirs::make_private;
 use crate::files::read_file;
 use crate::links::Links;
 

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 use paddock_policy::places::SessionPaths;
 use rustix::fs::{Mode, OFlags};
 
@@ -19,7 +19,7 @@ pub fn prepare(
     root: &Path,
     site: &SessionPaths,
 ) -> io::Result<Vec<(String, OsString)>> {
-    crate::dirs::make_private(root)?;
+    make_private(root)?;
     let mut variables = Vec::new();
     for found in &plan.caches {
         let name = found.cache.home.trim_start_matches(['$', '~', '/', '.']);

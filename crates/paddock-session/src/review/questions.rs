@@ -197,7 +197,7 @@ impl Questions {
         self.has_person() || self.has_command()
     }
 
-    fn has_person(&self) -> bool {
+    pub fn has_person(&self) -> bool {
         match self.asking {
             Asking::Anywhere => true,
             Asking::Terminal => self.screen.can_ask(),

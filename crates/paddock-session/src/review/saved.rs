@@ -5,12 +5,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use paddock_base::Replace;
 use paddock_base::text::{escape, from_path};
+use paddock_base::{Replace, make_private};
 use paddock_policy::Grant;
 use toml_edit::{Array, DocumentMut, table, value};
 
-use crate::dirs::{self, Dirs};
+use crate::dirs::Dirs;
 use crate::setup::read_settings;
 
 const PROJECT_HEADING: &str = "# Answers that you saved with [p] for ";
@@ -116,7 +116,7 @@ fn edit(
     change: impl FnOnce(&mut DocumentMut) -> Result<()>,
 ) -> Result<()> {
     // Sessions take turns, so that none loses another's answer.
-    path.parent().map(dirs::make_private).transpose()?;
+    path.parent().map(make_private).transpose()?;
     let lock =
         File::options().create(true).append(true).mode(0o600).open(path.with_extension("lock"))?;
     lock.lock()?;

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, bail};
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 use paddock_fleet::InForce;
 use paddock_policy::places::{Private, SessionPaths};
 use paddock_policy::settings::{Layer, Stack};
@@ -276,7 +276,7 @@ fn make_agents_folders(settings: &Settings, site: &SessionPaths) {
     let state = settings.agent.state.iter().filter(|pattern| pattern.as_str().ends_with('/'));
     for pattern in state.chain(&settings.agent.folders) {
         if let (folder, None) = site.expand(pattern.as_str()) {
-            crate::dirs::make_private(&folder).or_trace("making an agent's folder");
+            make_private(&folder).or_trace("making an agent's folder");
         }
     }
 }

@@ -134,10 +134,11 @@ fn git_dirs(workspace: &Path) -> Vec<PathBuf> {
 pub fn command_files(program: &OsStr, site: &SessionPaths) -> Vec<PathBuf> {
     let SessionPaths { variables, home, .. } = site;
     let workspace = site.workspace.as_deref();
-    let folders = variables.get("PATH").map_or("", String::as_str).split(':');
     let found = match program.as_encoded_bytes().contains(&b'/') {
         true => Some(PathBuf::from(program)),
-        false => folders.map(|folder| Path::new(folder).join(program)).find(|path| path.is_file()),
+        false => {
+            paddock_base::find_program(program, variables.get("PATH").map_or("", String::as_str))
+        }
     };
     let Some(found) = found.filter(|path| !path.starts_with("/usr/bin")) else { return Vec::new() };
     // A link in the workspace may be an earlier session's, and widens nothing.

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Mutex;
 
-use paddock_base::text::escape;
+use paddock_base::make_private;
 use paddock_policy::Settings;
 use paddock_policy::settings::LogLevel;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::dirs::{Dirs, make_private};
+use crate::dirs::Dirs;
 
 /// From now on this process logs to `traces/NAME.log` in the state folder, if the settings say so.
 pub fn start(settings: &Settings, dirs: &Dirs, name: &str) {
@@ -36,5 +36,5 @@ pub fn start(settings: &Settings, dirs: &Dirs, name: &str) {
         }
         Err(error) => format!("cannot write the diagnostic log {}: {error}", path.display()),
     };
-    eprintln!("paddock: {}", escape(&notice));
+    paddock_base::notice(&notice);
 }

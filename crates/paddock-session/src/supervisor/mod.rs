@@ -15,12 +15,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use paddock_base::Trace;
-use paddock_base::text::{escape, shorten};
+use paddock_base::text::shorten;
 use paddock_gateway::Uplink;
 use paddock_policy::settings::LogLevel;
 use paddock_sandbox::{Broker, Event, Launch, Stream, Terminal, Tree, procfs};
 use paddock_store::audit;
-use paddock_store::seats::{self, SeatInfo};
+use paddock_store::seats;
 use paddock_sys::signal;
 use paddock_terminal::PrivateTerminal;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -118,7 +118,7 @@ pub fn run(mut setup: Setup, mode: Mode) -> Result<Ended> {
     finish(session, event)
 }
 
-fn print_notices(setup: &Setup, about: &audit::Session) {
+fn print_notices(setup: &Setup, about: &audit::SessionInfo) {
     if setup.engine.settings().general.log_level < LogLevel::Info {
         return;
     }
@@ -127,12 +127,12 @@ fn print_notices(setup: &Setup, about: &audit::Session) {
     let homeless = setup.engine.places().site().workspace.is_none().then_some(homeless);
     let company = company(setup, about);
     for notice in setup.notices.iter().chain(&company).map(String::as_str).chain(homeless) {
-        eprintln!("paddock: {}", escape(notice));
+        paddock_base::notice(notice);
     }
 }
 
 /// Says so if another session works on the same files.
-fn company(setup: &Setup, about: &audit::Session) -> Option<String> {
+fn company(setup: &Setup, about: &audit::SessionInfo) -> Option<String> {
     let running = seats::list(&setup.dirs.state).or_trace("listing sessions")?;
     let other =
         running.iter().find(|seat| seat.workspace == about.workspace && seat.id != about.id)?;
@@ -145,11 +145,9 @@ fn company(setup: &Setup, about: &audit::Session) -> Option<String> {
     })
 }
 
-fn take_seat(setup: &Setup, about: &audit::Session) -> Result<seats::Seat> {
-    let audit::Session { id, workspace, command, profile, started, pid } = about.clone();
+fn take_seat(setup: &Setup, about: &audit::SessionInfo) -> Result<seats::Seat> {
     let limit = setup.engine.settings().supervisor.max_concurrent_sessions.into();
-    let info = SeatInfo { id, pid, workspace, command, profile, started };
-    seats::take(&setup.dirs.state, limit, &info).map_err(session::coded)
+    seats::take(&setup.dirs.state, limit, about).map_err(session::coded)
 }
 
 /// Serves the tree's calls until it has ended.

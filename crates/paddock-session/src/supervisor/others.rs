@@ -5,7 +5,8 @@ use std::os::fd::AsFd;
 use anyhow::Result;
 use paddock_base::Trace;
 use paddock_sandbox::procfs;
-use paddock_store::seats::{self, SeatInfo};
+use paddock_store::audit::SessionInfo;
+use paddock_store::seats;
 use paddock_sys::signal;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -29,7 +30,7 @@ pub struct Member {
 }
 
 /// The processes of a running session, each parent before its children.
-pub fn processes(seat: &SeatInfo) -> Vec<Member> {
+pub fn processes(seat: &SessionInfo) -> Vec<Member> {
     let is_keeper = |pid: &i32| procfs::stat(*pid).is_ok_and(|stat| stat.name == "keeper");
     let below =
         |pid, depth| procfs::children(pid).into_iter().rev().map(move |child| (child, depth));
@@ -54,12 +55,12 @@ pub fn processes(seat: &SeatInfo) -> Vec<Member> {
 }
 
 /// Whether a running session has been stopped, as by Ctrl-Z.
-pub fn is_stopped(seat: &SeatInfo) -> bool {
+pub fn is_stopped(seat: &SessionInfo) -> bool {
     procfs::stat(seat.pid as i32).is_ok_and(|stat| stat.state == 'T')
 }
 
 /// The kill switch. Returns once the session has ended.
-pub fn kill(dirs: &Dirs, seat: &SeatInfo) -> Result<()> {
+pub fn kill(dirs: &Dirs, seat: &SessionInfo) -> Result<()> {
     let Some(supervisor) = find(dirs, seat)? else { return Ok(()) };
     // A supervisor that is stopped or stuck is killed, and its keeper then ends the tree.
     for (number, nanoseconds) in
@@ -98,7 +99,7 @@ fn tell_all(dirs: &Dirs, number: i32) -> Result<()> {
 }
 
 /// The supervisor that holds `seat`. The seat is checked again, since a process id can be reused.
-pub(super) fn find(dirs: &Dirs, seat: &SeatInfo) -> Result<Option<std::os::fd::OwnedFd>> {
+pub(super) fn find(dirs: &Dirs, seat: &SessionInfo) -> Result<Option<std::os::fd::OwnedFd>> {
     let supervisor =
         Pid::from_raw(seat.pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
     let is_held = seats::list(&dirs.state)?

@@ -22,7 +22,7 @@ const KEY: &str = "key";
 const QUARANTINE: &str = "quarantine";
 
 // These three are in the state folder.
-const FOLDER: &str = "audit";
+pub const FOLDER: &str = "audit";
 const LOCK: &str = "audit.lock";
 /// Tells a log that was removed from one that was never started.
 const STARTED: &str = "audit.started";

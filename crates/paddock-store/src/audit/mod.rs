@@ -14,11 +14,13 @@ mod verify;
 mod witness;
 mod writer;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 pub use export::ExportFormat;
 pub use reader::{Bucket, Cursor, Filter, Page, Reader};
-pub use record::{Enforcement, Entry, Policy, Record, Session, Severity, new_session_id};
+pub use record::{Enforcement, Entry, Policy, Record, SessionInfo, Severity, new_session_id};
 pub use retention::Compacted;
 pub use sessions::{SessionEnd, SessionEntry};
 pub use shipping::SignedHead;
@@ -47,6 +49,12 @@ impl Log {
     #[must_use]
     pub fn retain_days(self, days: u32) -> Self {
         Self { retain_days: Some(days), ..self }
+    }
+
+    /// Tells this log from one that has taken its place. `None` if there is none yet.
+    pub fn identity(&self) -> Option<(u64, Option<SystemTime>)> {
+        let about = self.state_dir.join(folder::FOLDER).metadata().ok()?;
+        Some((about.ino(), about.created().ok()))
     }
 
     /// Moves the log, broken or not, to a folder of its own and returns that folder. The next

@@ -133,7 +133,8 @@ impl Reader {
         if width <= 0 {
             return Err(Error::Invalid("a bucket's width must be positive".into()));
         }
-        let sql = format!("SELECT time, policy, enforcement, count FROM log WHERE {}", plan.test);
+        let columns = "time, policy, enforcement, count";
+        let sql = format!("SELECT {columns} FROM log WHERE kind = 'decision' AND {}", plan.test);
         let mut select = self.db.prepare_cached(&sql)?;
         let mut rows = select.query(plan.values(plan.first, plan.last))?;
         // GROUP BY would sort every row.

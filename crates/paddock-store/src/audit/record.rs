@@ -11,7 +11,7 @@ pub fn new_session_id() -> String {
 
 /// A session as it starts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Session {
+pub struct SessionInfo {
     /// From [`new_session_id`].
     pub id: String,
     /// The workspace folder.
@@ -24,6 +24,16 @@ pub struct Session {
     pub started: i64,
     /// The supervisor's process id.
     pub pid: u32,
+}
+
+impl SessionInfo {
+    /// What stands for the command in the session of a proxy token, before the token's name.
+    pub const PROXY: &str = "proxy token ";
+
+    /// Whether it is such a session, which takes no seat.
+    pub fn is_proxy(&self) -> bool {
+        self.workspace.is_empty() && self.command.starts_with(Self::PROXY)
+    }
 }
 
 /// One decision or event. The caller has redacted every field.

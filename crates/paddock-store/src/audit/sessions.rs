@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::reader::{Reader, like_pattern};
-use super::record::Session;
+use super::record::SessionInfo;
 use super::row;
 use crate::error::{Error, Result};
 use crate::sqlite;
@@ -18,7 +18,7 @@ pub struct SessionEntry {
     pub position: i64,
     /// How it started.
     #[serde(flatten)]
-    pub session: Session,
+    pub session: SessionInfo,
     /// `None` if it is still running, or was killed.
     pub end: Option<SessionEnd>,
 }

@@ -1,13 +1,13 @@
 //! What an exporter needs to ship the log elsewhere: a cursor that lasts, and signed heads.
 
 use ed25519_dalek::Signer;
+use paddock_base::text::hex;
 use rusqlite::OptionalExtension;
 use serde::Serialize;
 
 use super::Log;
 use super::store::Store;
 use crate::error::Result;
-use crate::hex;
 
 /// The chain's head, signed with Ed25519. Bytes are in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -167,7 +167,7 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::audit::{Log, Session};
+    use crate::audit::{Log, SessionInfo};
 
     #[test]
     fn only_a_restart_excuses_a_lost_tail_and_only_an_unsynced_one() {
@@ -176,11 +176,11 @@ mod tests {
         {
             let state = tempfile::tempdir().unwrap();
             let log = Log::open(state.path()).unwrap();
-            log.begin(&Session::default()).unwrap();
+            log.begin(&SessionInfo::default()).unwrap();
             log.compact().unwrap();
             let database = state.path().join("audit/log.db");
             let on_disk = fs::read(&database).unwrap();
-            log.begin(&Session::default()).unwrap();
+            log.begin(&SessionInfo::default()).unwrap();
 
             let store = Store::open_to_write(state.path()).unwrap();
             if synced {
@@ -194,7 +194,7 @@ mod tests {
             fs::write(database.with_extension("db-wal"), b"").unwrap();
             fs::write(&database, on_disk).unwrap();
 
-            assert_eq!(log.begin(&Session::default()).is_ok(), passes);
+            assert_eq!(log.begin(&SessionInfo::default()).is_ok(), passes);
             assert_eq!(log.verify().is_ok(), passes);
         }
     }

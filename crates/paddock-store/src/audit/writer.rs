@@ -7,7 +7,7 @@ use rusqlite::types::ValueRef;
 use serde_json::{Value, json};
 
 use super::Log;
-use super::record::{Enforcement, Record, Session};
+use super::record::{Enforcement, Record, SessionInfo};
 use super::row::{self, Draft};
 use super::store::Store;
 use crate::error::Result;
@@ -29,7 +29,7 @@ impl Log {
     }
 
     /// Records the start of a session. Fails with `audit_chain_quarantined` or `audit_read_only`.
-    pub fn begin(&self, session: &Session) -> Result<Writer> {
+    pub fn begin(&self, session: &SessionInfo) -> Result<Writer> {
         let writer = Writer {
             store: Store::open_to_write(&self.state_dir)?,
             state_dir: self.state_dir.clone(),

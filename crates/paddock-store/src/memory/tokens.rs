@@ -4,6 +4,7 @@
 //! tells whether a whole chain is live. Ids are never reused.
 
 use age::secrecy::SecretString;
+use paddock_base::text::hex;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -65,9 +66,9 @@ impl StateDb {
         if new.expires.is_some_and(|expires| expires <= now) {
             return Err(Error::Invalid("a token's expiry must be in the future".into()));
         }
-        let secret = format!("pdk_{}", crate::hex(&crate::random::<32>()));
+        let secret = format!("pdk_{}", hex(&crate::random::<32>()));
         let token = self.write_durably(|db| {
-            db.execute("DELETE FROM tokens WHERE expires <= ?", [now])?;
+            remove_expired(db, now)?;
             let inherited = new.parent.map_or(Ok(None), |parent| check_parent(db, parent))?;
             let expires = new.expires.into_iter().chain(inherited).min();
             if find(db, "parent IS ? AND name = ?", (new.parent, &new.name))?.is_some() {
@@ -104,18 +105,19 @@ impl StateDb {
     }
 
     /// Revokes every token of this name, or with `None` every token, and their descendants.
-    /// Returns how many that were.
-    pub fn revoke_tokens(&self, name: Option<&str>) -> Result<u32> {
-        self.revoke_where(name, None)
+    /// Returns how many of them were live.
+    pub fn revoke_tokens(&self, name: Option<&str>, now: i64) -> Result<u32> {
+        self.revoke_where(name, None, now)
     }
 
     /// The same for one of the tokens of this name.
-    pub fn revoke_token(&self, name: &str, id: i64) -> Result<u32> {
-        self.revoke_where(Some(name), Some(id))
+    pub fn revoke_token(&self, name: &str, id: i64, now: i64) -> Result<u32> {
+        self.revoke_where(Some(name), Some(id), now)
     }
 
-    fn revoke_where(&self, name: Option<&str>, id: Option<i64>) -> Result<u32> {
+    fn revoke_where(&self, name: Option<&str>, id: Option<i64>, now: i64) -> Result<u32> {
         self.write_durably(|db| {
+            remove_expired(db, now)?;
             let count = || db.query_row("SELECT count(*) FROM tokens", [], |row| row.get(0));
             let before: u32 = count()?;
             let sql =
@@ -124,6 +126,10 @@ impl StateDb {
             Ok(before - count()?)
         })
     }
+}
+
+fn remove_expired(db: &Connection, now: i64) -> rusqlite::Result<usize> {
+    db.execute("DELETE FROM tokens WHERE expires <= ?", [now])
 }
 
 /// Checks that `parent` may have another child, and returns its expiry.

@@ -116,7 +116,7 @@ fn sessions_are_found_by_age_workspace_and_prefix() {
     let (_state, log) = new_log();
     let first = session("ab");
     let mut outer = log.begin(&first).unwrap();
-    run(&log, &Session { workspace: "/other".into(), ..session("abc") }, &[]);
+    run(&log, &SessionInfo { workspace: "/other".into(), ..session("abc") }, &[]);
     log.begin(&session("killed")).unwrap();
     outer.end(3, json!({ "blocked": 1 })).unwrap();
 

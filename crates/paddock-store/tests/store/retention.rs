@@ -1,14 +1,14 @@
 //! Retention, compaction, and what an exporter relies on.
 
 use ed25519_dalek::{Signature, VerifyingKey};
-use paddock_store::audit::{Log, Record, Session, Verified};
+use paddock_store::audit::{Log, Record, SessionInfo, Verified};
 use paddock_store::now;
 
 use crate::support::*;
 
 fn run_old(log: &Log, records: usize) {
     let time = now() - 40 * DAY;
-    let mut writer = log.begin(&Session { started: time, ..session("old") }).unwrap();
+    let mut writer = log.begin(&SessionInfo { started: time, ..session("old") }).unwrap();
     writer.append(&vec![Record { time, ..record("/old") }; records]).unwrap();
 }
 
@@ -39,7 +39,7 @@ fn ordinary_sessions_apply_retention_unless_the_clock_has_just_jumped() {
         let log = log.retain_days(30);
         run_old(&log, 1500);
         if !has_jumped {
-            log.begin(&Session { started: now() - 2 * DAY, ..session("lately") }).unwrap();
+            log.begin(&SessionInfo { started: now() - 2 * DAY, ..session("lately") }).unwrap();
         }
         for number in 0..100 {
             run(&log, &session(&format!("s{number}")), &[record("/x")]);

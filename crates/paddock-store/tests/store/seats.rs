@@ -3,13 +3,14 @@
 use std::io::stdin;
 
 use paddock_store::Error;
-use paddock_store::seats::{self, SeatInfo};
+use paddock_store::audit::SessionInfo;
+use paddock_store::seats;
 use tempfile::TempDir;
 
 use crate::support::{as_child, finish, heard, say, spawn, spawn_many};
 
-fn info(id: &str) -> SeatInfo {
-    SeatInfo { id: id.into(), pid: std::process::id(), ..SeatInfo::default() }
+fn info(id: &str) -> SessionInfo {
+    SessionInfo { id: id.into(), pid: std::process::id(), ..SessionInfo::default() }
 }
 
 #[test]

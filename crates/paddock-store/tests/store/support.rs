@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::{env, thread};
 
-use paddock_store::audit::{Entry, Filter, Log, Record, Session};
+use paddock_store::audit::{Entry, Filter, Log, Record, SessionInfo};
 use paddock_store::{Error, now};
 use serde_json::json;
 use tempfile::TempDir;
@@ -18,8 +18,13 @@ pub fn new_log() -> (TempDir, Log) {
     (state, log)
 }
 
-pub fn session(id: &str) -> Session {
-    Session { id: id.into(), workspace: "/project".into(), started: now(), ..Session::default() }
+pub fn session(id: &str) -> SessionInfo {
+    SessionInfo {
+        id: id.into(),
+        workspace: "/project".into(),
+        started: now(),
+        ..SessionInfo::default()
+    }
 }
 
 pub fn record(path: &str) -> Record {
@@ -33,7 +38,7 @@ pub fn record(path: &str) -> Record {
     }
 }
 
-pub fn run(log: &Log, session: &Session, records: &[Record]) {
+pub fn run(log: &Log, session: &SessionInfo, records: &[Record]) {
     let mut writer = log.begin(session).unwrap();
     writer.append(records).unwrap();
     writer.end(0, json!({})).unwrap();

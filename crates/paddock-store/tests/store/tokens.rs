@@ -44,11 +44,12 @@ fn revoking_reaches_every_descendant_and_nothing_else() {
     let last = (0..7).fold(root.id, |parent, _| create("child", Some(parent)).unwrap().id);
     assert_eq!(create("too deep", Some(last)).unwrap_err().code(), "invalid_request");
 
-    assert_eq!(memory.revoke_tokens(Some("root")).unwrap(), 8);
+    assert_eq!(memory.revoke_tokens(Some("root"), 0).unwrap(), 8);
     assert_eq!(memory.tokens(0).unwrap(), [other]);
     create("root", None).unwrap();
     assert!(!memory.is_live(root.id, 0).unwrap() && !memory.is_live(last, 0).unwrap());
-    assert_eq!(memory.revoke_tokens(None).unwrap(), 2);
+    memory.create_token(&named("expired", None, Some(5)), 0).unwrap();
+    assert_eq!(memory.revoke_tokens(None, 5).unwrap(), 2);
 }
 
 #[test]

@@ -4,10 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use paddock_base::text::count;
+
 use crate::change::{ChangeKind, Changed};
 use crate::content::Content;
 use crate::timeline::Timeline;
-use crate::view::{count, name, printable};
+use crate::view::{name, printable};
 
 /// The folders of a git directory. What comes before one of them names a submodule.
 const FOLDERS: [&str; 8] =

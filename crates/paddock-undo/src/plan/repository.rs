@@ -139,6 +139,18 @@ impl Repository {
         Ok(())
     }
 
+    /// Git touches an object that it needs again, and the content cannot have changed.
+    fn settle_touched_objects(&self, entries: &mut Entries) {
+        for (path, ..) in self.members.iter().filter(|(_, part, _)| *part == Part::Object) {
+            if let Some(entry) = entries.get_mut(path)
+                && entry.now.is_some()
+                && entry.state == State::Kept(Reason::ChangedSince)
+            {
+                entry.state = State::Settled;
+            }
+        }
+    }
+
     /// The units that must stay, each with the reason.
     fn staying(&self, entries: &Entries) -> Vec<(Unit, Reason)> {
         let mut staying: Vec<_> =
@@ -208,18 +220,12 @@ fn branch_in(path: &Path) -> Option<Unit> {
 pub(super) fn keep_together(entries: &mut Entries, repositories: &[Repository]) -> bool {
     let mut more = false;
     for repository in repositories {
+        repository.settle_touched_objects(entries);
         let staying: HashMap<Unit, Reason> =
             repository.staying(entries).into_iter().rev().collect();
         let whole = staying.get(&Unit::Whole);
         for (path, part, unit) in &repository.members {
             let Some(entry) = entries.get_mut(path) else { continue };
-            // Git touches an object that it needs again, and the content cannot have changed.
-            if *part == Part::Object
-                && entry.now.is_some()
-                && entry.state == State::Kept(Reason::ChangedSince)
-            {
-                entry.state = State::Settled;
-            }
             if !entry.is_pending() {
                 continue;
             }

@@ -6,16 +6,16 @@ pub mod seal;
 mod shelf;
 
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, SystemTime};
 
 pub(crate) use self::shelf::{PACK_LIMIT, SPARE, Shelf};
 use crate::record::{Record, VERSION};
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 
 pub(crate) const LOG: &str = "log";
 /// How often a running journal refreshes the time of its log.
@@ -38,7 +38,7 @@ pub(crate) struct Store {
 impl Store {
     /// `start` is the header, and what must follow it.
     pub fn create(folder: &Path, start: &[Record]) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        make_private(folder)?;
         let log = private().create_new(true).open(folder.join(LOG))?;
         let begin = || {
             log.lock()?;

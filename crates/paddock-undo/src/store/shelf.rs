@@ -1,11 +1,11 @@
 //! A folder of saved content: the pack, and a numbered file for each hard link or reflink.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use paddock_base::Trace;
+use paddock_base::{Trace, make_private};
 use rustix::fs::AtFlags;
 
 use super::private;
@@ -38,7 +38,7 @@ impl Shelf {
     pub(super) fn open(journal: &Path, number: u32, last_blob: u64) -> io::Result<Self> {
         let folder = shelf_folder(journal, number);
         if number > 0 {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            make_private(&folder)?;
         }
         let pack = private().create(true).open(folder.join(PACK))?;
         let pack_end = pack.metadata()?.len();

@@ -42,8 +42,3 @@ pub(crate) fn name(workspace: &Path, path: &Path) -> String {
     let near = path.strip_prefix(workspace).ok().filter(|rest| !rest.as_os_str().is_empty());
     printable(near.unwrap_or(path))
 }
-
-/// `1 file`, `2 files`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

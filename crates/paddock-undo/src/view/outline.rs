@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Folds, Line, count, name};
+use paddock_base::text::count;
+
+use super::{Folds, Line, name};
 use crate::change::{ChangeKind, Changed};
 use crate::git;
 use crate::plan::{Action, Item};

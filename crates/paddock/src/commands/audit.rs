@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use paddock_base::text::{escape, shorten};
+use paddock_base::text::{count, escape, shorten};
 use paddock_session::{Dirs, Request, Setup};
 use paddock_store::audit::{Cursor, Enforcement, Entry, ExportFormat, Filter, Log, Policy, Reader};
 use paddock_store::now;
@@ -12,7 +12,7 @@ use paddock_store::now;
 use super::{Forks, find_session};
 use crate::cli::{Audit, AuditCommand, Format};
 use crate::output::{Out, notice, stream};
-use crate::show::{count, time};
+use crate::show::time;
 
 pub fn audit(dirs: Dirs, arguments: Audit, out: Out) -> Result<i32> {
     let log = Log::open(&dirs.state)?;

@@ -1,16 +1,16 @@
 //! `clean`: what private folders and journals take, and freeing it.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
-use paddock_session::{Dirs, agents_journal};
+use paddock_base::text::count;
+use paddock_session::{Dirs, journals_of};
 use paddock_store::private::Area;
 
 use super::workspace;
 use crate::cli::Clean;
 use crate::output::Out;
-use crate::show::{count, headed, size};
+use crate::show::{headed, size};
 
 pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {
     let root = workspace(dirs)?;
@@ -45,16 +45,24 @@ pub fn clean(dirs: &Dirs, arguments: &Clean, out: Out) -> Result<i32> {
     Ok(if is_complete { 0 } else { 1 })
 }
 
+/// What was removed is kept for undo, which would leave the user to wonder why the disk stays full.
+pub fn tell_if_crowded(state_dir: &Path) {
+    if let Some(bytes) = paddock_undo::crowding(state_dir) {
+        crate::output::notice(format_args!(
+            "the disk is nearly full, and {} of it is kept for undo; `paddock clean --journals --all` frees that",
+            size(bytes)
+        ));
+    }
+}
+
 /// Says what the journals take, and removes those of ended sessions if asked to.
 fn journals(dirs: &Dirs, here: &Path, arguments: &Clean) -> Result<String> {
     paddock_undo::follow_workspace(&dirs.state, here);
-    let all = paddock_undo::sessions(&dirs.state, None)?;
-    let of_work = all.iter().filter(|journal| journal.workspace == here);
-    let of_agents: HashSet<_> = of_work.map(|journal| agents_journal(&journal.id)).collect();
-    let chosen = all.iter().filter(|journal| {
-        arguments.all || journal.workspace == here || of_agents.contains(&journal.id)
-    });
-    let ended: Vec<_> = chosen.filter(|journal| !journal.running).cloned().collect();
+    let mut ended = match arguments.all {
+        true => paddock_undo::sessions(&dirs.state, None)?,
+        false => journals_of(&dirs.state, here)?,
+    };
+    ended.retain(|journal| !journal.running);
     let bytes = ended.iter().map(|journal| paddock_undo::size_of(&dirs.state, journal)).sum();
     let what = format!("{}, {}", count(ended.len(), "journal"), size(bytes));
     if ended.is_empty() {

@@ -1,11 +1,9 @@
 //! The summary at the end of a session.
 
-use paddock_base::text::{escape, shorten};
+use paddock_base::text::{count, escape, shorten};
 use paddock_policy::Rule;
 use paddock_policy::settings::LogLevel;
 use paddock_session::{Summary, Tokens};
-
-use crate::show::count;
 
 const MAX_SHOWN: usize = 3;
 

@@ -1,6 +1,7 @@
 //! `doctor`: each protection on this machine.
 
 use anyhow::Result;
+use paddock_base::text::count;
 use paddock_policy::Verdict;
 use paddock_session::dry::DryRun;
 use paddock_session::supervisor::FAILURE;
@@ -8,7 +9,7 @@ use paddock_session::{Dirs, Request, Setup};
 use paddock_store::audit::Log;
 
 use crate::output::Out;
-use crate::show::{count, table};
+use crate::show::table;
 
 pub fn doctor(dirs: Dirs, out: Out) -> Result<i32> {
     let kernel = paddock_sandbox::probe::protections().into_iter().map(|protection| {

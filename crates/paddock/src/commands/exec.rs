@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use anyhow::{Context, Error, Result};
-use paddock_policy::settings::Layer;
+use paddock_policy::settings::{Layer, LogLevel};
 use paddock_session::supervisor::{self, Ended};
 use paddock_session::{Asking, Dirs, Mode, Request, Setup};
 
@@ -89,11 +89,15 @@ fn supervise(
         _ => Asking::Terminal,
     };
     let level = setup.engine.settings().general.log_level;
+    let state_dir = setup.dirs.state.clone();
     let Ended { id, status, summary } =
         supervisor::run(setup, Mode { observe: options.observe, asking })?;
 
     // A closed standard error must not change the command's status.
     let _ = io::stderr().write_all(closing::lines(&id, &summary, level).as_bytes());
+    if level >= LogLevel::Warn {
+        super::clean::tell_if_crowded(&state_dir);
+    }
     if let Some(mut file) = report {
         let mut json = serde_json::to_value(&summary)?;
         (json["version"], json["session_id"], json["exit_status"]) =

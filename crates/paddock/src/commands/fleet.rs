@@ -1,12 +1,12 @@
 //! `policy`: signing and fetching a fleet's bundle, and exporting its records.
 
 use anyhow::{Context, Result};
+use paddock_base::text::count;
 use paddock_session::{Dirs, fleet};
 use paddock_store::now;
 
 use crate::cli::Policy;
 use crate::output::{Out, notice};
-use crate::show::count;
 
 pub fn policy(dirs: Dirs, command: Policy, out: Out) -> Result<i32> {
     match command {

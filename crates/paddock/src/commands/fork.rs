@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use paddock_base::text::{escape, from_path};
+use paddock_base::text::{count, escape, from_path};
 use paddock_fork::{Fork, Plan};
 use paddock_session::{Applying, Dirs, forks};
 use paddock_undo::{printable, write_patch};
@@ -13,7 +13,7 @@ use super::history::{self, MAX_LISTED};
 use super::{diff, workspace};
 use crate::cli::{Apply, Forks};
 use crate::output::{Out, confirm};
-use crate::show::{count, headed, json, time};
+use crate::show::{headed, json, time};
 
 pub fn fork(dirs: Dirs, command: Forks, out: Out) -> Result<i32> {
     let here = workspace(&dirs)?.unwrap_or_default();

@@ -1,16 +1,16 @@
 //! `sessions` and `supervisor`: the sessions that have run, and those that are running.
 
 use anyhow::{Result, bail};
-use paddock_base::text::{escape, from_path, shorten};
+use paddock_base::text::{count, escape, from_path, shorten};
 use paddock_daemon::Running;
 use paddock_session::{Dirs, Summary, review, supervisor};
-use paddock_store::audit::{Log, SessionEntry};
-use paddock_store::seats::{self, SeatInfo};
+use paddock_store::audit::{Log, SessionEntry, SessionInfo};
+use paddock_store::seats;
 
 use super::with_forks;
 use crate::cli::Supervisor;
 use crate::output::Out;
-use crate::show::{count, headed, json, time};
+use crate::show::{headed, json, time};
 
 pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
     let reader = Log::open(&dirs.state)?.reader()?;
@@ -28,6 +28,7 @@ pub fn list(dirs: &Dirs, all: bool, limit: usize, out: Out) -> Result<i32> {
             (Some(end), _) => format!("exited {}", end.exit_status),
             (None, Some(seat)) if supervisor::is_stopped(seat) => "stopped".into(),
             (None, Some(_)) => "running".into(),
+            (None, None) if session.is_proxy() => "proxy".into(),
             (None, None) => "killed".into(),
         };
         let summary = end.and_then(|end| serde_json::from_value::<Summary>(end.summary).ok());
@@ -71,7 +72,7 @@ pub fn supervisor(dirs: &Dirs, command: Supervisor, out: Out) -> Result<i32> {
     Ok(0)
 }
 
-fn find<'a>(seats: &'a [SeatInfo], id: &str) -> Result<&'a SeatInfo> {
+fn find<'a>(seats: &'a [SessionInfo], id: &str) -> Result<&'a SessionInfo> {
     let mut matches = seats.iter().filter(|seat| !id.is_empty() && seat.id.starts_with(id));
     match (matches.next(), matches.next()) {
         (Some(seat), None) => Ok(seat),
@@ -80,7 +81,7 @@ fn find<'a>(seats: &'a [SeatInfo], id: &str) -> Result<&'a SeatInfo> {
     }
 }
 
-fn status(dirs: &Dirs, seat: &SeatInfo, out: Out) -> Result<()> {
+fn status(dirs: &Dirs, seat: &SessionInfo, out: Out) -> Result<()> {
     writeln!(out, "{}", rows(std::slice::from_ref(seat)))?;
     for process in supervisor::processes(seat) {
         let indent = "  ".repeat(process.depth.min(20));
@@ -94,7 +95,7 @@ fn status(dirs: &Dirs, seat: &SeatInfo, out: Out) -> Result<()> {
     Ok(())
 }
 
-fn kill_all(dirs: &Dirs, seats: &[SeatInfo], out: Out) -> Result<()> {
+fn kill_all(dirs: &Dirs, seats: &[SessionInfo], out: Out) -> Result<()> {
     let ended: Vec<_> = std::thread::scope(|scope| {
         let threads: Vec<_> = seats.iter().map(|seat| scope.spawn(|| kill(dirs, seat))).collect();
         threads.into_iter().filter_map(|thread| thread.join().ok()).collect()
@@ -107,15 +108,15 @@ fn kill_all(dirs: &Dirs, seats: &[SeatInfo], out: Out) -> Result<()> {
 }
 
 /// A seat without a process is held by the daemon, for a session that another program runs.
-fn kill(dirs: &Dirs, seat: &SeatInfo) -> Result<()> {
+fn kill(dirs: &Dirs, seat: &SessionInfo) -> Result<()> {
     match seat.pid {
         0 => Running::find(dirs)?.map_or(Ok(()), |daemon| daemon.end_session(&seat.id)),
         _ => supervisor::kill(dirs, seat),
     }
 }
 
-fn rows(seats: &[SeatInfo]) -> String {
-    let row = |seat: &SeatInfo| {
+fn rows(seats: &[SessionInfo]) -> String {
+    let row = |seat: &SessionInfo| {
         [
             seat.id.clone(),
             seat.pid.to_string(),

@@ -84,7 +84,7 @@ impl Draft {
         // A profile cannot make these routine, so listing them would change nothing.
         let hands_off = decision.grants().iter().any(|grant| matches!(grant, Grant::Command(_)));
         if refused || hands_off || decision.is_sensitive() {
-            if record.policy != Policy::Allow && record.rule != "noise" {
+            if record.policy != Policy::Allow && !paddock_policy::is_noise(&record.rule) {
                 self.left_out.insert(record.summary);
             }
         } else if decision.verdict != Verdict::Allow && !record.summary.contains("[redacted") {

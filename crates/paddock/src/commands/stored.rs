@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::{Context, Result, bail, ensure};
+use paddock_base::text::count;
 use paddock_session::{Dirs, Request, Setup};
 use paddock_store::memory::{NewToken, StateDb};
 use paddock_store::{audit, canaries, now, vault};
@@ -10,7 +11,7 @@ use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use crate::cli::{Canary, Reputation, Token, Vault};
 use crate::output::{Out, prompt};
-use crate::show::{count, headed, table, time};
+use crate::show::{headed, table, time};
 
 const MAX_CREDENTIAL: u64 = 64 << 10;
 /// A shorter value would turn up by chance, and refuse honest requests.
@@ -83,7 +84,7 @@ pub fn token(dirs: Dirs, command: Token, out: Out) -> Result<i32> {
             write!(out, "{}", table(rows))?;
         }
         Token::Revoke { name, .. } => {
-            let revoked = memory.revoke_tokens(name.as_deref())?;
+            let revoked = memory.revoke_tokens(name.as_deref(), now())?;
             ensure!(
                 revoked > 0 || name.is_none(),
                 "no live token has that name; see `paddock token list`"

@@ -42,6 +42,8 @@ pub fn undo(dirs: &Dirs, arguments: &Undo, out: Out) -> Result<i32> {
         if keeps_anything { "Partly done: some changes stay, as listed above." } else { "Done." };
     let way_back = undone.map(|id| format!(" To take this back: paddock undo {id}"));
     let _ = writeln!(out, "{outcome}{}", way_back.unwrap_or_default());
+    let _ = out.flush();
+    super::clean::tell_if_crowded(&dirs.state);
     Ok(keeps_anything.into())
 }
 

@@ -23,7 +23,7 @@ pub fn why(dirs: &Dirs, id: Option<&str>, out: Out) -> Result<i32> {
 
     let (refusals, unlisted) = distinct_refusals(&reader, id)?;
     let (noise, refusals): (Vec<_>, Vec<_>) =
-        refusals.iter().partition(|record| matches!(&*record.rule, "noise" | "keyring"));
+        refusals.iter().partition(|record| paddock_policy::is_noise(&record.rule));
     if refusals.is_empty() {
         let needed = if noise.is_empty() { "" } else { " that it needs" };
         writeln!(out, "\nNothing was refused{needed}.")?;

@@ -41,6 +41,15 @@ fn both_sides_edits_are_merged_and_the_apply_can_be_undone() {
 }
 
 #[test]
+fn a_new_mode_is_no_conflict_with_new_content_of_any_kind() {
+    let world = project();
+    world.ok("printf 'a\\0' > binary");
+    in_fork(&world, "chmod +x binary");
+    world.ok("printf 'c\\0' > binary; paddock fork apply one --yes; test -x binary");
+    assert_eq!(world.read("ws/binary").unwrap(), "c\0");
+}
+
+#[test]
 fn a_second_apply_brings_only_what_is_new() {
     let world = project();
     in_fork(&world, "sed -i 1s/.*/first/ src/a; echo one > made");

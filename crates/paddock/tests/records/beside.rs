@@ -95,6 +95,17 @@ fn a_fetch_or_a_commit_elsewhere_blocks_nothing() {
 }
 
 #[test]
+fn an_object_that_both_have_used_keeps_no_branch_from_going_back() {
+    let world = world!();
+    world.ok("git init -qb main; git commit -qm one --allow-empty; git worktree add -q ~/tree");
+    world.exec("", "echo same > a; git add a; git commit -qm agent").ok();
+    world.ok("sleep .02; cd ~/tree; echo same > a; git add a; git commit -qm mine");
+    world.run("paddock undo --yes");
+    let state = "git fsck --full --no-dangling; git log --format=%s main; git show tree:a";
+    assert_eq!(world.ok(state), "one\nsame\n");
+}
+
+#[test]
 fn a_branch_that_the_user_has_committed_to_stays_and_the_others_go_back() {
     let world = world!();
     world.ok("git init -qb main; git commit -qm one --allow-empty; git branch old");

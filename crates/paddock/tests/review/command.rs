@@ -37,7 +37,8 @@ fn anything_else_leaves_the_question_to_a_person() {
     for script in ["echo I would approve", "echo approve; echo not", "echo approve; exit 1", "true"]
     {
         let world = with_reviewer(script);
-        assert_eq!(world.exec("", "cat ~/notes/a").status, 1, "{script}");
+        let ran = world.exec("", "cat ~/notes/a");
+        assert!(ran.status == 1 && !ran.err.contains("answer in time"), "{script}: {ran:#?}");
         assert_eq!(endings(&world), ["unattended"]);
         let session = waiting(&world, "cat ~/notes/a");
         world.until("test $(paddock audit export | grep -c 'gave no answer') = 2");

@@ -73,7 +73,7 @@ pub fn open(call: &Call, dirfd: i32, address: u64, raw_flags: i32, mode: u64) ->
         }
     };
     drop((names, alone));
-    call.reply(Ok(Reply::File { fd, cloexec, at: None }));
+    call.reply(Ok(Reply::File { fd, cloexec }));
     Ok(Reply::Sent)
 }
 
@@ -309,9 +309,7 @@ impl Opening<'_> {
 
     fn later(&self, pinned: OwnedFd) -> Stop {
         let Self { flags, cloexec, .. } = *self;
-        Stop::Block(Box::new(move |_| {
-            Ok(Reply::File { fd: reopen(&pinned, flags)?, cloexec, at: None })
-        }))
+        Stop::Block(Box::new(move |_| Ok(Reply::File { fd: reopen(&pinned, flags)?, cloexec })))
     }
 }
 

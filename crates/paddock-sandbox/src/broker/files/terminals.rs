@@ -74,5 +74,5 @@ pub fn ioctl(call: &Call) -> Outcome {
     let flags =
         OpenptFlags::from_bits_retain((call.int(2) | libc::O_NOCTTY | libc::O_CLOEXEC) as u32);
     let fd = rustix::pty::ioctl_tiocgptpeer(call.descriptor(call.int(0))?, flags)?;
-    Ok(Reply::File { fd, cloexec: call.int(2) & libc::O_CLOEXEC != 0, at: None })
+    Ok(Reply::File { fd, cloexec: call.int(2) & libc::O_CLOEXEC != 0 })
 }

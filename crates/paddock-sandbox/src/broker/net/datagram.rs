@@ -73,7 +73,7 @@ pub fn socket(call: &Call) -> Outcome {
             return Ok(Reply::Sent);
         }
     }
-    Ok(Reply::File { fd, cloexec, at: None })
+    Ok(Reply::File { fd, cloexec })
 }
 
 /// Resolvers connect just to sort addresses, so the gateway judges the first datagram instead.
