@@ -147,6 +147,11 @@ pub trait Facts {
         false
     }
 
+    /// The words that the thread's process was started with.
+    fn arguments(&self, _tid: i32) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether the thread is git, taking a push.
     fn receives_push(&self, _tid: i32) -> bool {
         false

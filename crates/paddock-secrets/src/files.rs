@@ -40,6 +40,12 @@ fn without_secret(name: &str, value: &str) -> Option<String> {
     if let Some(password) = url_password.clone() {
         kept.replace_range(password, MASK);
     }
+    let is_bound = |word: &str| ["max", "min", "num"].contains(&&*word.to_ascii_lowercase());
+    let is_amount =
+        name.split(['_', '-', '.']).any(is_bound) && value.trim().parse::<u32>().is_ok();
+    if is_amount && names::meaning(name) < Meaning::Password {
+        return Some(kept);
+    }
     let is_named_secret = names::meaning(name) >= Meaning::Ambiguous && url_password.is_none();
     let is_switch = ["true", "false"].iter().any(|switch| value.eq_ignore_ascii_case(switch));
     let is_plain_word = |word: &str| {

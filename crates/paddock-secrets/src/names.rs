@@ -122,10 +122,10 @@ fn is_description(word: &str) -> bool {
         word,
         "address" | "algorithm" | "arn" | "backend" | "bucket" | "checksum" | "cmd" | "command"
             | "color" | "commit" | "count" | "date" | "digest" | "dir" | "directory" | "domain" | "email" | "enabled"
-            | "endpoint" | "env" | "expiration" | "expires" | "expiry" | "fd" | "file"
+            | "driver" | "endpoint" | "engine" | "env" | "expiration" | "expires" | "expiry" | "fd" | "file"
             | "fingerprint" | "format" | "helper" | "host" | "id" | "label" | "length" | "lifetime"
             | "limit" | "method" | "mode" | "name" | "path" | "policy" | "port" | "prefix"
             | "pattern" | "prompt" | "provider" | "regex" | "region" | "sha" | "size" | "sock" | "socket" | "source" | "stdin"
-            | "store" | "style" | "time" | "timeout" | "ttl" | "type" | "uri" | "url" | "user" | "username" | "version"
+            | "store" | "strategy" | "style" | "time" | "timeout" | "ttl" | "type" | "uri" | "url" | "user" | "username" | "version"
     )
 }

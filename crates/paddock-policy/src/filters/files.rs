@@ -157,7 +157,9 @@ impl Case<'_> {
         });
         let of_caller = ["/dev/tty", "/dev/stdin", "/dev/stdout", "/dev/stderr"].map(str::as_bytes);
         let uses = matches!(access, Access::Read | Access::Write);
-        if self.file.is_inside || uses && of_caller.contains(&bytes(path)) {
+        // The kernel lets a process rename only its own threads.
+        let is_threads_name = process_entry(path).is_some_and(|(_, entry)| entry == b"comm");
+        if self.file.is_inside || uses && (of_caller.contains(&bytes(path)) || is_threads_name) {
             return true;
         }
         if private_process(path).is_some() {
@@ -381,6 +383,11 @@ impl Case<'_> {
             finding.related = Some(Grant::EnvFiles { change: false });
         }
         let is_read = matches!(self.action, Action::FileRead { .. });
+        let is_granted = place.listed_secret || place.read.max(place.write) == Granted::Named;
+        let has_agent = self.engine.places().site().variables.contains_key("SSH_AUTH_SOCK");
+        if secret == Secret::PrivateKey && !is_granted && has_agent && self.is_ssh() {
+            self.expected("ssh signs with the keys that you have added to ssh-agent instead.");
+        }
         if place.listed_secret
             || place.read.max(place.write) == Granted::Named && secret != Secret::Config
         {

@@ -12,6 +12,11 @@ use crate::facts::Entry;
 use crate::grant::{Grant, Work};
 use crate::places::{Guard, Place, Zone, is_repository};
 use crate::rule::Rule;
+use crate::shell::git_verb;
+
+/// What git is told when it is to change a repository.
+const CHANGING: &str = "add am apply branch checkout cherry-pick commit fetch merge mv pull rebase
+    reset restore revert rm stash switch tag";
 
 impl Case<'_> {
     pub(super) fn outside(&mut self, path: &Path, place: &Place, grant: fn(PathBuf) -> Grant) {
@@ -28,10 +33,16 @@ impl Case<'_> {
             Finding::new(Filter::Capability, Rule::OutsideWorkspace, UNGRANTED, message)
         };
         let wanted = grant(path.to_owned());
+        let is_for_programs = self.engine.places().is_for_programs(path);
+        if is_for_programs && self.is_approved(Work::Installing) {
+            self.as_part_of(Work::Installing, &mut finding);
+            return self.add(finding.granted_by(wanted));
+        }
         // Python caches beside whatever it imports, and shrugs when it cannot.
         let is_noise = place.noise
             || path.iter().rev().take(2).any(|name| name == "__pycache__")
-            || self.is_tools_bookkeeping(path);
+            || self.is_tools_bookkeeping(path)
+            || path.ends_with("index.lock") && self.git_does("status diff describe");
         let whole =
             self.whole_around(path, &wanted).filter(|_| !is_noise && !self.state.covers(&wanted));
         match whole {
@@ -46,10 +57,7 @@ impl Case<'_> {
                 finding.grant = Some(wanted);
             }
         }
-        if !is_noise
-            && !matches!(finding.grant, Some(Grant::Read(_)))
-            && self.engine.places().is_for_programs(path)
-        {
+        if !is_noise && !matches!(finding.grant, Some(Grant::Read(_))) && is_for_programs {
             self.as_part_of(Work::Installing, &mut finding);
         }
         self.ungranted(finding, is_noise);
@@ -61,6 +69,19 @@ impl Case<'_> {
             finding.related = Some(Grant::WorkOf { command: command.id, work });
             finding.intention = Some(format!("{work} with `{}`", shorten(&command.line, 160)));
         }
+    }
+
+    fn is_approved(&self, work: Work) -> bool {
+        let command = self.attempt.caller.and_then(|tid| self.facts.command_of(tid));
+        command
+            .is_some_and(|command| self.state.covers(&Grant::WorkOf { command: command.id, work }))
+    }
+
+    /// Whether the caller is git, with one of these `verbs`.
+    fn git_does(&self, verbs: &str) -> bool {
+        let arguments =
+            self.attempt.caller.map(|tid| self.facts.arguments(tid)).unwrap_or_default();
+        git_verb(&arguments).is_some_and(|verb| verbs.split_whitespace().any(|known| known == verb))
     }
 
     /// A program runs from where it could be read. The floor is fixed at the start, so nobody is
@@ -125,24 +146,21 @@ impl Case<'_> {
                 format!("push to the repository {}", from_path(git_dir)),
             ));
         }
+        let is_bare = |folder: &Path| !folder.ends_with(".git") && is_repository(folder, exists);
+        let root = above.find(|folder| exists(&folder.join(".git")) || is_bare(folder))?;
+        let workspace = &self.engine.places().site().workspace;
+        if workspace.iter().any(|workspace| workspace.starts_with(root)) {
+            return None;
+        }
+        let shown = from_path(root);
         if is_read {
-            let is_bare =
-                |folder: &Path| !folder.ends_with(".git") && is_repository(folder, exists);
-            let root = above.find(|folder| exists(&folder.join(".git")) || is_bare(folder))?;
-            let is_around_workspace = self
-                .engine
-                .places()
-                .site()
-                .workspace
-                .iter()
-                .any(|workspace| workspace.starts_with(root));
             let is_reading = matches!(self.action, Action::FileRead { .. })
                 && self.facts.entry(path) == Some(Entry::File);
-            return (is_reading && !is_around_workspace).then(|| {
-                (Grant::Read(root.into()), format!("read the repository {}", from_path(root)))
-            });
+            return is_reading
+                .then(|| (Grant::Read(root.into()), format!("read the repository {shown}")));
         }
-        None
+        self.git_does(CHANGING)
+            .then(|| (Grant::Write(root.into()), format!("change the repository {shown}")))
     }
 
     /// The folder that `path` lies in, unless that is the home folder or lies above it.

@@ -12,6 +12,8 @@ use super::table;
 pub enum Learned {
     /// It is configuration, or a folder of nothing else.
     Config,
+    /// Settings include it, and it lies in a folder of keys without being one.
+    SettingsAmongKeys,
     /// A shell's start-up file sources it.
     Sourced,
     /// It would source a file of this name, which may hold a wildcard.
@@ -73,7 +75,7 @@ impl Places {
                 let guard = Rule::Guard(Some(Guard::RunsLater));
                 return self.tree.insert(&root, glob.as_deref(), guard);
             }
-            Learned::Config | Learned::Sourced => Region::Config,
+            Learned::Config | Learned::SettingsAmongKeys | Learned::Sourced => Region::Config,
             Learned::ToolsFolder if self.is_in_config_home(path) => Region::Config,
             Learned::ToolsFolder | Learned::Program | Learned::PackageStore => Region::ToolHome,
             Learned::PathFolder => Region::Scripts,
@@ -86,6 +88,9 @@ impl Places {
             _ => self.tree.insert(path, None, Rule::Readable(region)),
         }
         match kind {
+            Learned::SettingsAmongKeys => {
+                self.tree.insert(path, None, Rule::Guard(Some(Guard::RunsLater)));
+            }
             Learned::Sourced if !is_guarded => {
                 self.tree.insert(path, None, Rule::Guard(Some(Guard::RunsLater)));
             }
@@ -108,6 +113,12 @@ impl Places {
         matches!(place.guard, Some(Guard::RunsLater | Guard::PartlyCode(_) | Guard::ToolConfig))
             && place.write == Granted::No
             && !is_on_path
+    }
+
+    /// Whether `path` lies in ssh's folder, where all that no rule names is taken for a key.
+    pub fn is_among_keys(&self, path: &Path) -> bool {
+        self.look_up(path).guard == Some(Guard::PrivateKey)
+            && path.starts_with(self.site.home.join(".ssh"))
     }
 
     /// Whether `path` lies in a tool's folder that has become private.

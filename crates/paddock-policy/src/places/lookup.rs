@@ -158,12 +158,12 @@ impl Places {
         place.write != Granted::No || !matches!(place.zone, Zone::Elsewhere | Zone::Readable)
     }
 
-    /// Whether `path` is a file that may be read without a question, but not changed.
+    /// Whether no rule lets a session change `path`. Paddock's own files are refused aloud instead.
     pub fn is_read_only(&self, path: &Path) -> bool {
         let place = self.look_up(path);
-        let is_readable = place.zone == Zone::Readable
-            || place.zone == Zone::Elsewhere && place.read != Granted::No;
-        is_readable && place.write == Granted::No && !place.is_paddocks
+        !self.is_writable(path)
+            && !place.is_paddocks
+            && (place.zone == Zone::Readable || place.guard.is_none())
     }
 
     pub(crate) fn look_up(&self, path: &Path) -> Place<'_> {

@@ -79,7 +79,7 @@ pub const READABLE: &[(Region, &str)] = &[
     (
         Region::ToolHome,
         "$CARGO_HOME $RUSTUP_HOME $PYENV_ROOT $NVM_DIR ~/.{oh-my-zsh,vim,fzf}
-        ~/.{asdf,bun,deno,dotnet,fnm,ghcup,jenv,opam,rbenv,rvm,sdkman,volta,linuxbrew}
+        ~/.local/pipx ~/.{asdf,bun,deno,dotnet,fnm,ghcup,jenv,opam,rbenv,rvm,sdkman,volta,linuxbrew}
         $XDG_DATA_HOME/{uv,pipx,mise,fnm,pnpm,gem,claude,nvim,virtualenvs}",
     ),
     (Region::Scripts, "$GOPATH/bin"),

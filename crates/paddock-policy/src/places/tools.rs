@@ -15,6 +15,8 @@ const SETTINGS: &str =
 /// Folders of what a tool has installed.
 const INSTALLED: &str = "bin lib lib64 libexec node_modules site-packages plugins";
 const PACKAGES: &str = "whl jar gem crate conda nupkg";
+/// The folders in `~/.local` that all tools share.
+const SHARED: &str = "bin sbin lib lib64 libexec include share state etc opt src var man";
 /// Words in the names of what a tool keeps about its user's doings.
 const RECORDS: &str =
     "history hist hst log logs session sessions cookies recent recents chats conversations";
@@ -22,7 +24,7 @@ const RECORDS: &str =
 const DISPOSABLE: &str = "cache caches .cache tmp temp .tmp pkgs downloads logs log locks";
 
 impl Places {
-    /// The hidden folder or file, right in the home folder or in one of XDG's, that `path` lies in.
+    /// The hidden folder or file, right in the home folder, or the entry of `~/.local` or one of XDG's, that `path` lies in.
     /// A package store beside installed programs counts too.
     pub fn tools_folder<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let bases = ["$XDG_CONFIG_HOME", "$XDG_DATA_HOME"].map(|base| self.site.expand(base).0);
@@ -30,10 +32,18 @@ impl Places {
             let is_hidden =
                 folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
             let is_shared = || bases.iter().any(|base| base.starts_with(folder));
+            let is_in_local = |parent: &Path| {
+                parent.ends_with(".local")
+                    && parent.parent() == Some(&self.site.home)
+                    && folder
+                        .file_name()
+                        .is_some_and(|name| !is_among(SHARED, name.as_encoded_bytes()))
+            };
             self.package_stores.iter().any(|store| store == folder)
                 || folder.parent().is_some_and(|parent| {
                     bases.iter().any(|base| base == parent)
-                        || parent == self.site.home && is_hidden && !is_shared()
+                        || (parent == self.site.home && is_hidden || is_in_local(parent))
+                            && !is_shared()
                 })
         })
     }
@@ -70,13 +80,10 @@ impl Places {
         };
         let is_state = |folder: &&Path| {
             let place = self.look_up(folder);
-            let is_disposable = || {
-                folder.file_name().is_some_and(|name| is_among(DISPOSABLE, name.as_encoded_bytes()))
-            };
             matches!(place.zone, Zone::Elsewhere | Zone::Readable)
                 && place.guard.is_none()
                 && !place.is_agents
-                && (!place.holds_programs || is_disposable())
+                && (!place.holds_programs || folder.strip_prefix(top).is_ok_and(is_disposable))
                 && !self.tree.any_beneath(folder, &is_meant_to_be_real)
         };
         path.ancestors().take_while(|folder| folder.starts_with(top)).filter(is_state).last()
@@ -154,6 +161,16 @@ pub(super) fn is_set_up(beneath: &[u8], region: Region) -> bool {
         _ if is_record(path) || is_called_secret(path) => false,
         Region::Config => true,
         _ => depth == 0 || is_settings() || depth <= 3 && is_script_name(path),
+    }
+}
+
+/// Deeper in a tool's folder, `cache` and `log` are the names of packages.
+fn is_disposable(beneath: &Path) -> bool {
+    let names: Vec<_> = beneath.iter().map(|name| name.as_encoded_bytes()).collect();
+    match names[..] {
+        [name] => is_among(DISPOSABLE, name),
+        [above, name] => is_among(DISPOSABLE, name) && !is_among(INSTALLED, above),
+        _ => false,
     }
 }
 

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use paths::base_name;
+pub(crate) use programs::git_verb;
 pub use programs::{delegating_programs, is_interpreter, is_launcher, is_shell};
 pub(crate) use rules::RULES;
 use walk::Walker;

@@ -386,6 +386,8 @@ fn masking_keeps_structure_and_nothing_else() {
         ("c2VjcmV0cGE=\nc2VjcmV0cw==\n", "*\n*\n"),
         (&format!("{{\"{}\": \"a\"}}", github_token()), r#"{"*": "*"}"#),
         (&pem("PRIVATE KEY"), "*"),
+        ("MAX_TOKENS=128000\nSESSION_DRIVER=file\n", "MAX_TOKENS=128000\nSESSION_DRIVER=file\n"),
+        ("KEY=4096\nMAX_PASSWORD=1234\n", "KEY=*\nMAX_PASSWORD=*\n"),
     ] {
         assert_eq!(mask_file(file), expected.replace('*', "********"));
     }

@@ -260,6 +260,10 @@ impl Facts for Known<'_> {
         tid == ancestor || procfs::descends_from(tid, ancestor) == Ok(true)
     }
 
+    fn arguments(&self, tid: i32) -> Vec<String> {
+        commands::arguments(tid)
+    }
+
     fn receives_push(&self, tid: i32) -> bool {
         commands::receives_push(&self.host.processes, tid)
     }

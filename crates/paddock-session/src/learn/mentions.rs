@@ -14,6 +14,8 @@ pub struct Mentions<'a> {
     site: &'a SessionPaths,
     /// The folder of the file, which scripts have many ways to name.
     folder: &'a Path,
+    /// Where a relative name after `include` starts.
+    base: &'a Path,
     /// The variables that the text has set to a path so far.
     assigned: HashMap<String, String>,
 }
@@ -31,7 +33,12 @@ pub struct Mention {
 
 impl<'a> Mentions<'a> {
     pub fn new(site: &'a SessionPaths, file: &'a Path) -> Self {
-        Self { site, folder: file.parent().unwrap_or(file), assigned: HashMap::new() }
+        let folder = file.parent().unwrap_or(file);
+        Self { site, folder, base: folder, assigned: HashMap::new() }
+    }
+
+    pub fn including_from(self, base: &'a Path) -> Self {
+        Self { base, ..self }
     }
 
     pub fn in_text(mut self, text: &str) -> Vec<Mention> {
@@ -52,16 +59,20 @@ impl<'a> Mentions<'a> {
     fn in_line(&mut self, line: &str, sources_all: bool, mentions: &mut Vec<Mention>) {
         let plain = without_script_folder(line).replace(['"', '\''], "");
         let mut before = "";
+        let is_list = plain.get(..8).is_some_and(|start| start.eq_ignore_ascii_case("include "));
         for word in plain
             .split(|c: char| c.is_whitespace() || ";&|()[]`<>".contains(c))
             .filter(|word| !word.is_empty())
         {
             let (name, value) = word.split_once('=').unwrap_or(("", word));
-            let is_included =
-                sources_all || INCLUDING.iter().any(|known| before.eq_ignore_ascii_case(known));
+            let is_listed = is_list && !before.is_empty();
+            let is_included = sources_all
+                || is_listed
+                || INCLUDING.iter().any(|known| before.eq_ignore_ascii_case(known));
             for part in value.split(':') {
                 let part = part.trim_start_matches(['#', '!', '@']).trim_end_matches(',');
-                let Some(path) = self.expand(part) else { continue };
+                let relative = || is_listed.then(|| format!("{}/{part}", self.base.display()));
+                let Some(path) = self.expand(part).or_else(relative) else { continue };
                 if !name.is_empty() {
                     self.assigned.insert(name.to_owned(), path.clone());
                 }

@@ -103,7 +103,18 @@ impl Learner<'_> {
         Some(real)
     }
 
-    /// The same, and has it searched in turn.
+    /// Notes what `path` is or will be, unless a session could make it unasked.
+    fn note_ahead(&mut self, path: &Path, kind: Learned) -> Option<()> {
+        let existing = path.ancestors().find(|above| above.symlink_metadata().is_ok())?;
+        let mut future = self.resolve(existing)?;
+        future.extend(path.strip_prefix(existing).ok()?);
+        self.is_users(&future).then_some(())?;
+        self.engine.places_mut().learn(&future, kind);
+        self.found.paths.push((future, kind));
+        Some(())
+    }
+
+    /// The same as `note`, and has it searched in turn.
     fn note_and_search(&mut self, path: &Path, kind: Learned) {
         if let Some(real) = self.note(path, kind) {
             self.unsearched.push_back((real, kind));

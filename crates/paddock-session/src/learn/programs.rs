@@ -27,6 +27,7 @@ impl Learner<'_> {
         if SYSTEM.iter().any(|system| folder == Path::new(system)) {
             return;
         }
+        self.expect_programs(folder);
         let is_users = self.resolve(folder).is_some_and(|real| self.is_users(&real.join("any")));
         let Some(folder) = is_users.then(|| self.note(folder, Learned::PathFolder)).flatten()
         else {
@@ -38,6 +39,16 @@ impl Learner<'_> {
                 .extend(entry.file_name().and_then(|name| name.to_str()).map(String::from));
             if kind.is_symlink() || kind.is_file() && home.is_none() {
                 self.program(&entry);
+            }
+        }
+    }
+
+    /// The first program to be installed under a prefix makes its folders.
+    fn expect_programs(&mut self, bin: &Path) {
+        let is_tools = bin.parent().and_then(|prefix| self.places().tools_folder(prefix)).is_some();
+        if is_tools && bin.ends_with("bin") && !bin.with_file_name(".git").exists() {
+            for name in BESIDE_BIN.iter().chain(&["bin"]) {
+                self.note_ahead(&bin.with_file_name(name), Learned::Program);
             }
         }
     }

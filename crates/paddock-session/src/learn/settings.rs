@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use paddock_policy::places::caches::CACHES;
 use paddock_policy::places::{
     Learned, is_record, is_script_name, is_settings_name, program_named_by,
 };
@@ -28,14 +29,14 @@ impl Learner<'_> {
         for file in ["~/.npmrc", "~/.gitconfig", "/etc/gitconfig"] {
             self.note_and_search(&site.expand(file).0, Learned::Config);
         }
-        for base in ["~", "$XDG_CONFIG_HOME", "$XDG_DATA_HOME"] {
+        for base in ["~", "~/.local", "$XDG_CONFIG_HOME", "$XDG_DATA_HOME"] {
             let Some(folder) = self.resolve(&site.expand(base).0) else { continue };
             for (entry, _) in self.list(&folder) {
                 let is_hidden =
                     entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-                if base != "~" || is_hidden && self.places().tools_folder(&entry).is_some() {
+                if base.starts_with('$') || self.places().tools_folder(&entry).is_some() {
                     self.settings_at(&entry);
-                } else if !is_hidden {
+                } else if base == "~" && !is_hidden {
                     self.package_store_in(&entry);
                 }
             }
@@ -80,9 +81,14 @@ impl Learner<'_> {
         let Some(name) = entry.file_name().and_then(|name| name.to_str()) else { return };
         let names = program_named_by(name);
         // An agent's folder holds the conversations of every project. Its profile says what is open.
-        if names.iter().any(|name| profiles::is_agent(name))
-            || !names.iter().any(|name| self.has_program(name))
-        {
+        let is_agents = names.iter().any(|name| profiles::is_agent(name));
+        // A project often brings the program itself, as `gradlew` does.
+        let has_cache = || {
+            CACHES.iter().any(|cache| {
+                self.places().site().expand(cache.home).0 == entry && !cache.parts.is_empty()
+            })
+        };
+        if is_agents || !names.iter().any(|name| self.has_program(name)) && !has_cache() {
             return;
         }
         if entry.is_dir() {
@@ -163,7 +169,11 @@ impl Learner<'_> {
             return;
         };
         self.find_proxies(&text);
-        let mut mentions = Mentions::new(self.places().site(), file).in_text(&text);
+        let places = self.places();
+        let written = places.as_written(file);
+        let own_folder = places.tools_folder(written).filter(|folder| *folder != written);
+        let base = own_folder.or(file.parent()).unwrap_or(file);
+        let mut mentions = Mentions::new(places.site(), file).including_from(base).in_text(&text);
         mentions.retain(|mention| !self.find_roots(mention));
         for mention in mentions
             .iter()
@@ -172,10 +182,27 @@ impl Learner<'_> {
             for path in self.matches(&mention.path).iter().filter(|path| path.is_file()) {
                 if is_program(path) {
                     self.program(path);
+                } else if mention.is_included && self.places().is_among_keys(path) {
+                    self.settings_among_keys(path);
                 } else if mention.is_included || is_settings_name(path) || is_script_name(path) {
                     self.note_and_search(path, Learned::Config);
                 }
             }
+        }
+    }
+
+    /// An include with a wildcard may take in the keys too.
+    fn settings_among_keys(&mut self, file: &Path) {
+        let Ok(content) = crate::files::read_file(file, MAX_SETTINGS) else { return };
+        let is_setting = |line: &str| {
+            let mut words = line.split([' ', '\t', '=']).filter(|word| !word.is_empty());
+            let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+            words.next().is_none_or(|first| {
+                first.starts_with('#') || is_name(first) && words.next().is_some()
+            })
+        };
+        if str::from_utf8(&content).is_ok_and(|text| text.lines().all(is_setting)) {
+            self.note_and_search(file, Learned::SettingsAmongKeys);
         }
     }
 

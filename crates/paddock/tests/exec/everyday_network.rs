@@ -86,6 +86,10 @@ assert client.sendmsg([bytes(1_000_000)] * 3) == 3_000_000 and os.wait()[1] == 0
 
 one, other = [socket.socket(type=socket.SOCK_DGRAM) for _ in 'ab']; one.bind(('0.0.0.0', 7002))
 other.sendto(b'a', ('127.0.0.1', 7002)); one.sendto(b'b', one.recvfrom(1)[1]); assert other.recv(1) == b'b'
+other.sendto(b'a', ('127.0.0.1', 7003)); other.connect(('127.0.0.1', 7003)); other.send(b'a')
+try: sys.exit(other.recv(1))
+except ConnectionRefusedError: late = socket.socket(type=socket.SOCK_DGRAM); late.bind(('127.0.0.1', 7003))
+other.send(b'a'); late.sendto(b'b', late.recvfrom(1)[1]); assert other.recv(1) == b'b'
 assert socket.if_nameindex() and call(29, 0, 4096, 0o600) >= 0");
     let world = world!();
     works(&world, "", &script);

@@ -120,3 +120,13 @@ fn kill_is_not_interrupted_by_a_child_that_ends() {
     // An older Landlock cannot keep signals in, so they are trapped.
     assert!(ran.status == 0 || world.ok("paddock doctor").contains("broker"), "{ran:?}");
 }
+
+#[test]
+fn a_thread_names_another() {
+    let script = crate::python(
+        "other = threading.Thread(target=time.sleep, args=[9], daemon=True); other.start()
+name = f'/proc/self/task/{other.native_id}/comm'
+os.write(os.open(name, os.O_RDWR), b'worker'); print(open(name).read(), end='')",
+    );
+    assert_eq!(works(&world!(), "", &script), "worker\n");
+}

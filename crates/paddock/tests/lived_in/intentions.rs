@@ -12,7 +12,7 @@ fn installing_a_program_asks_once_and_is_real() {
         "[package]\nname = 'two'\nversion = '1.0.0'\nedition = '2021'\n",
     );
     home.write("ws/tool/src/main.rs", "fn main() { println!(\"installed\") }");
-    home.outside("npm pack -s ./tool; mkdir -p ~/.cargo/bin ~/.npm-global/bin");
+    home.outside("npm pack -s ./tool; mkdir -p ~/.cargo/bin");
     for (install, run) in [
         ("npm install -g --offline ./one-1.0.0.tgz", "one"),
         ("cargo install -q --offline --path tool", "two"),
@@ -25,6 +25,33 @@ fn installing_a_program_asks_once_and_is_real() {
         assert_has(&home.outside(run), "installed");
         assert_has(&home.quietly(run), "installed");
     }
+}
+
+#[test]
+fn that_answer_covers_whatever_the_installer_reads_and_however_its_files_are_called() {
+    let home = Home::with("pipx_tools");
+    assert_has(&home.quietly("pipx list --short"), "cowsay");
+    let uv = "uv tool install -q --offline --no-index --find-links /mnt/tools/wheels httpie";
+    for (install, remove) in [("pipx install httpie", "pipx uninstall httpie"), (uv, "true")] {
+        assert_has(&home.after_one_question(install), "install or remove programs");
+        assert_eq!(home.outside("http --version"), "3.2.4\n");
+        home.outside(remove);
+    }
+}
+
+#[test]
+fn git_asks_once_to_read_another_repository_and_once_to_change_it() {
+    let home = Home::with("siblings");
+    home.ok(
+        "cd ~/src/billing; git add .; git commit -qm one; touch -d yesterday lib/*; echo a > new",
+    );
+    let look = "git clone -q ~/src/billing copy; git -C ~/src/billing status -s; test -f copy/lib/file1.txt";
+    assert_has(&home.after_one_question(look), "read the repository");
+    let commit = "cd ~/src/billing; git add new; git commit -qm two; echo a > .git/hooks/pre-push";
+    let (ran, questions) = home.answering("approve", "--read ~/src", commit);
+    let asked = wants(&questions);
+    assert!(ran.status == 0 && asked.len() == 2, "{asked:#?}\n{ran:#?}");
+    assert!(asked[0].starts_with("change the repository") && asked[1].contains("pre-push"));
 }
 
 #[test]

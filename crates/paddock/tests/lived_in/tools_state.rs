@@ -25,7 +25,7 @@ print(runs.read_text())
 
 #[test]
 fn a_tools_folder_becomes_private_and_stays_so() {
-    for folder in [".frob", ".config/frob", ".local/share/frob/deeper"] {
+    for folder in [".frob", ".config/frob", ".local/frob", ".local/share/frob/deeper"] {
         let home = with_tool(folder);
         let first = home.unattended("frob; frob");
         assert_has(&first.err, "is there only for sessions here");
@@ -96,9 +96,7 @@ fn everyday_tools_keep_their_state_unasked() {
     );
     home.write(".gradle/init.d/repositories.gradle", "// none\n");
     let sync = "uv sync -q --offline --no-index --find-links /mnt/tools/wheels";
-    home.outside(&format!(
-        "direnv allow; jj git init 2>&1; {sync}; cp /usr/bin/true ~/.local/bin/gradle"
-    ));
+    home.outside(&format!("direnv allow; jj git init 2>&1; {sync}"));
     let out = home.quietly(&format!(
         "java Prefs.java; direnv exec . printenv FROM_DIRENV; jj commit -m work; {sync}; rm -r .venv; {sync}
         cat ~/.gradle/init.d/*; eval \"$(fnm env)\"; micromamba create -qy -p ./env tiny; env/bin/tiny"

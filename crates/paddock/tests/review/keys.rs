@@ -37,6 +37,19 @@ fn git_over_ssh_asks_once() {
     assert_eq!(session.wait().ok(), outside.repeat(2));
     assert_eq!(endings(&world), ["approved"]);
     assert_eq!(world.rules(), ["host-port", "private-key"]);
+
+    world.write(
+        ".ssh/config",
+        "Include none.conf work.conf\nControlMaster auto\nControlPath ~/.ssh/cm-%C\n",
+    );
+    world.write(".ssh/work.conf", "Host work\n HostName 127.0.0.1\n Port 2222\n");
+    world.config("keys.allow = ['log in to localhost:2222 with your ssh keys']");
+    let flags = "--fail-on-block --allow-host 127.0.0.1:2222";
+    let inside = world.ok(&format!("{AGENT}; paddock exec {flags} -- git ls-remote work:ws HEAD"));
+    assert_eq!(inside, outside);
+    world.refused_by("runs-later", || world.exec("", "echo ProxyCommand a >> ~/.ssh/work.conf"));
+    world.write(".ssh/config", "Include *\n");
+    world.refused_by("private-key", || world.exec("", "cat ~/.ssh/id_ed25519"));
 }
 
 #[test]

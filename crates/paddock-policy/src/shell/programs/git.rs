@@ -3,18 +3,25 @@
 use super::Call;
 use super::network::remote_url;
 use crate::shell::options::Args;
-use crate::shell::paths::Zone;
+use crate::shell::paths::{Zone, base_name};
 use crate::shell::rules;
 use crate::shell::text::{Output, UNKNOWN};
 use crate::shell::walk::Walker;
+
+const VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env";
+
+/// What git is to do, if these `words` start git.
+pub fn git_verb(words: &[String]) -> Option<&str> {
+    let (_, args) = words.split_first().filter(|(program, _)| base_name(program) == "git")?;
+    Args::leading(args, VALUED).rest.first().map(String::as_str)
+}
 
 impl Walker<'_> {
     pub(super) fn git(&mut self, call: Call) -> Option<Output> {
         if call.name != "git" {
             return None;
         }
-        let global =
-            Args::leading(call.args, "-C -c --git-dir --work-tree --namespace --config-env");
+        let global = Args::leading(call.args, VALUED);
         let (verb, args) = global.rest.split_first()?;
         let alias = global.values("-c").find_map(|setting| {
             setting.strip_prefix("alias.")?.strip_prefix(verb.as_str())?.strip_prefix('=')

@@ -15,6 +15,7 @@ mod wrappers;
 
 pub use code::{is_interpreter, is_shell};
 pub use delegates::{delegating_programs, is_launcher};
+pub(crate) use git::git_verb;
 
 use std::sync::Arc;
 

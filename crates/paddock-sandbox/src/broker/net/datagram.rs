@@ -78,11 +78,7 @@ pub fn socket(call: &Call) -> Outcome {
 
 /// Resolvers connect just to sort addresses, so the gateway judges the first datagram instead.
 pub fn connect(call: &Call, socket: Socket, to: SocketAddr) -> Outcome {
-    let via = if server(call, to) == Server::Session {
-        to
-    } else {
-        call.broker.hooks.network.flow(to, call.tid())?
-    };
+    let via = route(call, to, server(call, to))?;
     socket.start_connect(&address::encode(via, socket.family))?;
     remember(call, &socket)?;
     Ok(Reply::Value(0))
@@ -104,12 +100,15 @@ pub fn permit(call: &Call, socket: &Socket, to: SocketAddr) -> Outcome<Vec<u8>> 
         )?;
     }
     remember(call, socket)?;
-    let via = if server == Server::Session {
-        to
-    } else {
-        call.broker.hooks.network.flow(to, call.tid())?
-    };
-    Ok(address::encode(via, socket.family))
+    Ok(address::encode(route(call, to, server)?, socket.family))
+}
+
+/// Only what reaches a program outside needs a stand-in. At a vacant port the kernel tells the sender.
+fn route(call: &Call, to: SocketAddr, server: Server) -> Outcome<SocketAddr> {
+    match server {
+        Server::Outsider => Ok(call.broker.hooks.network.flow(to, call.tid())?),
+        Server::Session | Server::Nobody => Ok(to),
+    }
 }
 
 fn server(call: &Call, to: SocketAddr) -> Server {
