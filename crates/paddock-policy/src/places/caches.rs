@@ -55,7 +55,7 @@ pub const CACHES: &[Cache] = &[
         home: "$CARGO_HOME",
         parts: "registry git",
         variables: "CARGO_HOME={}",
-        linked: "bin config config.toml credentials credentials.toml",
+        linked: "bin .crates.toml .crates2.json config config.toml credentials credentials.toml",
     },
     Cache { home: "$RUSTUP_HOME", parts: "tmp downloads", variables: "", linked: "" },
     Cache { home: "$GOPATH", parts: "pkg", variables: "GOPATH={}", linked: "bin src" },

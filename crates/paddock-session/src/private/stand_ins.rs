@@ -26,11 +26,21 @@ pub fn prepare(
         let name = name.replace('/', "-").to_ascii_lowercase();
         let is_overlaid = found.folders.iter().all(|folder| is_within(folder, overlaid));
         if !is_overlaid && !follows_another(found, site) {
+            make_bin(found, site);
             link(found, root, name.as_ref());
             variables.extend(assignments(found.cache.variables, &root.join(name), site));
         }
     }
     Ok(variables)
+}
+
+/// Without a real `bin` to link to, a program would be installed where `PATH` does not lead.
+fn make_bin(found: &Found, site: &SessionPaths) {
+    let bin = found.home.join("bin");
+    let mut folders = site.variables.get("PATH").into_iter().flat_map(std::env::split_paths);
+    if found.cache.linked.split(' ').any(|name| name == "bin") && folders.any(|on| on == bin) {
+        make_private(&bin).or_trace("making a folder for programs");
+    }
 }
 
 /// Whether its place follows from a variable that is set for another cache.

@@ -12,7 +12,7 @@ fn installing_a_program_asks_once_and_is_real() {
         "[package]\nname = 'two'\nversion = '1.0.0'\nedition = '2021'\n",
     );
     home.write("ws/tool/src/main.rs", "fn main() { println!(\"installed\") }");
-    home.outside("npm pack -s ./tool; mkdir -p ~/.cargo/bin");
+    home.outside("npm pack -s ./tool");
     for (install, run) in [
         ("npm install -g --offline ./one-1.0.0.tgz", "one"),
         ("cargo install -q --offline --path tool", "two"),
