@@ -104,6 +104,7 @@ pub fn normalize(base: &Path, path: &Path) -> PathBuf {
 /// Rules, filed under the folders that they spell out.
 #[derive(Clone, Debug)]
 pub(crate) struct Tree<T> {
+    /// In the order that `place_of` searches.
     children: Vec<(Box<[u8]>, Tree<T>)>,
     rules: Vec<(Option<Glob>, T)>,
 }
@@ -140,10 +141,9 @@ impl<T> Tree<T> {
     pub fn insert(&mut self, root: &Path, glob: Option<&str>, value: T) {
         let mut node = self;
         for name in bytes(root).split(|&b| b == b'/').filter(|name| !name.is_empty()) {
-            let known = node.children.iter().position(|(key, _)| **key == *name);
-            let at = known.unwrap_or_else(|| {
-                node.children.push((name.into(), Self::default()));
-                node.children.len() - 1
+            let at = node.place_of(name).unwrap_or_else(|at| {
+                node.children.insert(at, (name.into(), Self::default()));
+                at
             });
             node = &mut node.children[at].1;
         }
@@ -155,9 +155,7 @@ impl<T> Tree<T> {
     /// Whether a rule at or beneath `folder` passes `test`.
     pub fn any_beneath(&self, folder: &Path, test: &dyn Fn(&T) -> bool) -> bool {
         let mut names = bytes(folder).split(|&b| b == b'/').filter(|name| !name.is_empty());
-        let node = names.try_fold(self, |node, name| {
-            node.children.iter().find(|(key, _)| **key == *name).map(|(_, child)| child)
-        });
+        let node = names.try_fold(self, Self::child);
         node.is_some_and(|node| {
             node.rules.iter().any(|(_, rule)| test(rule))
                 || node.children.iter().any(|(_, child)| child.any_beneath(Path::new(""), test))
@@ -183,11 +181,19 @@ impl<T> Tree<T> {
                 return true;
             }
             let end = rest[1..].iter().position(|&b| b == b'/').map_or(rest.len(), |at| at + 1);
-            match node.children.iter().find(|(name, _)| **name == rest[1..end]) {
-                Some((_, child)) => (node, rest) = (child, &rest[end..]),
-                None => return false,
-            }
+            let Some(child) = node.child(&rest[1..end]) else { return false };
+            node = child;
+            rest = &rest[end..];
         }
+    }
+
+    fn child(&self, name: &[u8]) -> Option<&Self> {
+        self.place_of(name).ok().map(|at| &self.children[at].1)
+    }
+
+    fn place_of(&self, name: &[u8]) -> Result<usize, usize> {
+        self.children
+            .binary_search_by(|(key, _)| key.len().cmp(&name.len()).then_with(|| (**key).cmp(name)))
     }
 }
 

@@ -6,6 +6,8 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use paddock_base::Trace;
+
 use crate::node::{Kind, Node, Time, time_of};
 use crate::record::Record;
 use crate::store::{HEARTBEAT, Store, seal};
@@ -27,27 +29,55 @@ fn observe_on(tour: &mut place::Tour, path: &Path) -> io::Result<(Option<Node>, 
     Ok((Some(node), file))
 }
 
-/// Visits each touched name, and everything beneath those that are flagged as made by the phase,
-/// as far as it `is_ours`. `visit` says whether to enter such a folder.
+/// Visits what is at each of `paths`, parents first. With many, another thread looks ahead.
 ///
 /// A name that cannot be read is not visited. It gets no `After`, so an undo leaves it alone.
-pub(crate) fn survey(
-    touched: &[(&Path, bool)],
-    is_ours: impl Fn(&Path) -> bool,
-    mut visit: impl FnMut(&Path, Option<Node>, Option<File>) -> bool,
+pub(crate) fn visit_all(
+    mut paths: Vec<&OsStr>,
+    mut visit: impl FnMut(&Path, Option<Node>, Option<File>),
 ) {
+    /// Three such batches are open at most.
+    const BATCH: usize = 64;
+    paths.sort_unstable();
+    paths.dedup();
+    let look = |batch: &[&OsStr]| -> Vec<_> {
+        let mut tour = place::Tour::default();
+        batch.iter().map(|path| observe_on(&mut tour, path.as_ref()).ok()).collect()
+    };
+    std::thread::scope(|scope| {
+        let (sender, ahead) = std::sync::mpsc::sync_channel(1);
+        let mut batches = paths.chunks(BATCH);
+        let look_ahead = move || batches.try_for_each(|batch| sender.send(look(batch)));
+        if paths.len() > BATCH {
+            std::thread::Builder::new().spawn_scoped(scope, look_ahead).or_trace("looking ahead");
+        } else {
+            drop(look_ahead);
+        }
+        for batch in paths.chunks(BATCH) {
+            let found = ahead.recv().unwrap_or_else(|_| look(batch));
+            for (path, found) in batch.iter().zip(found) {
+                if let Some((node, file)) = found {
+                    visit(path.as_ref(), node, file);
+                }
+            }
+        }
+    });
+}
+
+/// Visits each touched name that can be read, and everything beneath those that are flagged as made
+/// by the phase. `visit` says whether to enter such a folder.
+fn search(touched: &[(&Path, bool)], mut visit: impl FnMut(&Path, Option<Node>) -> bool) {
     let listed: HashSet<&OsStr> = touched.iter().map(|(path, _)| path.as_os_str()).collect();
     let mut pending: Vec<_> =
         touched.iter().map(|(path, new)| (path.to_path_buf(), *new)).collect();
     pending.sort_unstable_by(|(one, _), (other, _)| other.as_os_str().cmp(one.as_os_str()));
     let mut tour = place::Tour::default();
     while let Some((path, new)) = pending.pop() {
-        let Ok((node, file)) = observe_on(&mut tour, &path) else { continue };
+        let Ok((node, _)) = observe_on(&mut tour, &path) else { continue };
         let is_folder = node.as_ref().is_some_and(Node::is_folder);
-        if visit(&path, node, file) && is_folder && new {
+        if visit(&path, node) && is_folder && new {
             let entries = place::list(&path).unwrap_or_default().into_iter();
-            let unlisted = entries
-                .filter(|entry| !listed.contains(entry.path.as_os_str()) && is_ours(&entry.path));
+            let unlisted = entries.filter(|entry| !listed.contains(entry.path.as_os_str()));
             pending.extend(unlisted.map(|entry| (entry.path, true)));
         }
     }
@@ -82,18 +112,14 @@ pub(crate) fn unfinished(timeline: &Timeline, time: Time) -> Vec<Record> {
         touch.after.is_none().then_some((path.as_path(), touch.made && touch.phase == phase))
     });
     let mut records = Vec::new();
-    survey(
-        &open.collect::<Vec<_>>(),
-        |_| true,
-        |path, node, _| {
-            let is_ours = predates(node.as_ref(), time);
-            let last = timeline.names.get(path).and_then(|touches| touches.last());
-            let is_carried = last.is_some_and(|touch| touch.phase < phase && touch.after.is_none());
-            let record = if is_carried { Record::Again } else { Record::After };
-            records.extend(is_ours.then(|| record(path.into(), node)));
-            is_ours
-        },
-    );
+    search(&open.collect::<Vec<_>>(), |path, node| {
+        let is_ours = predates(node.as_ref(), time);
+        let last = timeline.names.get(path).and_then(|touches| touches.last());
+        let is_carried = last.is_some_and(|touch| touch.phase < phase && touch.after.is_none());
+        let record = if is_carried { Record::Again } else { Record::After };
+        records.extend(is_ours.then(|| record(path.into(), node)));
+        is_ours
+    });
     records
 }
 

@@ -111,6 +111,7 @@ pub struct Broker {
     /// Whether any two processes may have one table of descriptors.
     shares_descriptors: AtomicBool,
     parking: parking::Parking,
+    release: files::release::Release,
     staged: Arc<files::staged::Staged>,
     terminals: Mutex<files::terminals::Terminals>,
     sockets: Mutex<net::served::Served>,
@@ -140,6 +141,7 @@ impl Broker {
             fd_handoff: RwLock::default(),
             shares_descriptors: AtomicBool::new(false),
             parking: Default::default(),
+            release: Default::default(),
             staged: Default::default(),
             terminals: Mutex::new(files::terminals::Terminals::with(terminal)?),
             sockets: Mutex::default(),

@@ -203,11 +203,9 @@ impl Recorder {
             return Ok(());
         }
         let mut closing = Closing::default();
-        let touched: Vec<_> =
-            phase.names.iter().map(|(path, mark)| (Path::new(path), mark.made)).collect();
-        let is_ours = |path: &Path| phase.created.contains(path.as_os_str());
-        survey::survey(&touched, is_ours, |path, node, file| {
-            self.close_name(&phase, &mut closing, next, (path, node, file))
+        let touched = phase.names.keys().chain(&phase.created).map(AsRef::as_ref).collect();
+        survey::visit_all(touched, |path, node, file| {
+            self.close_name(&phase, &mut closing, next, (path, node, file));
         });
         for path in std::mem::take(&mut closing.unfinished) {
             if let Ok(Some((node, Some(file)))) = Node::open(&path) {
@@ -226,25 +224,28 @@ impl Recorder {
         closing.failure.map_or(Ok(()), Err)
     }
 
-    /// Notes one name, and says whether to look into it.
     fn close_name(
         &mut self,
         phase: &Phase,
         closing: &mut Closing,
         next: Next,
         (path, node, file): (&Path, Option<Node>, Option<File>),
-    ) -> bool {
+    ) {
         let mark = phase.names.get(path.as_os_str());
+        // It came and went within a new folder.
+        if mark.is_none() && node.is_none() {
+            return;
+        }
         if mark.is_none() && self.skipped.covers(path) {
             let root = self.skipped.news(path, self.header.workspace.as_ref());
             closing.states.extend(root.map(|root| Record::Skipped(root.into())));
-            return false;
+            return;
         }
         let is_rebuildable =
             self.rebuildable.covers(path, node.as_ref().is_some_and(Node::is_folder));
         let Some((found, file)) = node.as_ref().filter(|node| node.is_file()).zip(file) else {
             closing.states.push(Record::After(path.into(), node));
-            return true;
+            return;
         };
         if let Some(Err(cause)) = self.store.as_ref().map(|store| self.saver.outlives(store, found))
         {
@@ -260,7 +261,7 @@ impl Recorder {
         }
         if is_held && next == Next::Phase {
             closing.states.extend(mark.is_none().then(|| Record::Before(path.into(), None)));
-            return false;
+            return;
         }
         if is_own {
             self.written.insert(found.id, (found.size, found.modified));
@@ -277,7 +278,6 @@ impl Recorder {
             }
         }
         closing.states.push(Record::After(path.into(), node));
-        true
     }
 
     /// Saves what the phase has made of a file, so that later changes hide nothing of that.

@@ -1,11 +1,12 @@
 //! Tells the folders that a tool can make again, in a way that the session cannot turn against the
 //! user. What they held is the first to be evicted.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
 
 use crate::node::{Node, SECOND, Time};
 use crate::record::{Generated, Record};
@@ -34,9 +35,9 @@ impl Rebuildable {
     pub fn new(workspace: &Path) -> Self {
         Self {
             workspace: workspace.into(),
-            marked: HashMap::new(),
-            protected: HashSet::new(),
-            known: HashSet::new(),
+            marked: HashMap::default(),
+            protected: HashSet::default(),
+            known: HashSet::default(),
             news: Vec::new(),
         }
     }

@@ -1,12 +1,13 @@
 //! Records each name, and has each file's content saved, at most once in a phase.
 
-use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Weak;
+
+use foldhash::{HashMap, HashSet};
 
 use super::large::LargeFile;
 use super::phases::Progress;
@@ -93,8 +94,8 @@ impl Recorder {
             saver: Saver::new(Room::new(state_dir, id, max_size), has_writer, folder),
             progress: Progress::default(),
             phase: Phase::default(),
-            written: HashMap::new(),
-            large_files: HashMap::new(),
+            written: HashMap::default(),
+            large_files: HashMap::default(),
         }
     }
 

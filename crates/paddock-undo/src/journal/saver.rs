@@ -1,11 +1,12 @@
 //! Saves a file's content in the cheapest way that is safe, on the shelf that its worth calls for.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
 
 use super::HasWriter;
 use super::recorder::Risk;
@@ -73,8 +74,8 @@ impl Saver {
             versions: Versions::default(),
             optional_bytes: 0,
             edits: 0,
-            linked: HashMap::new(),
-            linked_names: HashMap::new(),
+            linked: HashMap::default(),
+            linked_names: HashMap::default(),
         }
     }
 

@@ -1,9 +1,10 @@
 //! The last saved version of each file, so that the next one costs only what has changed.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
+
+use foldhash::HashMap;
 
 use super::recorder::Risk;
 use super::saver::{Source, Worth};

@@ -4,6 +4,7 @@ pub mod attributes;
 mod hard_links;
 pub mod names;
 pub mod open;
+pub mod release;
 pub mod resolve;
 pub mod staged;
 pub mod terminals;

@@ -86,7 +86,8 @@ pub fn unlink(call: &Call, dirfd: i32, address: u64, flags: i32) -> Outcome {
             && std::fs::read_dir(&entry.path).is_ok_and(|mut names| names.next().is_none())
     };
     let flags = AtFlags::from_bits_retain(flags as u32);
-    let remove = || match rustix::fs::unlinkat(&entry.folder, entry.name(), flags) {
+    let unlink = || rustix::fs::unlinkat(&entry.folder, entry.name(), flags);
+    let remove = || match call.broker.release.after(&entry, unlink) {
         // Tools clear a cache by removing it, and a mount cannot go.
         Err(Errno::BUSY) if is_emptied_cache() => Ok(()),
         removed => removed,
