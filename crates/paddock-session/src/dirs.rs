@@ -1,8 +1,8 @@
 //! Where Paddock keeps its own files.
 
 use std::env;
-use std::fs::{self};
-use std::io;
+use std::fs;
+use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -79,11 +79,15 @@ impl Dirs {
         self.state.join("daemon.ports")
     }
 
-    /// The ports in that file. The daemon keeps it locked, so one that it left behind names none.
-    pub fn daemon_ports(&self) -> Vec<u16> {
-        let held = fs::File::open(self.ports_file()).ok().filter(|f| f.try_lock_shared().is_err());
-        let text = held.and_then(|file| io::read_to_string(file).ok()).unwrap_or_default();
-        text.lines().filter_map(|line| line.parse().ok()).collect()
+    /// The first port in that file that is `wanted`. The daemon keeps the file locked, so one that
+    /// it left behind names none.
+    pub fn daemon_port(&self, wanted: impl Fn(u16) -> bool) -> Option<u16> {
+        let mut file = fs::File::open(self.ports_file()).ok()?;
+        let mut content = [0; 256];
+        let length = file.read(&mut content).ok()?;
+        let lines = str::from_utf8(&content[..length]).ok()?.lines();
+        let port = lines.filter_map(|line| line.parse().ok()).find(|port| wanted(*port))?;
+        file.try_lock_shared().is_err().then_some(port)
     }
 
     /// Where the sessions' control sockets are.

@@ -352,7 +352,7 @@ impl Facts for Known<'_> {
     }
 
     fn is_own_port(&self, port: u16) -> bool {
-        self.host.dirs.daemon_ports().contains(&port)
+        self.host.dirs.daemon_port(|own| own == port).is_some()
     }
 
     fn names_of(&self, address: IpAddr) -> Vec<Host> {
