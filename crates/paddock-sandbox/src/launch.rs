@@ -168,6 +168,8 @@ impl Launch<'_> {
             .env_clear()
             .envs(self.environment.iter().cloned())
             .exec();
+        // `exec` has reset `SIGPIPE`, so a closed standard error would change the status.
+        let _ = Mask::EXTERNAL.install();
         let name = from_bytes(program.as_encoded_bytes());
         let (code, cause) = match error.kind() {
             io::ErrorKind::NotFound => {

@@ -44,8 +44,6 @@ fn a_closed_pipe_changes_no_outcome_and_no_status() {
     check(&format!("paddock proxy test {}", read("~/notes")), 1);
     check(&format!("yes {} | paddock proxy test -", read("made")), 0);
     check("paddock daemon status", 1);
-    check("paddock exec -- no-such-command", 127);
-    check("cd; paddock exec -- true", 0);
     for listing in ["audit --follow", "audit export", "diff", "generate schema"] {
         check(&format!("paddock {listing}"), 0);
     }
@@ -53,6 +51,8 @@ fn a_closed_pipe_changes_no_outcome_and_no_status() {
     check("paddock undo", 125);
     check("paddock undo --yes", 0);
     assert_eq!(world.read("ws/made"), None);
+    check("paddock exec -- no-such-command", 127);
+    check("cd; paddock exec -- true", 0);
 
     world.ok("sqlite3 ~/.local/state/paddock/audit/log.db 'UPDATE log SET score = 7'");
     check("paddock audit verify", 1);
