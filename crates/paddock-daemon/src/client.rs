@@ -119,8 +119,7 @@ impl Running {
     }
 
     fn call(&self, method: &str, path: &str) -> Result<Value> {
-        let port =
-            self.dirs.daemon_port(|_| true).context("the daemon is starting or stopping")?;
+        let port = self.dirs.daemon_port(|_| true).context("the daemon is starting or stopping")?;
         let file = presence::token_file(&self.dirs);
         let stale = || {
             format!(

@@ -67,6 +67,24 @@ for n in range({}):
 }
 
 #[test]
+fn files_that_are_removed_in_a_row_are_all_freed_while_the_session_is_idle() {
+    let world = world!();
+    // The kernel reports `IN_DELETE_SELF` only when the last hold on a file has ended.
+    let script = python(
+        "
+events = libc.inotify_init(); names = [f'f{n}' for n in range(2000)]
+for name in names:
+    with open(name, 'w') as file: file.write(name)
+    assert libc.inotify_add_watch(events, name.encode(), 0x400) > 0
+for name in names: os.unlink(name)
+freed = 0
+while freed < len(names): freed += int.from_bytes(os.read(events, 16)[4:8], sys.byteorder) == 0x400
+print(freed, os.listdir())",
+    );
+    assert_eq!(world.exec("", &script).ok(), "2000 []\n");
+}
+
+#[test]
 fn a_flood_of_waiting_calls_and_huge_arguments_gets_nothing_allowed() {
     let world = world!();
     world.write("outside", "made-up-secret");

@@ -18,6 +18,10 @@ fn random_calls_get_the_verdict_that_a_dry_run_foretells() {
     let mut seen = std::collections::BTreeSet::new();
     for ((action, foretold), happened) in actions.iter().zip(&foretold).zip(&happened) {
         let wanted = verdict(foretold);
+        if happened.is_null() {
+            assert!(action["symbolic"] == false && wanted != "allow", "{action}");
+            continue;
+        }
         assert_eq!(*happened, Value::Bool(wanted == "allow"), "{action}: {}", foretold["action"]);
         let is_recorded =
             records.iter().any(|record| record["action"] == *action && record["policy"] == wanted);

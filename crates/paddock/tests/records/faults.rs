@@ -95,10 +95,11 @@ fn a_call_refused_for_want_of_space_is_never_logged_as_allowed() {
 fn a_disk_that_stays_full_because_of_a_journal_is_explained() {
     let mut world = world!();
     world.admin(&format!("mount -t tmpfs -o size=64m,mode=1777 tmpfs {}", World::HOME));
-    world.ok("mkdir ~/ws; head -c 55M /dev/urandom > ~/ws/large");
+    world.ok("mkdir ~/ws; cd ~/ws; paddock exec -- touch large
+        head -c $(($(df -B1 --output=avail . | tail -1) - 2000000)) /dev/urandom > large");
     let ran = world.exec("", "rm large");
     assert!(ran.status == 0 && ran.err.contains("paddock clean --journals --all"), "{ran:#?}");
-    world.ok("paddock clean --journals --all; head -c 55M /dev/zero > large");
+    world.ok("paddock clean --journals --all; head -c 40M /dev/zero > large");
 }
 
 #[test]
