@@ -4,7 +4,9 @@
 use std::cell::RefCell;
 
 use paddock_fuzz::texts;
-use paddock_store::audit::{Cursor, ExportFormat, Filter, Log, Reader, Record, SessionInfo, Writer};
+use paddock_store::audit::{
+    Cursor, ExportFormat, Filter, Log, Reader, Record, SessionInfo, Writer,
+};
 
 thread_local! {
     static LOG: RefCell<(Writer, Reader, tempfile::TempDir)> = {
