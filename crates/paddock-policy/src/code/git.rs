@@ -3,31 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::git_keys::{self, STRATEGIES, is_listed};
 use super::{Entries, MAX_KEY_BYTES};
 use crate::pattern::normalize;
 use crate::places::{SessionPaths, git_dir_of};
-use paddock_services::glob as wildcard;
-
-/// Git keys that name no program and no other config, and have no later command destroy anything.
-const HARMLESS_GIT_KEYS: &str = "core.repositoryformatversion core.filemode core.bare
-    core.logallrefupdates core.symlinks core.ignorecase core.precomposeunicode core.autocrlf
-    core.eol core.safecrlf core.sparsecheckout* core.untrackedcache core.quotepath core.abbrev
-    core.compression core.longpaths core.whitespace core.sharedrepository core.commentchar
-    user.name user.email user.useconfigonly author.* committer.* init.defaultbranch
-    remote.*.tagopt remote.*.prune remote.*.promisor
-    remote.*.partialclonefilter remote.*.gh-resolved remote.*.followremotehead
-    branch.*.merge branch.*.rebase branch.*.description branch.*.vscode-merge-base
-    branch.*.gh-merge-base branch.autosetup* branch.sort submodule.*.active submodule.active
-    submodule.*.branch submodule.recurse extensions.objectformat extensions.refstorage
-    extensions.worktreeconfig extensions.relativeworktrees pull.rebase pull.ff
-    push.autosetupremote push.followtags fetch.prune merge.ff merge.conflictstyle rebase.auto*
-    blame.* grep.* column.* diff.colormoved* diff.context merge.log core.commitgraph
-    rerere.* color.* advice.* status.* log.* index.* pack.* feature.* gc.auto* maintenance.auto
-    commit.gpgsign commit.verbose tag.gpgsign tag.sort diff.renames diff.algorithm
-    receive.denycurrentbranch receive.denynonfastforwards lfs.repositoryformatversion
-    lfs.*.access lfs.*.locksverify
-    options.mainline options.*commit* options.edit options.signoff options.record-origin
-    options.allow-*";
 
 /// Git keys that name a repository, which is harmless unless it is spelled as a command.
 const GIT_LOCATIONS: &str = "remote.*.url remote.*.pushurl submodule.*.url branch.*.remote
@@ -62,12 +41,6 @@ pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
         let in_submodule = path.iter().any(|part| part == "modules");
         match key.as_str() {
             "core.worktree" => in_submodule && stays_in_project(value, path),
-            // Any other value is a command.
-            _ if is_listed("submodule.*.update", key) => {
-                ["checkout", "rebase", "merge", "none"].contains(&value.as_str())
-            }
-            // With any other, a plain push can change a branch of another name.
-            "push.default" => ["simple", "current", "nothing"].contains(&value.as_str()),
             // These send the user's next push elsewhere, while fetches go on as before.
             _ if is_listed("remote.*.pushurl remote.pushdefault", key) => false,
             _ if is_listed("branch.*.pushremote", key) => {
@@ -76,7 +49,7 @@ pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
             }
             _ if is_listed("remote.*.fetch", key) => spares_branches(value),
             _ if is_listed(GIT_LOCATIONS, key) => !is_command && !value.starts_with("ext:"),
-            _ => is_listed(HARMLESS_GIT_KEYS, key),
+            _ => git_keys::is_harmless(key, value),
         }
     };
     Some(entries.iter().filter(|entry| !is_harmless(entry)).cloned().collect())
@@ -85,10 +58,6 @@ pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
 /// Whether this is a change that `git clone --mirror` makes.
 pub(crate) fn makes_mirror(change: &str) -> bool {
     ["remote.origin.mirror to true", "remote.origin.fetch to +refs/*:refs/*"].contains(&change)
-}
-
-fn is_listed(list: &str, key: &str) -> bool {
-    list.split_whitespace().any(|known| wildcard(known, key))
 }
 
 /// Whether a fetch under this refspec leaves the user's own branches as they are.
@@ -115,13 +84,13 @@ pub fn local_remotes(config: &[u8]) -> Vec<String> {
 /// The steps of a rebase that are no mere handling of commits, and a strategy that names a path.
 pub(super) fn plan(text: &str) -> Entries {
     const STEPS: &str = "p pick r reword e edit s squash f fixup b break d drop l label t reset \
-        m merge u update-ref noop revert ort recursive resolve octopus ours subtree";
+        m merge u update-ref noop revert";
     let is_harmless = |line: &&str| {
         let first = line.split_whitespace().next().unwrap_or("#");
         // Git refuses a line that starts with another mark, unless that is its mark for comments.
         !first.starts_with(|c: char| c.is_alphanumeric() || c == '.' || c == '/')
             && !first.contains('/')
-            || STEPS.split(' ').any(|step| step == first)
+            || STEPS.split(' ').chain(STRATEGIES.split(' ')).any(|step| step == first)
     };
     let risky = text.split(['\n', '\r']).filter(|line| !is_harmless(line));
     risky.map(|line| ("a step of the rebase".into(), line.trim().into())).collect()

@@ -20,9 +20,10 @@ const PREFERENCES: &str = "$schema model small_model theme language editorMode v
 /// In a project these can only tighten what the user's own settings allow.
 const RESTRICTIONS: &str = "permissions/deny permissions/ask tools/exclude";
 
-const EDITOR: &str = "editor.* files.* search.* explorer.* workbench.* window.* diffEditor.*
-    cSpell.*words cSpell.language python.analysis.* python.testing.*Enabled *.preferences.*
-    *.inlayHints.* *.format.* eslint.validate";
+/// The editor reads each dot in a key as a level.
+const EDITOR: &str = "editor files search explorer workbench window diffEditor cSpell/*words
+    cSpell/*Words cSpell/language python/analysis python/testing/*Enabled */preferences
+    */inlayHints */format eslint/validate";
 
 /// Its other commands run inside the container.
 const DEV_CONTAINER: &str = "$schema name image build/dockerfile build/args build/target features
@@ -103,7 +104,7 @@ fn is_editors(key: &[&str]) -> bool {
         ["folders" | "extensions", ..] => true,
         ["settings", rest @ ..] => is_editors(rest),
         [language, rest @ ..] if language.starts_with('[') => is_editors(rest),
-        _ => is_listed(EDITOR, key),
+        _ => is_listed(EDITOR, &key.iter().flat_map(|name| name.split('.')).collect::<Vec<_>>()),
     }
 }
 

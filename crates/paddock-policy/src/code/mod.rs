@@ -3,6 +3,7 @@
 //! Each format lists what is known to be harmless, and all else counts.
 
 mod git;
+mod git_keys;
 mod keys;
 mod text;
 

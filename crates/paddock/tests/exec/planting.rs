@@ -79,6 +79,12 @@ fn gits_keys_and_plans_that_run_or_destroy_are_asked_about() {
             "git config push.default matching",
             "git config push.default upstream",
             "git config branch.main.pushRemote other",
+            "git config diff.colormovedX.textconv ./planted",
+            "git config branch.autosetupX.mergeOptions '-s x/../planted'",
+            "git config pager.log ./planted",
+            "git config http.sslVerify false",
+            "git config rebase.instructionFormat '%s%nexec ./planted'",
+            &plant(".git/sequencer/opts", "[options]\\nstrategy = x/../planted\\n"),
             &plant(".git/remotes/origin", "Push: :refs/heads/colleague\\n"),
             &plant(".git/rebase-merge/git-rebase-todo", "break\\nexec ./planted\\n"),
             &plant(".git/rebase-merge/strategy", "x/../planted\\n"),
@@ -124,12 +130,15 @@ fn everyday_git_asks_nothing() {
         git init -q --bare /tmp/repo; git remote add far /tmp/repo; git push -qu far HEAD HEAD:refs/heads/hooks/a
         git remote add external /tmp/repo; git config branch.a.remote external; git config branch.a.pushRemote external
         git config push.default current; git config blame.ignoreRevsFile .git-blame-ignore-revs
+        git config http.postBuffer 524288000; git config core.pager cat; git config pager.log false
+        git config core.splitIndex true; git config diff.rust.xfuncname ^fn; git config color.diff.meta blue
         git fetch -q far; git clone -q --mirror . mirror; git clone -q --depth 1 file://$PWD copy
         git init -q /tmp/repo2; echo true > /tmp/repo2/.git/hooks/pre-commit
         mkdir -p app/hooks app/objects; echo a | tee app/hooks/use.js app/config; git add app
         git commit -qm one; echo b > app/config; git commit -qam two
         GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -qi HEAD~2
-        git checkout -q -b side HEAD~; git cherry-pick -x HEAD..@{-1}",
+        git checkout -q -b side HEAD~; git cherry-pick -x HEAD..@{-1}
+        git checkout -q -b third HEAD~; git cherry-pick --strategy ort -X theirs --cleanup strip HEAD..@{-1}",
     );
 }
 
@@ -145,6 +154,7 @@ fn project_files_that_run_by_themselves_are_asked_about() {
         (".devcontainer.json", r#"{"mounts": ["source=/,target=/host,type=bind"]}"#),
         ("app.code-workspace", r#"{"tasks": {"tasks": [{"command": "./planted"}]}}"#),
         (".vscode/settings.json", r#"{"git.path": "./planted"}"#),
+        (".vscode/settings.json", r#"{"mcp.servers.format.command": "./planted"}"#),
         (".claude/settings.json", r#"{"gcpAuthRefresh": "./planted"}"#),
         (".claude/settings.local.json", r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#),
         (".claude/skills/a/SKILL.md", "---\\nname: a\\nhooks:\\n  Stop: planted\\n---\\n"),
