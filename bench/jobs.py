@@ -102,6 +102,7 @@ def prepare_real(home: Path) -> None:
     shell("npm init -y; npm install @anthropic-ai/claude-code@2.1.358", home / "agent")
     c_project(home / "agent")
     prepare_more(home)
+    prepare_git_tests(home)
     script = ["ls", "sed -i s/puts/printf/ f1.c", "make -j2", "./main", "touch done"]
     (home / "script.json").write_text(json.dumps(script))
     shutil.copy(REPOSITORY / "crates/paddock/tests/fixtures/mock_model.py", home)
@@ -128,6 +129,18 @@ def prepare_more(home: Path) -> None:
         f"npm install --prefix tool pnpm@10.18.0; cp ../npm/package.json .\n"
         f"tool/node_modules/.bin/pnpm install --store-dir {home}/.local/share/pnpm/store",
         home / "pnpm",
+    )
+
+
+def prepare_git_tests(home: Path) -> None:
+    """Builds git from the source that Debian ships, without changing the machine's list of packages."""
+    shell(
+        "mkdir -p source/parts source/lists/partial; cd source\n"
+        "sed 's/^Types: deb$/Types: deb-src/' /etc/apt/sources.list.d/debian.sources > parts/debian.sources\n"
+        'apt="apt-get -qq -o Dir::Etc::sourceparts=$PWD/parts -o Dir::State::lists=$PWD/lists"\n'
+        "$apt update; $apt source git; mv git-*/ ../git-tests; cd ../git-tests\n"
+        "make -j2 NO_CURL=1 NO_EXPAT=1 NO_GETTEXT=1 NO_OPENSSL=1 NO_TCLTK=1",
+        home,
     )
 
 
@@ -195,6 +208,12 @@ REAL = [
         ["tool/node_modules/.bin/pnpm", "install", "--offline", "--frozen-lockfile"],
         "test -e node_modules/eslint",
         "rm -rf node_modules",
+    ),
+    Job(
+        "git's test scripts, three",
+        "git-tests",
+        ["sh", "-ec", "cd t; ./t3210-pack-refs.sh; ./t4124-apply-ws-rule.sh; ./t6430-merge-recursive.sh"],
+        "test $(grep -c '^# passed all' ../out) = 3",
     ),
     Job(
         "Claude Code, 5 commands",
