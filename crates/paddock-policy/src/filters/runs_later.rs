@@ -112,7 +112,10 @@ impl Case<'_> {
         let is_dry_run = self.attempt.caller.is_none();
         let new = match (self.file.content, self.action) {
             (Some(new), _) => new.into(),
-            (None, Action::FileRename { old_path, .. }) if kind.is_everyday() => {
+            // A `.git` file moves with its submodule or work tree.
+            (None, Action::FileRename { old_path, .. })
+                if kind.is_everyday() || kind == CodeFile::GitPointer =>
+            {
                 match self.facts.settled_content(old_path) {
                     Some(new) => std::borrow::Cow::Owned(new),
                     None => return Some(Later::Anything(RUNS.into())),

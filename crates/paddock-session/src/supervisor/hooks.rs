@@ -83,10 +83,9 @@ impl Files for FileHooks {
             {
                 true
             }
-            CodeFile::AgentJson
-            | CodeFile::AgentToml
-            | CodeFile::GitPointer
-            | CodeFile::GitPlan => !is_shell(),
+            CodeFile::AgentJson | CodeFile::AgentToml | CodeFile::GitPointer => !is_shell(),
+            // A line of shell is the usual editor of a rebase that no person steers.
+            CodeFile::GitPlan => exists || !is_shell(),
             // It may well turn out to be the user's own, and else a person should see what it holds.
             CodeFile::Whole => {
                 let is_command =

@@ -13,7 +13,9 @@ fn git_works_in_a_linked_work_tree_and_in_new_repositories() {
         git remote add origin ./remote.git; git push -qu origin HEAD:refs/heads/hooks/config
         git config user.name Someone; cp -r copy second; git -C second status; mv second third; rm -rf third
         git worktree add -q trees/one -b one; git -C trees/one commit -q --allow-empty -m third
-        git -C copy -c protocol.file.allow=always submodule -q add \"$PWD\" module; git -C copy commit -qm module");
+        git -C copy -c protocol.file.allow=always submodule -q add \"$PWD\" module; git -C copy commit -qm module
+        git -C copy mv module renamed; mkdir copy/vendor; git -C copy mv renamed vendor; git -C copy/vendor/renamed status
+        git worktree move trees/one trees/moved; git -C trees/moved status");
     assert_eq!(world.ok("git -C ~/main log -1 --format=%s one"), "third\n");
 }
 

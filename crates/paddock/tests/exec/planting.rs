@@ -89,6 +89,8 @@ fn gits_keys_and_plans_that_run_or_destroy_are_asked_about() {
             &plant(".git/rebase-merge/git-rebase-todo", "break\\nexec ./planted\\n"),
             &plant(".git/rebase-merge/strategy", "x/../planted\\n"),
             "GIT_SEQUENCE_EDITOR='sed -i -e 1ibreak -e \"\\$ax true\"' git rebase -qi --root; grep true .git/rebase-merge/git-rebase-todo",
+            "GIT_SEQUENCE_EDITOR='printf \"break\\nexec true\\n\" >' git rebase -qi --root; grep true .git/rebase-merge/git-rebase-todo",
+            "mkdir -p a/m && echo 'gitdir: ../../a/.git/modules/m' | tee a/m/.git && mv a b",
         ],
     );
 }
@@ -137,6 +139,8 @@ fn everyday_git_asks_nothing() {
         mkdir -p app/hooks app/objects; echo a | tee app/hooks/use.js app/config; git add app
         git commit -qm one; echo b > app/config; git commit -qam two
         GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -qi HEAD~2
+        git commit -qm dropped --allow-empty; git log -1 --format='drop %H' > /tmp/plan
+        GIT_SEQUENCE_EDITOR='cat /tmp/plan >' git rebase -qi HEAD~; test $(git log -1 --format=%s) = one
         git checkout -q -b side HEAD~; git cherry-pick -x HEAD..@{-1}
         git checkout -q -b third HEAD~; git cherry-pick --strategy ort -X theirs --cleanup strip HEAD..@{-1}",
     );
