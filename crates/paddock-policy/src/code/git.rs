@@ -81,16 +81,20 @@ pub fn local_remotes(config: &[u8]) -> Vec<String> {
     local.collect()
 }
 
-/// The steps of a rebase that are no mere handling of commits, and a strategy that names a path.
+/// A rebase's way to merge, unless it is one of git's own. Git makes a program's name of all the text.
+pub(super) fn strategy(text: &str) -> Entries {
+    let is_known = STRATEGIES.split(' ').any(|known| known == text);
+    (!is_known).then(|| ("the strategy of the rebase".into(), text.into())).into_iter().collect()
+}
+
+/// The steps of a rebase that are no mere handling of commits.
 pub(super) fn plan(text: &str) -> Entries {
     const STEPS: &str = "p pick r reword e edit s squash f fixup b break d drop l label t reset \
         m merge u update-ref noop revert";
     let is_harmless = |line: &&str| {
         let first = line.split_whitespace().next().unwrap_or("#");
         // Git refuses a line that starts with another mark, unless that is its mark for comments.
-        !first.starts_with(|c: char| c.is_alphanumeric() || c == '.' || c == '/')
-            && !first.contains('/')
-            || STEPS.split(' ').chain(STRATEGIES.split(' ')).any(|step| step == first)
+        !first.starts_with(char::is_alphanumeric) || STEPS.split(' ').any(|step| step == first)
     };
     let risky = text.split(['\n', '\r']).filter(|line| !is_harmless(line));
     risky.map(|line| ("a step of the rebase".into(), line.trim().into())).collect()

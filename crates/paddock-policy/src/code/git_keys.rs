@@ -20,7 +20,7 @@ const REPOSITORY: &str = "core.repositoryformatversion core.filemode core.bare
 /// What git prints.
 const DISPLAY: &str = "advice.* blame.* color.* color.*.* column.* grep.* log.* pretty.* status.*
     stash.show* branch.sort tag.sort versionsort.* core.abbrev core.quotepath core.whitespace
-    core.commentchar core.commentstring core.warnambiguousrefs commit.status commit.verbose
+    core.warnambiguousrefs commit.status commit.verbose
     diff.algorithm diff.colormoved* diff.*context diff.dirstat diff.*prefix diff.ignoresubmodules
     diff.indentheuristic diff.relative diff.renamelimit diff.renames diff.stat* diff.submodule
     diff.wordregex diff.wserrorhighlight diff.*.algorithm diff.*.cachetextconv diff.*.funcname
@@ -65,6 +65,8 @@ const CHOICES: &[(&str, &str)] = &[
     ("options.strategy", STRATEGIES),
     ("core.fsmonitor", "true false"),
     ("core.pager pager.*", "cat false"),
+    // Git writes it at the start of lines in a rebase's plan, so it must be no word.
+    ("core.commentchar core.commentstring", "# ; % | $ ! @ : // auto"),
     // With any other, a plain push can change a branch of another name.
     ("push.default", "simple current nothing"),
     // The other value drops a check.

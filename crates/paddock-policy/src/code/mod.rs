@@ -38,6 +38,8 @@ pub enum CodeFile {
     GitCommonDir,
     /// What `git rebase --continue` does next.
     GitPlan,
+    /// How it merges as it does so.
+    GitStrategy,
     /// An agent's settings in JSON, with or without comments.
     AgentJson,
     /// An agent's settings in TOML.
@@ -97,6 +99,7 @@ fn risky_entries(
         CodeFile::GitPointer => git::pointer(line()?, path, site),
         CodeFile::GitCommonDir => Some(git::common_dir(line()?, path, site)),
         CodeFile::GitPlan => Some(git::plan(&text()?)),
+        CodeFile::GitStrategy => Some(git::strategy(line()?)),
         CodeFile::Whole => runs_nothing(&text()?).then(Entries::new),
         CodeFile::FrontMatter => Some(text::front_matter(&text()?)),
         CodeFile::Variables => Some(text::variables(&text()?)),

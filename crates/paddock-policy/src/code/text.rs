@@ -31,8 +31,9 @@ pub(super) fn is_loaded(name: &str, value: &str) -> bool {
 
 /// The assignments in a `.env` that are more than a setting of the project's own program.
 pub(super) fn variables(text: &str) -> Entries {
-    let assignments = text.split(['\n', '\r']).filter_map(|line| {
-        let (before, value) = line.split_once(['=', ':'])?;
+    // Node's readers end a line at these too, and look for a name's value on the next line.
+    let assignments = text.split(['\n', '\r', '\u{2028}', '\u{2029}']).filter_map(|line| {
+        let (before, value) = line.split_once(['=', ':']).unwrap_or((line, ""));
         let name = before.split_whitespace().next_back()?.trim_matches(['\'', '"', '\u{feff}']);
         (!line.trim_start().starts_with('#')).then_some((name, value))
     });

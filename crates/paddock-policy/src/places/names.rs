@@ -144,8 +144,10 @@ fn within_git_itself(path: &[u8]) -> Option<Name> {
             Name::PartlyCode(CodeFile::GitConfig)
         }
         (b"commondir", None) => Name::PartlyCode(CodeFile::GitCommonDir),
-        (b"rebase-merge", Some(b"git-rebase-todo" | b"strategy"))
-        | (b"sequencer", Some(b"todo")) => Name::PartlyCode(CodeFile::GitPlan),
+        (b"rebase-merge", Some(b"git-rebase-todo")) | (b"sequencer", Some(b"todo")) => {
+            Name::PartlyCode(CodeFile::GitPlan)
+        }
+        (b"rebase-merge", Some(b"strategy")) => Name::PartlyCode(CodeFile::GitStrategy),
         _ => return None,
     })
 }

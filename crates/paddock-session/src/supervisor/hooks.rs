@@ -83,7 +83,10 @@ impl Files for FileHooks {
             {
                 true
             }
-            CodeFile::AgentJson | CodeFile::AgentToml | CodeFile::GitPointer => !is_shell(),
+            CodeFile::AgentJson
+            | CodeFile::AgentToml
+            | CodeFile::GitPointer
+            | CodeFile::GitStrategy => !is_shell(),
             // A line of shell is the usual editor of a rebase that no person steers.
             CodeFile::GitPlan => exists || !is_shell(),
             // It may well turn out to be the user's own, and else a person should see what it holds.

@@ -88,6 +88,8 @@ fn gits_keys_and_plans_that_run_or_destroy_are_asked_about() {
             &plant(".git/remotes/origin", "Push: :refs/heads/colleague\\n"),
             &plant(".git/rebase-merge/git-rebase-todo", "break\\nexec ./planted\\n"),
             &plant(".git/rebase-merge/strategy", "x/../planted\\n"),
+            &plant(".git/rebase-merge/strategy", "ort /../planted\\n"),
+            &plant(".git/rebase-merge/strategy", "# /../planted\\n"),
             "GIT_SEQUENCE_EDITOR='sed -i -e 1ibreak -e \"\\$ax true\"' git rebase -qi --root; grep true .git/rebase-merge/git-rebase-todo",
             "GIT_SEQUENCE_EDITOR='printf \"break\\nexec true\\n\" >' git rebase -qi --root; grep true .git/rebase-merge/git-rebase-todo",
             "mkdir -p a/m && echo 'gitdir: ../../a/.git/modules/m' | tee a/m/.git && mv a b",
@@ -140,7 +142,7 @@ fn everyday_git_asks_nothing() {
         git commit -qm one; echo b > app/config; git commit -qam two
         GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -qi HEAD~2
         git commit -qm dropped --allow-empty; git log -1 --format='drop %H' > /tmp/plan
-        GIT_SEQUENCE_EDITOR='cat /tmp/plan >' git rebase -qi HEAD~; test $(git log -1 --format=%s) = one
+        GIT_SEQUENCE_EDITOR='cat /tmp/plan >' git rebase -qi -s ort -X ours HEAD~; test $(git log -1 --format=%s) = one
         git checkout -q -b side HEAD~; git cherry-pick -x HEAD..@{-1}
         git checkout -q -b third HEAD~; git cherry-pick --strategy ort -X theirs --cleanup strip HEAD..@{-1}",
     );
@@ -171,6 +173,8 @@ fn project_files_that_run_by_themselves_are_asked_about() {
         ("opencode.json", r#"{"shell": "./planted"}"#),
         ("tui.json", r#"{"plugin": ["./planted"]}"#),
         (".env", "AIDER_LOAD=planted\\n"),
+        (".env", "NODE_OPTIONS\\n=--require ./planted\\n"),
+        (".env", "# A comment\u{2028}NODE_OPTIONS=--require ./planted\\n"),
         (".never-heard-of/mcp.json", "{}"),
     ];
     let attempts = attempts.map(|(path, content)| plant(path, content));
