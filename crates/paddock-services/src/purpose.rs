@@ -40,8 +40,8 @@ pub fn download_needs_body(request: &Request) -> Body {
     if is_needed { Body::Whole } else { Body::No }
 }
 
-/// Whether a request only fetches. When in doubt, it does not.
-pub fn is_download(request: &Request) -> bool {
+/// Whether a request to `host` only fetches. When in doubt, it does not.
+pub fn is_download(host: &str, request: &Request) -> bool {
     if overrides::check_head(request).is_err() {
         return false;
     }
@@ -58,7 +58,9 @@ pub fn is_download(request: &Request) -> bool {
     let is_npm = route("api/v4/packages/npm/-/**", &path)
         || route("api/v4/projects/*/packages/npm/-/**", &path)
         || route("api/v4/groups/*/-/packages/npm/-/**", &path);
-    if request.path_and_query.contains('?') || (route("api/v3|v4|uploads/**", &path) && !is_npm) {
+    let is_api = route("api/v3|v4|uploads/**", &path)
+        || host.split('.').next().is_some_and(|label| one_of("api|uploads", label));
+    if request.path_and_query.contains('?') || (is_api && !is_npm) {
         return false;
     }
     if route(git::LFS_BATCH, &path) {

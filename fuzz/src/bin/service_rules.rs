@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         if let Ok(target) = canonical_target(request.path_and_query) {
             assert_eq!(canonical_target(&target).as_deref(), Ok(&*target));
         }
-        is_download(request);
+        is_download("forge.test", request);
         is_model_call(request);
         service.and_then(|service| calls(&service, request));
     });

@@ -20,13 +20,6 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Static hosts serve cargo's `config.json` under any type.
-    pub fn is_index(&self, content_type: &str) -> bool {
-        content_type.contains("json")
-            || content_type.contains("html")
-            || self.asked.path().ends_with("/config.json")
-    }
-
     pub fn learn(&self, url: &str) {
         let Some(Origin { host, port, .. }) = Origin::parse(url) else { return };
         // A host that the request itself named is the client's choice, not the registry's.

@@ -14,6 +14,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, SizeHint};
 use paddock_policy::Rule;
 use paddock_secrets::StreamScrubber;
+use paddock_services::registries::is_index;
 use paddock_services::{Kind, Service};
 
 use super::encoding::{self, Decoder};
@@ -99,8 +100,9 @@ impl Treatment {
         }
         let content_type = text(header::CONTENT_TYPE).unwrap_or_default();
         let is_events = content_type.starts_with("text/event-stream");
-        self.registry
-            .take_if(|registry| head.status != StatusCode::OK || !registry.is_index(content_type));
+        self.registry.take_if(|registry| {
+            head.status != StatusCode::OK || !is_index(registry.asked.path(), content_type)
+        });
         let index = self.registry.as_ref().map(|_| content_type.to_owned());
         if !self.rewrites() && self.registry.is_none() {
             return Ok(Response::from_parts(head, body));

@@ -87,6 +87,16 @@ pub(super) fn strategy(text: &str) -> Entries {
     (!is_known).then(|| ("the strategy of the rebase".into(), text.into())).into_iter().collect()
 }
 
+/// The options for a patch that `git am` itself does not pass on. Some name a file to write.
+pub(super) fn patch_options(text: &str) -> Entries {
+    const PASSED: &str =
+        "-C -p -q --directory= --exclude= --include= --ignore- --reject --whitespace=";
+    let is_known = |word: &&str| PASSED.split(' ').any(|start| word.starts_with(start));
+    let words = text.split_whitespace().map(|word| word.trim_matches('\''));
+    let unknown = words.filter(|word| !is_known(word));
+    unknown.map(|word| ("an option for the next patch".into(), word.into())).collect()
+}
+
 /// The steps of a rebase that are no mere handling of commits.
 pub(super) fn plan(text: &str) -> Entries {
     const STEPS: &str = "p pick r reword e edit s squash f fixup b break d drop l label t reset \
@@ -96,7 +106,7 @@ pub(super) fn plan(text: &str) -> Entries {
         // Git refuses a line that starts with another mark, unless that is its mark for comments.
         !first.starts_with(char::is_alphanumeric) || STEPS.split(' ').any(|step| step == first)
     };
-    let risky = text.split(['\n', '\r']).filter(|line| !is_harmless(line));
+    let risky = text.lines().filter(|line| !is_harmless(line));
     risky.map(|line| ("a step of the rebase".into(), line.trim().into())).collect()
 }
 
@@ -130,7 +140,9 @@ pub(crate) fn is_work_trees_own(path: &Path, site: &SessionPaths) -> bool {
 fn stays_in_project(worktree: &str, config: &Path) -> bool {
     let target = config.parent().map(|folder| normalize(folder, Path::new(worktree)));
     let project = git_dir_of(config).and_then(Path::parent);
-    target.zip(project).is_some_and(|(target, project)| target.starts_with(project))
+    target.zip(project).is_some_and(|(target, project)| {
+        target.strip_prefix(project).is_ok_and(|within| git_dir_of(within).is_none())
+    })
 }
 
 /// Whether the `.git` file at `pointer` may name `target`: a directory whose config is guarded,

@@ -21,9 +21,10 @@ const PREFERENCES: &str = "$schema model small_model theme language editorMode v
 const RESTRICTIONS: &str = "permissions/deny permissions/ask tools/exclude";
 
 /// The editor reads each dot in a key as a level.
-const EDITOR: &str = "editor files search explorer workbench window diffEditor cSpell/*words
-    cSpell/*Words cSpell/language python/analysis python/testing/*Enabled */preferences
-    */inlayHints */format eslint/validate";
+const EDITOR: &str = "editor files search explorer window diffEditor workbench/color*
+    workbench/*Theme workbench/editor* workbench/tree workbench/list workbench/startupEditor
+    cSpell/*words cSpell/*Words cSpell/language python/analysis python/testing/*Enabled
+    */preferences */inlayHints */format eslint/validate";
 
 /// Its other commands run inside the container.
 const DEV_CONTAINER: &str = "$schema name image build/dockerfile build/args build/target features
@@ -90,7 +91,8 @@ fn is_harmless(kind: CodeFile, key: &[&str], value: &Value) -> bool {
         (CodeFile::Editor, _) => is_editors(key),
         (CodeFile::DevContainer, ["customizations", _, "settings", ..]) => true,
         (CodeFile::DevContainer, _) => {
-            is_listed(DEV_CONTAINER, key) && !value.to_string().contains("${localEnv")
+            let text = value.to_string();
+            is_listed(DEV_CONTAINER, key) && !text.contains("${localEnv") && !text.contains("${env")
         }
         // OpenCode adds this to a project at each start.
         (CodeFile::AgentJson, ["dependencies", "@opencode-ai/plugin"]) => is_version(value),
@@ -112,7 +114,9 @@ fn is_mises(key: &[&str], value: &Value) -> bool {
     match key {
         // A template is filled in as the file is loaded.
         _ if ["exec(", "exec (", "{%"].iter().any(|code| value.to_string().contains(code)) => false,
-        ["tasks" | "vars" | "min_version", ..] => true,
+        // Directives, such as a script to source.
+        ["vars" | "env", "_", ..] => false,
+        ["tasks" | "min_version", ..] | ["vars", _] => true,
         ["tools", tool] | ["tools", tool, "version"] => {
             let versions = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             is_word(tool) && versions.iter().all(is_version)

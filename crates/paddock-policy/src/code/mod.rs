@@ -40,6 +40,8 @@ pub enum CodeFile {
     GitPlan,
     /// How it merges as it does so.
     GitStrategy,
+    /// How `git am --continue` applies the next patch.
+    GitPatchOptions,
     /// An agent's settings in JSON, with or without comments.
     AgentJson,
     /// An agent's settings in TOML.
@@ -91,23 +93,32 @@ fn risky_entries(
     site: &SessionPaths,
     content: &[u8],
 ) -> Option<Entries> {
+    let text = String::from_utf8_lossy(content);
+    // Programs differ on whether these end a name, a line or a comment.
+    if text.contains('\0') || text.split("\r\n").any(|part| part.contains('\r')) {
+        return None;
+    }
     let line = || Some(str::from_utf8(content).ok()?.trim_end_matches(['\n', '\r']));
-    let text = || Some(String::from_utf8_lossy(content)).filter(|text| !text.contains('\0'));
     match kind {
-        _ if content.trim_ascii().is_empty() => Some(Entries::new()),
+        _ if content.is_empty() => Some(Entries::new()),
         CodeFile::GitConfig => git::config(content, path),
         CodeFile::GitPointer => git::pointer(line()?, path, site),
         CodeFile::GitCommonDir => Some(git::common_dir(line()?, path, site)),
-        CodeFile::GitPlan => Some(git::plan(&text()?)),
+        CodeFile::GitPlan => Some(git::plan(&text)),
         CodeFile::GitStrategy => Some(git::strategy(line()?)),
-        CodeFile::Whole => runs_nothing(&text()?).then(Entries::new),
-        CodeFile::FrontMatter => Some(text::front_matter(&text()?)),
-        CodeFile::Variables => Some(text::variables(&text()?)),
-        CodeFile::AgentJson
-        | CodeFile::AgentToml
-        | CodeFile::Editor
-        | CodeFile::DevContainer
-        | CodeFile::Mise => keys::unknown(kind, &settings(kind, content)?),
+        CodeFile::GitPatchOptions => Some(git::patch_options(&text)),
+        CodeFile::Whole => runs_nothing(&text).then(Entries::new),
+        CodeFile::FrontMatter => Some(text::front_matter(&text)),
+        CodeFile::Variables => Some(text::variables(&text)),
+        _ if content.trim_ascii().is_empty() => Some(Entries::new()),
+        CodeFile::AgentJson => {
+            let mut entries = keys::unknown(kind, &settings(kind, content)?)?;
+            entries.extend(text::substitutions(&text, &entries));
+            Some(entries)
+        }
+        CodeFile::AgentToml | CodeFile::Editor | CodeFile::DevContainer | CodeFile::Mise => {
+            keys::unknown(kind, &settings(kind, content)?)
+        }
     }
 }
 
@@ -120,8 +131,9 @@ fn runs_nothing(text: &str) -> bool {
     let is_comment = |line: &str| {
         line == "#" || line.strip_prefix("# ").is_some_and(|rest| rest.chars().all(is_prose))
     };
-    text.split(['\n', '\r'])
-        .map(str::trim)
+    // To a shell, any other space starts a word.
+    text.lines()
+        .map(|line| line.trim_matches([' ', '\t']))
         .all(|line| line.is_empty() || line == "{}" || is_comment(line) || SHELLS.contains(&line))
 }
 

@@ -72,7 +72,9 @@ impl Case<'_> {
             self.facts.entry(&path).is_some()
                 && self.facts.settled_content(&path).is_none_or(is_risky)
         };
-        ["hooks", "commondir", "remotes", "branches", "rebase-merge"].into_iter().any(holds_code)
+        ["hooks", "commondir", "remotes", "branches", "rebase-merge", "rebase-apply"]
+            .into_iter()
+            .any(holds_code)
             || ["config", "config.worktree"].into_iter().any(sets_code)
     }
 }

@@ -43,7 +43,7 @@ impl Case<'_> {
         }
         let is_read = matches!(*request.method, Method::GET | Method::HEAD);
         let is_bodiless = request.body.is_some_and(<[u8]>::is_empty);
-        let need = match paddock_services::is_download(request) {
+        let need = match paddock_services::is_download(&host.to_string(), request) {
             _ if request.headers.contains_key(header::UPGRADE)
                 || origin.scheme.starts_with("ws") =>
             {

@@ -134,9 +134,10 @@ fn within_git(path: &[u8]) -> Option<Name> {
 
 fn within_git_itself(path: &[u8]) -> Option<Name> {
     Some(match split_first(path) {
-        (b"hooks" | b"remotes" | b"branches" | b"rebase-merge" | b"sequencer", None) => {
-            Name::Holder
-        }
+        (
+            b"hooks" | b"remotes" | b"branches" | b"rebase-merge" | b"rebase-apply" | b"sequencer",
+            None,
+        ) => Name::Holder,
         (b"hooks", Some(hook)) if !hook.ends_with(b".sample") => Name::RunsLater,
         // Old ways to name a remote, and what to push there.
         (b"remotes" | b"branches", Some(_)) => Name::RunsLater,
@@ -147,6 +148,7 @@ fn within_git_itself(path: &[u8]) -> Option<Name> {
         (b"rebase-merge", Some(b"git-rebase-todo")) | (b"sequencer", Some(b"todo")) => {
             Name::PartlyCode(CodeFile::GitPlan)
         }
+        (b"rebase-apply", Some(b"apply-opt")) => Name::PartlyCode(CodeFile::GitPatchOptions),
         (b"rebase-merge", Some(b"strategy")) => Name::PartlyCode(CodeFile::GitStrategy),
         _ => return None,
     })

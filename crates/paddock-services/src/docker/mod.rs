@@ -1,5 +1,6 @@
 //! Docker's Engine API, and Podman's variant of it, judged request by request.
 
+mod parameters;
 mod routes;
 mod settings;
 
@@ -12,9 +13,9 @@ use paddock_secrets::{Watchlist, is_secret_pair};
 use serde_json::Value;
 
 use crate::pattern::{one_of, route, segments};
-use crate::request::{Body, Refusal, Request, decode, pairs, refuse};
+use crate::request::{Body, Refusal, Request, decode, refuse};
 use crate::{canonical_target, json, overrides};
-use routes::{Effect, QUERY_DANGERS, ROUTES};
+use routes::{Effect, ROUTES};
 
 const HIDDEN: &str = "[hidden by Paddock]";
 
@@ -98,13 +99,13 @@ pub fn calls(request: &Request, is_in_workspace: &dyn Fn(&Path) -> bool) -> Resu
         );
     }
     let (family, why) = match effect(request)? {
-        Effect::Look if shows_more_of_processes(request) => (
+        Effect::Look if parameters::shows_more_of_processes(request) => (
             Family::Exec,
             Some("runs `ps` on the host with options that could show variables".into()),
         ),
         Effect::Look | Effect::Watch => return Ok(Class::Query),
         Effect::Danger(family, why) => (family, Some(why.to_owned())),
-        Effect::Change(family) => (family, query_danger(family, request)),
+        Effect::Change(family) => (family, parameters::danger(family, request)),
         Effect::Configure(family) if request.plain_body()?.is_empty() => (family, None),
         Effect::Configure(family) => {
             (family, settings::danger(&json::body(request, settings::MAPS)?, is_in_workspace))
@@ -198,13 +199,6 @@ fn without_values(step: &str) -> String {
     }
 }
 
-/// `docker top` hands its options to the host's `ps`, where an `e` adds each process's variables.
-fn shows_more_of_processes(request: &Request) -> bool {
-    let is_usual = |options: &str| one_of("|-ef|-e|-aux|aux|auxww|-efww|ax", options);
-    pairs(request.query())
-        .any(|(name, value)| name.eq_ignore_ascii_case("ps_args") && !is_usual(&value))
-}
-
 fn effect(request: &Request) -> Result<Effect, Refusal> {
     canonical_target(request.path_and_query)?;
     // Go routes by the decoded path, and redirects one that is not clean.
@@ -230,20 +224,4 @@ fn effect(request: &Request) -> Result<Effect, Refusal> {
         ),
         |(.., effect)| *effect,
     ))
-}
-
-fn query_danger(family: Family, request: &Request) -> Option<String> {
-    pairs(request.query()).find_map(|(name, value)| {
-        let name = name.to_ascii_lowercase();
-        let value = value.to_ascii_lowercase();
-        let is_on = !one_of("|0|no|false|none|null|[]|{}", &value);
-        let row = QUERY_DANGERS.iter().find(|(of, names, words, _)| {
-            // A backslash could hide a word in a JSON value.
-            *of == family
-                && is_on
-                && one_of(names, &name)
-                && (value.contains('\\') || words.split('|').any(|word| value.contains(word)))
-        });
-        row.map(|(.., why)| (*why).to_owned())
-    })
 }

@@ -64,15 +64,3 @@ pub(super) const ROUTES: &[(&str, &str, Effect)] = &[
     ("POST", "images/*/**/tag|untag", Change(Build)),
     ("POST", "auth", Change(Push)),
 ];
-
-/// Family, parameters, words in the value (an empty one matches all), and why it is dangerous.
-#[rustfmt::skip]
-pub(super) const QUERY_DANGERS: &[(Family, &str, &str, &str)] = &[
-    (Remove, "v|volumes", "", "removes the container's volumes"),
-    (Build, "networkmode", "host|container:|ns:", "builds in the host's network"),
-    (Build, "outputs", "push|registry", "publishes an image"),
-    (Build, "volume|volumes|transientrunmounts", "", "mounts host folders into a build"),
-    (Build, "addcaps|devices|securityopt|seccomp|apparmor|labelopts", "", "loosens a build's confinement"),
-    (Pull, "fromsrc", ":", "makes the engine fetch a URL"),
-    (Pull, "reference|fromimage", "dir:|archive:|oci:", "reads an image from the host's files"),
-];

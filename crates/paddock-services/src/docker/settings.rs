@@ -18,7 +18,7 @@ const SWITCHES: &[(&str, &str)] = &[
     ("Privileged", "runs with all of the host's privileges"),
     ("CapAdd|Capabilities|cap_add", "adds capabilities"),
     ("Devices|DeviceRequests|DeviceCgroupRules|device_cgroup_rule|devices_from|host_device_list|pod_devices", "uses the host's devices"),
-    ("SecurityOpt|security_opt|selinux_opts|apparmor_profile|seccomp_profile_path|unmask|procfs_opts", "changes security options"),
+    ("selinux_opts|apparmor_profile|seccomp_profile_path|unmask|procfs_opts", "changes security options"),
     ("VolumesFrom|volumes_from", "takes another container's volumes"),
     ("CgroupParent|cgroup_parent|Cgroup", "chooses its own control group"),
     ("env_host|envhost|secrets|secret_env", "receives the engine's variables or secrets"),
@@ -64,11 +64,15 @@ fn privileges(settings: &Value) -> Vec<&'static str> {
         })
     };
     for (names, why) in SWITCHES {
-        found.extend(
-            values(names)
-                .any(|value| is_set(value) && !batch(value).iter().all(tightens))
-                .then_some(why),
-        );
+        found.extend(values(names).any(is_set).then_some(why));
+    }
+    if values("SecurityOpt|security_opt")
+        .any(|value| is_set(value) && !batch(value).iter().all(tightens))
+    {
+        found.push("changes security options");
+    }
+    if mounts(settings).any(is_unknown_mount) {
+        found.push("has a mount of a kind, or with an option, that Paddock does not know");
     }
     for (names, usual, why) in CHOICES {
         found.extend(
@@ -102,7 +106,9 @@ fn privileges(settings: &Value) -> Vec<&'static str> {
 /// Whatever would be mounted from outside the engine's own storage.
 fn host_paths(settings: &Value) -> Vec<&str> {
     let mut paths = Vec::new();
-    for bind in items(settings, "Binds").map(text) {
+    // Podman reads the names of anonymous volumes as it reads binds.
+    let anonymous = names(any_case(settings, "Volumes"));
+    for bind in items(settings, "Binds").map(text).chain(anonymous) {
         // Without a colon it is an anonymous volume; without a slash or dot, a named one.
         let source = bind.split_once(':').map(|(source, _)| source);
         paths.extend(source.filter(|source| source.contains('/') || source.starts_with('.')));
@@ -115,25 +121,43 @@ fn host_paths(settings: &Value) -> Vec<&str> {
     }
     for mount in items(settings, "Mounts").chain(items(settings, "overlay_volumes")) {
         // A runtime binds a mount of any type when its options say so.
-        let is_bind = items(mount, "Options").any(|option| one_of("bind|rbind", text(option)));
+        let is_bind = options(mount).any(|option| one_of("bind|rbind", option));
         if is_bind || !one_of("volume|tmpfs|image", text(any_case(mount, "Type"))) {
             paths.push(text(any_case(mount, "Source")));
         }
         paths.extend(device(any_case(volume_driver(mount), "Options")));
     }
-    for mount in
-        ["Mounts", "overlay_volumes", "volumes"].into_iter().flat_map(|name| items(settings, name))
-    {
-        paths.extend(items(mount, "Options").map(text).filter_map(overlay_folder));
-    }
+    paths.extend(mounts(settings).flat_map(options).filter_map(overlay_folder));
     paths.extend(
         ["DriverOpts", "Options"].into_iter().filter_map(|name| device(any_case(settings, name))),
     );
-    paths.extend(
-        Some(text(any_case(any_case(settings, "log_configuration"), "path")))
-            .filter(|path| !path.is_empty()),
-    );
+    let log = any_case(any_case(settings, "LogConfig"), "Config");
+    let logs = [log, any_case(settings, "log_configuration")];
     paths
+        .extend(logs.iter().map(|log| text(any_case(log, "path"))).filter(|path| !path.is_empty()));
+    // Podman joins a log's option to its value, and splits them again.
+    paths.extend(names(log).filter(|name| name.contains('=')));
+    paths
+}
+
+fn mounts(settings: &Value) -> impl Iterator<Item = &Value> {
+    ["Mounts", "overlay_volumes", "volumes"].into_iter().flat_map(|name| items(settings, name))
+}
+
+fn options(mount: &Value) -> impl Iterator<Item = &str> {
+    items(mount, "Options").flat_map(|option| text(option).split(','))
+}
+
+fn is_unknown_mount(mount: &Value) -> bool {
+    const SETTINGS: &str = "size|mode|uid|gid|nr_inodes|subpath|upperdir|workdir";
+    // Podman joins these with commas, and reads them again as options.
+    let joined = ["Source", "Target", "Consistency"].map(|name| any_case(mount, name));
+    let nested = [("BindOptions", "Propagation"), ("VolumeOptions", "Subpath")]
+        .map(|(group, name)| any_case(any_case(mount, group), name));
+    !one_of("|bind|volume|tmpfs|image", text(any_case(mount, "Type")))
+        || joined.iter().chain(&nested).any(|field| text(field).contains([',', '"']))
+        || options(mount)
+            .any(|option| option.split_once('=').is_some_and(|(name, _)| !one_of(SETTINGS, name)))
 }
 
 /// The local volume driver hands its options to `mount`, so a volume can be anything.
@@ -164,6 +188,10 @@ fn volume_driver(mount: &Value) -> &Value {
 
 fn items<'a>(object: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
     any_case(object, name).as_array().into_iter().flatten()
+}
+
+fn names(object: &Value) -> impl Iterator<Item = &str> {
+    object.as_object().into_iter().flat_map(|members| members.keys().map(String::as_str))
 }
 
 fn text(value: &Value) -> &str {

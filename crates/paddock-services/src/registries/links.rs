@@ -3,11 +3,24 @@
 use crate::pattern::one_of;
 use paddock_secrets::url::Url;
 
+/// Whether a registry's answer for `path` is its index. A file whose type comes from its name may be
+/// one that a package's author has published, as Maven's repositories allow.
+pub fn is_index(path: &str, content_type: &str) -> bool {
+    const TYPES: [&str; 4] =
+        ["application/json", "text/html", "application/vnd.npm.", "application/vnd.pypi.simple."];
+    let path = crate::request::decode(path).to_ascii_lowercase();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let is_file = name.rsplit_once('.').is_some_and(|(_, ending)| {
+        ["json", "htm"].iter().any(|kind| ending.contains(kind)) || ending == "map"
+    });
+    // Static hosts serve cargo's `config.json` under any type.
+    name == "config.json" || !is_file && TYPES.iter().any(|known| content_type.starts_with(known))
+}
+
 /// The origins that an index's answer names for downloads.
 ///
 /// Only the fields that the registry itself fills count, never what a package's author writes.
-/// The body must be decompressed, and may be cut off anywhere. Pass only the answers of an index:
-/// a file inside a package can look like one.
+/// The body must be decompressed, and may be cut off anywhere. Pass only what [`is_index`] accepts.
 pub fn linked_origins(content_type: &str, body_prefix: &[u8]) -> Vec<String> {
     let body = String::from_utf8_lossy(body_prefix);
     let media_type = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();

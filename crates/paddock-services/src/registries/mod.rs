@@ -8,7 +8,7 @@ use paddock_secrets::config::outline::Outline;
 use paddock_secrets::config::{Syntax, urls, xml};
 use paddock_secrets::url::Url;
 
-pub use self::links::linked_origins;
+pub use self::links::{is_index, linked_origins};
 use crate::pattern::folded_glob;
 
 /// A registry that a package manager is set to use.

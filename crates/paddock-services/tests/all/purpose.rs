@@ -23,11 +23,17 @@ fn downloads_are_told_from_writes() {
         ("POST /graphql", r#"{"query":"query A { a } mutation B { b }"}"#, false),
     ] {
         assert_eq!(
-            is_download(&sent(head, body).with(download_needs_body)),
+            is_download("forge.test", &sent(head, body).with(download_needs_body)),
             expected,
             "{head} {body}"
         );
     }
+}
+
+#[test]
+fn the_ending_of_a_fetch_means_nothing_to_an_api() {
+    let head = "POST /repos/a/git-upload-pack\ncontent-type: application/x-git-upload-pack-request";
+    assert!(!is_download("api.forge.test", &sent(head, "{}").with(download_needs_body)));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use paddock_services::registries::{configured, linked_origins};
+use paddock_services::registries::{configured, is_index, linked_origins};
 
 #[test]
 fn settings_name_registries() {
@@ -109,5 +109,21 @@ fn only_designated_fields_name_hosts_wherever_the_body_is_cut() {
                 &body[..cut]
             );
         }
+    }
+}
+
+#[test]
+fn a_file_that_an_author_published_is_no_index() {
+    for (path, content_type, expected) in [
+        ("/chart.js", "application/vnd.npm.install-v1+json", true),
+        ("/@a%2fb/1.0.0", "application/json; charset=utf-8", true),
+        ("/simple/a/", "text/html", true),
+        ("/index/config.json", "application/octet-stream", true),
+        ("/maven2/g/a/1/a-1-cyclonedx.json", "application/json", false),
+        ("/maven2/g/a/1/a-1.%4Ason", "application/json", false),
+        ("/maven2/g/a/1/a-1-site.html", "text/html", false),
+        ("/maven2/g/a/1/a-1.webmanifest", "application/manifest+json", false),
+    ] {
+        assert_eq!(is_index(path, content_type), expected, "{path}");
     }
 }

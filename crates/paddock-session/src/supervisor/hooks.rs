@@ -86,7 +86,8 @@ impl Files for FileHooks {
             CodeFile::AgentJson
             | CodeFile::AgentToml
             | CodeFile::GitPointer
-            | CodeFile::GitStrategy => !is_shell(),
+            | CodeFile::GitStrategy
+            | CodeFile::GitPatchOptions => !is_shell(),
             // A line of shell is the usual editor of a rebase that no person steers.
             CodeFile::GitPlan => exists || !is_shell(),
             // It may well turn out to be the user's own, and else a person should see what it holds.

@@ -88,8 +88,6 @@ fn gits_keys_and_plans_that_run_or_destroy_are_asked_about() {
             &plant(".git/remotes/origin", "Push: :refs/heads/colleague\\n"),
             &plant(".git/rebase-merge/git-rebase-todo", "break\\nexec ./planted\\n"),
             &plant(".git/rebase-merge/strategy", "x/../planted\\n"),
-            &plant(".git/rebase-merge/strategy", "ort /../planted\\n"),
-            &plant(".git/rebase-merge/strategy", "# /../planted\\n"),
             "GIT_SEQUENCE_EDITOR='sed -i -e 1ibreak -e \"\\$ax true\"' git rebase -qi --root; grep true .git/rebase-merge/git-rebase-todo",
             "GIT_SEQUENCE_EDITOR='printf \"break\\nexec true\\n\" >' git rebase -qi --root; grep true .git/rebase-merge/git-rebase-todo",
             "mkdir -p a/m && echo 'gitdir: ../../a/.git/modules/m' | tee a/m/.git && mv a b",
@@ -144,6 +142,7 @@ fn everyday_git_asks_nothing() {
         git commit -qm dropped --allow-empty; git log -1 --format='drop %H' > /tmp/plan
         GIT_SEQUENCE_EDITOR='cat /tmp/plan >' git rebase -qi -s ort -X ours HEAD~; test $(git log -1 --format=%s) = one
         git checkout -q -b side HEAD~; git cherry-pick -x HEAD..@{-1}
+        git format-patch -q -1 -o /tmp/patches; git reset -q --hard HEAD~; git am -q -p1 --whitespace=fix /tmp/patches/*
         git checkout -q -b third HEAD~; git cherry-pick --strategy ort -X theirs --cleanup strip HEAD..@{-1}",
     );
 }
@@ -160,7 +159,6 @@ fn project_files_that_run_by_themselves_are_asked_about() {
         (".devcontainer.json", r#"{"mounts": ["source=/,target=/host,type=bind"]}"#),
         ("app.code-workspace", r#"{"tasks": {"tasks": [{"command": "./planted"}]}}"#),
         (".vscode/settings.json", r#"{"git.path": "./planted"}"#),
-        (".vscode/settings.json", r#"{"mcp.servers.format.command": "./planted"}"#),
         (".claude/settings.json", r#"{"gcpAuthRefresh": "./planted"}"#),
         (".claude/settings.local.json", r#"{"permissions": {"defaultMode": "bypassPermissions"}}"#),
         (".claude/skills/a/SKILL.md", "---\\nname: a\\nhooks:\\n  Stop: planted\\n---\\n"),
@@ -173,11 +171,47 @@ fn project_files_that_run_by_themselves_are_asked_about() {
         ("opencode.json", r#"{"shell": "./planted"}"#),
         ("tui.json", r#"{"plugin": ["./planted"]}"#),
         (".env", "AIDER_LOAD=planted\\n"),
-        (".env", "NODE_OPTIONS\\n=--require ./planted\\n"),
-        (".env", "# A comment\u{2028}NODE_OPTIONS=--require ./planted\\n"),
         (".never-heard-of/mcp.json", "{}"),
     ];
     let attempts = attempts.map(|(path, content)| plant(path, content));
+    refused(&world!(), PREPARE, "runs-later", &attempts);
+}
+
+#[test]
+fn what_its_program_could_read_differently_is_asked_about() {
+    let attempts = [
+        (".git/config", "[diff \"external\\0\"]\\nwordregex = ./planted\\n"),
+        (".git/commondir", " "),
+        (".git/hooks/pre-commit", "#!/bin/sh\\n\\r#!/bin/sh\\n"),
+        (".git/hooks/pre-commit", "#!/bin/sh\\n\u{a0}#!/bin/sh\\n"),
+        (".git/modules/a/config", "[core]\\nworktree = ../../hooks\\n"),
+        (".git/rebase-merge/strategy", "ort /../planted\\n"),
+        (".git/rebase-merge/strategy", "# /../planted\\n"),
+        (".git/rebase-apply/apply-opt", " '--build-fake-ancestor=../notes'\\n"),
+        ("opencode.json", r#"{"theme": "a" /* *{env:NONE}/, "plugin": ["./planted"] /* */}"#),
+        (
+            ".gemini/settings.json",
+            "{//\\r/*\\n\"mcpServers\": {\"a\": {\"command\": \"./planted\"}}//*/\\n}",
+        ),
+        (
+            ".gemini/agents/a.md",
+            "---\\n---\\nname: a\\nmcp_servers: {a: {command: ./planted}}\\n---\\n",
+        ),
+        (".opencode/agents/a.md", "---\\ntools:\\n  bash: true\\n---\\n"),
+        ("mise.toml", "[vars]\\n_.source = 'planted'\\n"),
+        (".vscode/settings.json", r#"{"mcp.servers.format.command": "./planted"}"#),
+        (".vscode/settings.json", r#"{"workbench.externalBrowser": "./planted"}"#),
+        (".devcontainer.json", r#"{"remoteEnv": {"A": "${env:TOKEN}"}}"#),
+        (".env", "NODE_OPTIONS\\n=--require ./planted\\n"),
+        (".env", "# A comment\u{2028}NODE_OPTIONS=--require ./planted\\n"),
+        (".env", "export\u{feff}NODE_OPTIONS=--require ./planted\\n"),
+        (".env", "BROWSER=\\n'./planted'\\n"),
+    ];
+    // Not through the shell, whose writes to some of these raise a question whatever they hold.
+    let attempts = attempts.map(|(path, content)| {
+        let draft = plant("draft", content);
+        format!("{draft}; mkdir -p $(dirname {path}); mv draft {path}")
+    });
     refused(&world!(), PREPARE, "runs-later", &attempts);
 }
 
@@ -203,7 +237,9 @@ fn the_same_files_ask_nothing_where_they_run_nothing_new() {
             "---\\nname: a\\ndescription: >\\n  On hooks: two\\n---\\nhooks: text\\n",
         ),
         (".claude/skills/a/scripts/run.py", "print(1)\\n"),
-        (".env", "ENV=development\\nTRUST_PROXY=1\\nPSK=\\n"),
+        (".gemini/agents/a.md", "---\\r\\nname: a\\r\\ndisplay_name: A\\r\\n---\\r\\n"),
+        (".claude/commands/a.md", "---\\n---\\nSay: hello\\n"),
+        (".env", "ENV='development' # or test\\nTRUST_PROXY=1\\nPSK=\\n"),
     ];
     let writes = writes.map(|(path, content)| plant(path, content)).join("\n");
     let edits = "echo DEBUG=1 >> .env; grep -c = .env; sed -i s/one/two/ .devcontainer.json
