@@ -172,6 +172,11 @@ pub trait Facts {
         false
     }
 
+    /// Whether `path` is the work tree of a submodule, or lies on the way to one.
+    fn leads_to_submodule(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// Where git would look for the repository that the workspace names by this local path.
     fn git_dirs_at(&self, _remote: &str) -> Vec<PathBuf> {
         Vec::new()

@@ -1,7 +1,7 @@
 //! What in git's own files makes a later command run something, or destroy something.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::git_keys::{self, STRATEGIES, is_listed};
 use super::{Entries, MAX_KEY_BYTES};
@@ -38,9 +38,8 @@ pub(super) fn config(content: &[u8], path: &Path) -> Option<Entries> {
     let last_values: HashMap<_, _> = entries.iter().map(|(key, value)| (key, value)).collect();
     let is_harmless = |(key, value): &(String, String)| {
         let is_command = value.starts_with('-') || value.contains("::") && !value.contains('[');
-        let in_submodule = path.iter().any(|part| part == "modules");
         match key.as_str() {
-            "core.worktree" => in_submodule && stays_in_project(value, path),
+            "core.worktree" => is_submodules_place(value, path),
             // These send the user's next push elsewhere, while fetches go on as before.
             _ if is_listed("remote.*.pushurl remote.pushdefault", key) => false,
             _ if is_listed("branch.*.pushremote", key) => {
@@ -136,25 +135,45 @@ pub(crate) fn is_work_trees_own(path: &Path, site: &SessionPaths) -> bool {
     work_trees.and_then(Path::parent).is_some_and(is_guarded)
 }
 
-/// Whether the work tree that the git config at `config` names lies beside its git directory.
-fn stays_in_project(worktree: &str, config: &Path) -> bool {
-    let target = config.parent().map(|folder| normalize(folder, Path::new(worktree)));
-    let project = git_dir_of(config).and_then(Path::parent);
-    target.zip(project).is_some_and(|(target, project)| {
-        target.strip_prefix(project).is_ok_and(|within| git_dir_of(within).is_none())
-    })
+/// The work trees that `content`, the git config at `config`, names.
+pub fn work_trees(content: &[u8], config: &Path) -> Vec<PathBuf> {
+    let entries = git_entries(content).into_iter().flatten();
+    let values = entries.filter(|(key, _)| key == "core.worktree");
+    values.filter_map(|(_, value)| named_by(config, &value)).collect()
+}
+
+/// Whether `config` is a submodule's, and its work tree lies among the files of the project.
+fn is_submodules_place(work_tree: &str, config: &Path) -> bool {
+    // The search for submodules leaves out folders of objects.
+    let is_found = |within: &Path| {
+        within.starts_with("modules") && !within.iter().any(|part| part == "objects")
+    };
+    let git_dir = git_dir_of(config)
+        .filter(|dir| dir.ends_with(".git") && config.strip_prefix(dir).is_ok_and(is_found));
+    let project = git_dir.and_then(Path::parent);
+    named_by(config, work_tree)
+        .zip(project)
+        .is_some_and(|(target, project)| target.strip_prefix(project).is_ok_and(may_hold_submodule))
+}
+
+/// Whether a session may put a submodule at this path in a project. Elsewhere, a checkout could
+/// write hooks, or there are too many links to check each against the submodules.
+pub fn may_hold_submodule(within: &Path) -> bool {
+    git_dir_of(within).is_none() && !within.iter().any(|part| part == "node_modules")
+}
+
+/// Where a path in `file` leads, unless it climbs out of a name that could become a link.
+fn named_by(file: &Path, path: &str) -> Option<PathBuf> {
+    let climbs_again = path.trim_start_matches("../").split('/').any(|part| part == "..");
+    file.parent().filter(|_| !climbs_again).map(|folder| normalize(folder, Path::new(path)))
 }
 
 /// Whether the `.git` file at `pointer` may name `target`: a directory whose config is guarded,
 /// reached through no name that the agent could turn into a link.
 fn is_guarded_git_dir(target: &str, pointer: &Path, site: &SessionPaths) -> bool {
-    let Some(folder) = pointer.parent() else { return false };
-    if target.trim_start_matches("../").split('/').any(|part| part == "..") {
-        return false;
-    }
-    let target = normalize(folder, Path::new(target));
+    let Some(target) = named_by(pointer, target) else { return false };
     let in_workspace = site.workspace.iter().map(|workspace| workspace.join(".git"));
-    let above = folder.ancestors().skip(1).map(|folder| folder.join(".git"));
+    let above = pointer.ancestors().skip(2).map(|folder| folder.join(".git"));
     let mut git_dirs = site.git_dirs.iter().cloned().chain(in_workspace).chain(above);
     git_dirs.any(|dir| ["modules", "worktrees"].iter().any(|n| target.starts_with(dir.join(n))))
 }

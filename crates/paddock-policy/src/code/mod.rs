@@ -12,7 +12,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-pub use self::git::{git_entries, local_remotes};
+pub use self::git::{git_entries, local_remotes, may_hold_submodule, work_trees};
 pub(crate) use self::git::{is_work_trees_own, makes_mirror};
 pub use self::keys::is_preference;
 use crate::places::SessionPaths;

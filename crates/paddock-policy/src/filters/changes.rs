@@ -82,6 +82,8 @@ impl Case<'_> {
                 Name::PartlyCode(CodeFile::GitCommonDir) => {
                     code::is_work_trees_own(new, places.site())
                 }
+                // So does a submodule's work tree.
+                Name::PartlyCode(CodeFile::GitConfig) => self.keeps_work_tree(old, new),
                 Name::Holder | Name::RunsLater | Name::PartlyCode(_) => true,
                 _ => {
                     to.zone == Zone::Workspace

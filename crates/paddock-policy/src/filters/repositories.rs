@@ -44,6 +44,24 @@ impl Case<'_> {
         armed.map(|url| format!("a remote to {url}, with its hooks")).collect()
     }
 
+    /// The work trees that `new` adds to `old` at `config`, and that a link takes elsewhere.
+    pub(super) fn linked_work_trees(&self, config: &Path, old: &[u8], new: &[u8]) -> Vec<String> {
+        let known = code::work_trees(old, config);
+        let is_link = |path: &Path| self.facts.entry(path) == Some(Entry::Link);
+        let added = code::work_trees(new, config).into_iter().filter(|tree| !known.contains(tree));
+        let linked = added.filter(|tree| tree.ancestors().any(is_link));
+        linked.map(|tree| format!("a work tree to {}, through a link", tree.display())).collect()
+    }
+
+    /// Whether a git config that moves from `old` to `new` is no submodule's, or still names the
+    /// same folder of its project.
+    pub(super) fn keeps_work_tree(&self, old: &Path, new: &Path) -> bool {
+        let [before, after] = [old, new].map(|path| path.strip_prefix(git_dir_of(path)?).ok());
+        let content = || self.facts.content(old, code::MAX_BYTES).unwrap_or_default();
+        !before.is_some_and(|within| within.starts_with("modules"))
+            || before == after && self.linked_work_trees(new, b"", &content()).is_empty()
+    }
+
     /// Whether `config` is that of a bare repository which the session has made, with no work tree.
     pub(super) fn is_own_mirror(&self, config: &Path) -> bool {
         let site = self.engine.places().site();

@@ -55,7 +55,10 @@ impl Case<'_> {
             }
             (Access::Plant(Entry::Link), Name::Holder) if self.is_gits_link_test(path) => None,
             (Access::Plant(Entry::Link), _)
-                if holds || place.anchor || self.facts.leads_to_remote(path) =>
+                if holds
+                    || place.anchor
+                    || self.facts.leads_to_remote(path)
+                    || self.facts.leads_to_submodule(path) =>
             {
                 Some(Later::Anything(
                     "A link under this name would redirect files that are guarded or granted."
@@ -150,6 +153,7 @@ impl Case<'_> {
                 changes.retain(|change| !code::makes_mirror(change));
             }
             changes.extend(self.armed_remotes(&old, &new));
+            changes.extend(self.linked_work_trees(path, &old, &new));
         }
         (!changes.is_empty()).then_some(Later::Sets(changes))
     }

@@ -30,7 +30,7 @@ use crate::dirs::Dirs;
 use crate::files::{certificates_in, now, open_regular, read_file};
 use crate::private::Folders;
 use crate::setup::Setup;
-use crate::workspace::git::remotes;
+use crate::workspace::git::{remotes, submodules};
 use crate::workspace::{Workspace, created, removed};
 
 /// The stored sets of paths: temp entries that sessions made, and secrets that one made "tracked"
@@ -282,6 +282,11 @@ impl Facts for Known<'_> {
 
     fn is_only_in_layer(&self, path: &Path) -> bool {
         self.host.private.as_ref().is_some_and(|folders| folders.is_only_in_layer(path))
+    }
+
+    fn leads_to_submodule(&self, path: &Path) -> bool {
+        let workspace = self.places.site().workspace.as_ref();
+        workspace.is_some_and(|workspace| submodules::leads_to_one(path, workspace))
     }
 
     fn git_dirs_at(&self, remote: &str) -> Vec<PathBuf> {

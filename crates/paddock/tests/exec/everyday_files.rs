@@ -15,6 +15,7 @@ fn git_works_in_a_linked_work_tree_and_in_new_repositories() {
         git worktree add -q trees/one -b one; git -C trees/one commit -q --allow-empty -m third
         git -C copy -c protocol.file.allow=always submodule -q add \"$PWD\" module; git -C copy commit -qm module
         git -C copy mv module renamed; mkdir copy/vendor; git -C copy mv renamed vendor; git -C copy/vendor/renamed status
+        ln -s a copy/link; ln -s a copy/vendor/renamed/link; mv copy moved-copy; git -C moved-copy/vendor/renamed status
         git worktree move trees/one trees/moved; git -C trees/moved status");
     assert_eq!(world.ok("git -C ~/main log -1 --format=%s one"), "third\n");
 }

@@ -122,6 +122,32 @@ fn a_repository_is_known_by_what_it_holds() {
 }
 
 #[test]
+fn a_submodules_work_tree_stays_in_the_project() {
+    let name = |module: &str, tree: &str| {
+        format!(
+            "mkdir -p .git/modules/{module} && git config -f .git/modules/{module}/config core.worktree {tree}"
+        )
+    };
+    refused(
+        &world!(),
+        PREPARE,
+        "runs-later",
+        &[
+            name("a", "../../../../a"),
+            name("a", "../../../link/../a"),
+            format!("ln -s .. a && {}", name("a", "../../../a")),
+            format!("{} && ln -s .. vendor", name("a", "../../../vendor/a")),
+            format!(
+                "{} && mkdir b && ln -s ../.. b/a && mv b vendor",
+                name("a", "../../../vendor/a")
+            ),
+            format!("{} && mkdir b && ln -s ../.. b/a && mv .git b", name("a", "../../../a")),
+            format!("{} && mv .git/modules/a/b .git/modules/b", name("a/b", "../../../../b")),
+        ],
+    );
+}
+
+#[test]
 fn everyday_git_asks_nothing() {
     let world = world!();
     world.ok(PREPARE);

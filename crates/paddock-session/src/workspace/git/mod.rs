@@ -2,6 +2,7 @@
 
 mod commits;
 pub mod remotes;
+pub mod submodules;
 mod tracked;
 
 use std::collections::{HashMap, HashSet};
