@@ -91,7 +91,7 @@ pub(super) fn patch_options(text: &str) -> Entries {
     const PASSED: &str =
         "-C -p -q --directory= --exclude= --include= --ignore- --reject --whitespace=";
     let is_known = |word: &&str| PASSED.split(' ').any(|start| word.starts_with(start));
-    let words = text.split_whitespace().map(|word| word.trim_matches('\''));
+    let words = text.split('\'').filter(|word| !word.trim().is_empty());
     let unknown = words.filter(|word| !is_known(word));
     unknown.map(|word| ("an option for the next patch".into(), word.into())).collect()
 }

@@ -15,7 +15,8 @@ const REPOSITORY: &str = "core.repositoryformatversion core.filemode core.bare
     branch.*.merge branch.*.rebase branch.*.description branch.*.vscode-merge-base
     branch.*.gh-merge-base branch.autosetup* submodule.active submodule.recurse submodule.fetchjobs
     submodule.*.active submodule.*.branch submodule.*.fetchrecursesubmodules submodule.*.ignore
-    submodule.*.shallow lfs.repositoryformatversion lfs.*.access lfs.*.locksverify";
+    submodule.*.shallow submodule.alternate* lfs.repositoryformatversion lfs.*.access
+    lfs.*.locksverify";
 
 /// What git prints.
 const DISPLAY: &str = "advice.* blame.* color.* color.*.* column.* grep.* log.* pretty.* status.*

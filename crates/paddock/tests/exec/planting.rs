@@ -168,7 +168,7 @@ fn everyday_git_asks_nothing() {
         git commit -qm dropped --allow-empty; git log -1 --format='drop %H' > /tmp/plan
         GIT_SEQUENCE_EDITOR='cat /tmp/plan >' git rebase -qi -s ort -X ours HEAD~; test $(git log -1 --format=%s) = one
         git checkout -q -b side HEAD~; git cherry-pick -x HEAD..@{-1}
-        git format-patch -q -1 -o /tmp/patches; git reset -q --hard HEAD~; git am -q -p1 --whitespace=fix /tmp/patches/*
+        git format-patch -q -1 -o /tmp/patches; git reset -q --hard HEAD~; git am -q -p1 --whitespace=fix --exclude='a b' /tmp/patches/*
         git checkout -q -b third HEAD~; git cherry-pick --strategy ort -X theirs --cleanup strip HEAD..@{-1}",
     );
 }
