@@ -43,7 +43,8 @@ pub(super) fn variables(text: &str) -> Entries {
     // Node's readers end a line at these too, and look for a name's value on the next line.
     let assignments = text.split(['\n', '\u{2028}', '\u{2029}']).filter_map(|line| {
         let (before, value) = line.split_once(['=', ':']).unwrap_or((line, ""));
-        let name = before.split(|c| !is_name_part(c)).rfind(|word| !word.is_empty())?;
+        let mut words = before.split(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let name = words.rfind(|word| !word.is_empty())?.trim_matches(['\'', '"']);
         (!line.trim_start().starts_with('#')).then_some((name, value))
     });
     let loaded = assignments.filter(|(name, value)| is_loaded(name, value));

@@ -231,6 +231,7 @@ fn what_its_program_could_read_differently_is_asked_about() {
         (".env", "NODE_OPTIONS\\n=--require ./planted\\n"),
         (".env", "# A comment\u{2028}NODE_OPTIONS=--require ./planted\\n"),
         (".env", "export\u{feff}NODE_OPTIONS=--require ./planted\\n"),
+        (".env", "npm_config_@corp:registry=https://other.test\\n"),
         (".env", "BROWSER=\\n'./planted'\\n"),
     ];
     // Not through the shell, whose writes to some of these raise a question whatever they hold.
