@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::git_keys::{self, STRATEGIES, is_listed};
+use super::git_keys::{self, is_listed};
 use super::{Entries, MAX_KEY_BYTES};
 use crate::pattern::normalize;
 use crate::places::{SessionPaths, git_dir_of};
@@ -11,6 +11,8 @@ use crate::places::{SessionPaths, git_dir_of};
 /// Git keys that name a repository, which is harmless unless it is spelled as a command.
 const GIT_LOCATIONS: &str = "remote.*.url remote.*.pushurl submodule.*.url branch.*.remote
     branch.*.pushremote remote.pushdefault";
+
+const GIT_DIR: &str = "the git directory";
 
 /// Every entry of a git config file as `(section.subsection.key, value)`.
 pub fn git_entries(content: &[u8]) -> Option<Vec<(String, String)>> {
@@ -82,8 +84,7 @@ pub fn local_remotes(config: &[u8]) -> Vec<String> {
 
 /// A rebase's way to merge, unless it is one of git's own. Git makes a program's name of all the text.
 pub(super) fn strategy(text: &str) -> Entries {
-    let is_known = STRATEGIES.split(' ').any(|known| known == text);
-    (!is_known).then(|| ("the strategy of the rebase".into(), text.into())).into_iter().collect()
+    unless(git_keys::is_harmless("options.strategy", text), "the strategy of the rebase", text)
 }
 
 /// The options for a patch that `git am` itself does not pass on. Some name a file to write.
@@ -110,15 +111,15 @@ pub(super) fn plan(text: &str) -> Entries {
 }
 
 pub(super) fn pointer(text: &str, path: &Path, site: &SessionPaths) -> Option<Entries> {
-    Some(unless(is_guarded_git_dir(text.strip_prefix("gitdir: ")?, path, site), text))
+    Some(unless(is_guarded_git_dir(text.strip_prefix("gitdir: ")?, path, site), GIT_DIR, text))
 }
 
 pub(super) fn common_dir(text: &str, path: &Path, site: &SessionPaths) -> Entries {
-    unless(text == "../.." && is_work_trees_own(path, site), text)
+    unless(text == "../.." && is_work_trees_own(path, site), GIT_DIR, text)
 }
 
-fn unless(is_safe: bool, git_dir: &str) -> Entries {
-    (!is_safe).then(|| ("the git directory".into(), git_dir.into())).into_iter().collect()
+fn unless(is_safe: bool, key: &str, value: &str) -> Entries {
+    (!is_safe).then(|| (key.into(), value.into())).into_iter().collect()
 }
 
 /// Whether `../..` from the `commondir` file at `path` is a git directory whose config is guarded.

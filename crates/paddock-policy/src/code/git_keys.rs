@@ -56,14 +56,11 @@ const SEQUENCE: &str = "options.mainline options.*commit* options.edit options.s
     options.record-origin options.allow-* options.strategy-option options.gpg-sign
     options.default-msg-cleanup";
 
-/// The ways to merge that are part of git. Any other is a program.
-pub(super) const STRATEGIES: &str = "ort recursive resolve octopus ours subtree";
-
 /// Keys that are harmless only with one of these values.
 const CHOICES: &[(&str, &str)] = &[
     // Any other value is a command.
     ("submodule.*.update", "checkout rebase merge none"),
-    ("options.strategy", STRATEGIES),
+    ("options.strategy", "ort recursive resolve octopus ours subtree"),
     ("core.fsmonitor", "true false"),
     ("core.pager pager.*", "cat false"),
     // Git writes it at the start of lines in a rebase's plan, so it must be no word.

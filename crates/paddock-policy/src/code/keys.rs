@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use super::text::is_loaded;
-use super::{CodeFile, Entries, MAX_KEY_BYTES};
+use super::{CodeFile, Entries, MAX_KEY_BYTES, is_name_part};
 use paddock_services::glob as wildcard;
 
 /// What an agent looks like, which model it uses, and who has logged in.
@@ -131,7 +131,7 @@ fn is_version(value: &Value) -> bool {
 }
 
 fn is_word(text: &str) -> bool {
-    !text.starts_with('.') && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    !text.starts_with('.') && text.chars().all(is_name_part)
 }
 
 fn is_listed(list: &str, key: &[impl AsRef<str>]) -> bool {

@@ -137,6 +137,10 @@ fn runs_nothing(text: &str) -> bool {
         .all(|line| line.is_empty() || line == "{}" || is_comment(line) || SHELLS.contains(&line))
 }
 
+fn is_name_part(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-".contains(c)
+}
+
 /// Settings, whether they are in JSON or in TOML.
 pub fn settings(kind: CodeFile, content: &[u8]) -> Option<Value> {
     let text = str::from_utf8(content).ok()?.trim_start_matches('\u{feff}');

@@ -1,6 +1,6 @@
 //! Formats that are read line by line.
 
-use super::Entries;
+use super::{Entries, is_name_part};
 use paddock_services::glob as wildcard;
 
 /// Keys of a skill, subagent or command that only describe it, or narrow what it may do.
@@ -32,10 +32,6 @@ pub(super) fn is_loaded(name: &str, value: &str) -> bool {
     let is_plain = ["_API_KEY", "_MODEL"].iter().any(|ending| name.ends_with(ending));
     let is_prompt = matches!(name.as_bytes(), [b'P', b'S', b'0'..=b'4']);
     is_prompt || !is_plain && LOADED.split_whitespace().any(|known| wildcard(known, &name))
-}
-
-fn is_name_part(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "_.-".contains(c)
 }
 
 /// The assignments in a `.env` that are more than a setting of the project's own program.

@@ -8,7 +8,7 @@ use super::network::Need;
 use crate::attempt::Sending;
 use crate::decision::{Filter, Finding};
 use crate::grant::Grant;
-use crate::host::{HostRule, Origin};
+use crate::host::{Host, HostRule, Origin};
 use crate::rule::Rule;
 
 /// The longest URL that counts as a short GET.
@@ -43,7 +43,8 @@ impl Case<'_> {
         }
         let is_read = matches!(*request.method, Method::GET | Method::HEAD);
         let is_bodiless = request.body.is_some_and(<[u8]>::is_empty);
-        let need = match paddock_services::is_download(&host.to_string(), request) {
+        let name = if let Host::Name(name) = host { name.as_str() } else { "" };
+        let need = match paddock_services::is_download(name, request) {
             _ if request.headers.contains_key(header::UPGRADE)
                 || origin.scheme.starts_with("ws") =>
             {
