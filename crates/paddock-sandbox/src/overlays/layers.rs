@@ -189,7 +189,9 @@ impl Drop for Gate {
 fn check_owners(base: &Path, folder: &Path) -> io::Result<()> {
     let mut on_the_way =
         folder.ancestors().take_while(|above| *above != base).flat_map(fs::metadata);
-    if on_the_way.any(|about| about.uid() == NOBODY || about.gid() == NOBODY) {
+    let own_group = rustix::process::getegid().as_raw();
+    let is_unknown_group = |group| group == NOBODY && group != own_group;
+    if on_the_way.any(|about| about.uid() == NOBODY || is_unknown_group(about.gid())) {
         return Err(ErrorKind::PermissionDenied.into());
     }
     Ok(())

@@ -15,6 +15,7 @@ use rustix::thread::{CapabilitySet, ThreadNameSpaceType};
 
 use super::binder;
 use super::layers::{Gate, Layers};
+use crate::NOBODY;
 
 /// Each holder has a record lock on this file, which tells others its process id.
 const HOLDERS: &str = "holders";
@@ -119,6 +120,9 @@ pub fn unshare() -> io::Result<()> {
     let user = process::geteuid().as_raw();
     let group = process::getegid().as_raw();
     let needs_rights = !may_mount();
+    if needs_rights && user == NOBODY {
+        return Err(io::Error::other("in one, the user `nobody` would seem to own every file"));
+    }
     paddock_sys::namespace::unshare(needs_rights)?;
     if needs_rights {
         fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;

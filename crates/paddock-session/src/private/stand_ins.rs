@@ -26,6 +26,10 @@ pub fn prepare(
         let name = name.replace('/', "-").to_ascii_lowercase();
         let is_overlaid = found.folders.iter().all(|folder| is_within(folder, overlaid));
         if !is_overlaid && !follows_another(found, site) {
+            // A package manager makes its own store, but scripts count on these being there.
+            if found.cache.is_general() {
+                make_private(&root.join(&name)).or_trace("making a stand-in");
+            }
             make_bin(found, site);
             link(found, root, name.as_ref());
             variables.extend(assignments(found.cache.variables, &root.join(name), site));

@@ -4,6 +4,7 @@ use paddock_testkit::{World, is_root, quote, skip, world};
 
 use crate::works;
 
+const NOBODY: u32 = 65534;
 const BUILD_SCRIPT: &str = ".cargo/registry/src/any/tiny-1.0.0/build.rs";
 const CODE: [&str; 6] = [
     BUILD_SCRIPT,
@@ -63,6 +64,39 @@ fn without_user_namespaces_variables_lead_elsewhere_and_the_real_ones_are_read_o
         report.contains("by the tools' variables") && report.contains("user namespaces"),
         "{report}"
     );
+}
+
+/// Runs `script` under these ids, in a home folder that belongs to them and has a cache.
+fn as_ids(world: &World, user: u32, group: u32, script: &str) -> String {
+    let prepared = format!(
+        "export HOME=/mnt/other; mkdir -p ~/ws ~/.cache; chown -R {user}:{group} ~; cd ~/ws
+        setpriv --reuid {user} --regid {group} --clear-groups bash -ec {}",
+        quote(script)
+    );
+    world.run_as_root(&prepared).ok()
+}
+
+#[test]
+fn the_user_nobody_gets_no_namespace_in_which_all_files_would_be_its_own() {
+    if !is_root() {
+        return skip("only root can become another user");
+    }
+    let world = world!();
+    let script = "paddock exec -- sh -ec 'stat -c %u /usr; touch $XDG_CACHE_HOME/a'
+        paddock exec --fork one -- stat -c %u /usr; ls ~/.cache";
+    assert_eq!(as_ids(&world, NOBODY, NOBODY, script), "0\n0\n");
+    let report = as_ids(&world, NOBODY, NOBODY, "paddock doctor");
+    assert!(report.contains("by the tools' variables") && report.contains("nobody"), "{report}");
+}
+
+#[test]
+fn a_user_whose_group_is_nogroup_has_overlays() {
+    if !is_root() {
+        return skip("only root can become another user");
+    }
+    let script =
+        "paddock exec -- touch ~/.cache/a; paddock exec -- ls ~/.cache; test ! -e ~/.cache/a";
+    assert_eq!(as_ids(&world!(), 47_002, NOBODY, script), "a\n");
 }
 
 #[test]
