@@ -183,8 +183,9 @@ pub trait Facts {
     }
 
     /// Whether `path` lies in such a repository of the workspace's, or on the way to one.
-    fn leads_to_remote(&self, _path: &Path) -> bool {
-        false
+    /// `None` if its git config cannot be read.
+    fn leads_to_remote(&self, _path: &Path) -> Option<bool> {
+        Some(false)
     }
 
     /// What the scrubber makes of the file at `path`.

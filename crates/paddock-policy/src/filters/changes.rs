@@ -277,7 +277,7 @@ impl Case<'_> {
         let matters = access == Access::Plant(Entry::Link)
             || marks_repository(path)
             || self.engine.places().code_name(path, self.facts) != Name::Plain;
-        access != Access::Remove && matters && self.facts.leads_to_remote(path)
+        access != Access::Remove && matters && self.facts.leads_to_remote(path) != Some(false)
     }
 
     /// Under a plain key a later session could read a secret, and under another host that would get it.

@@ -44,22 +44,26 @@ impl Case<'_> {
         armed.map(|url| format!("a remote to {url}, with its hooks")).collect()
     }
 
-    /// The work trees that `new` adds to `old` at `config`, and that a link takes elsewhere.
+    /// The work trees that `new` adds to `old` at `config`, and that a link may take elsewhere.
     pub(super) fn linked_work_trees(&self, config: &Path, old: &[u8], new: &[u8]) -> Vec<String> {
         let known = code::work_trees(old, config);
-        let is_link = |path: &Path| self.facts.entry(path) == Some(Entry::Link);
+        // An entry that cannot be examined counts as a file.
+        let may_be_link =
+            |path: &Path| self.facts.entry(path).is_some_and(|entry| entry != Entry::Folder);
         let added = code::work_trees(new, config).into_iter().filter(|tree| !known.contains(tree));
-        let linked = added.filter(|tree| tree.ancestors().any(is_link));
-        linked.map(|tree| format!("a work tree to {}, through a link", tree.display())).collect()
+        let linked = added.filter(|tree| tree.ancestors().any(may_be_link));
+        linked
+            .map(|tree| format!("a work tree to {}, through what may be a link", tree.display()))
+            .collect()
     }
 
     /// Whether a git config that moves from `old` to `new` is no submodule's, or still names the
     /// same folder of its project.
     pub(super) fn keeps_work_tree(&self, old: &Path, new: &Path) -> bool {
         let [before, after] = [old, new].map(|path| path.strip_prefix(git_dir_of(path)?).ok());
-        let content = || self.facts.content(old, code::MAX_BYTES).unwrap_or_default();
+        let stays = |content: Vec<u8>| self.linked_work_trees(new, b"", &content).is_empty();
         !before.is_some_and(|within| within.starts_with("modules"))
-            || before == after && self.linked_work_trees(new, b"", &content()).is_empty()
+            || before == after && self.facts.content(old, code::MAX_BYTES).is_some_and(stays)
     }
 
     /// Whether `config` is that of a bare repository which the session has made, with no work tree.

@@ -57,7 +57,7 @@ impl Case<'_> {
             (Access::Plant(Entry::Link), _)
                 if holds
                     || place.anchor
-                    || self.facts.leads_to_remote(path)
+                    || self.facts.leads_to_remote(path) != Some(false)
                     || self.facts.leads_to_submodule(path) =>
             {
                 Some(Later::Anything(
@@ -69,8 +69,9 @@ impl Case<'_> {
             (Access::Plant(Entry::Folder), _) => {
                 let in_temp = matches!(place.zone, Zone::Temp | Zone::Scratch);
                 let bare_repository = name == Name::Holder && bytes(path).ends_with(b".git");
-                let hides = holds && !bare_repository && !self.facts.leads_to_remote(path)
-                    || place.guard == Some(Guard::RunsLater);
+                let hides =
+                    holds && !bare_repository && self.facts.leads_to_remote(path) != Some(true)
+                        || place.guard == Some(Guard::RunsLater);
                 (in_temp && hides).then_some(Later::Anything(RUNS.into()))
             }
             (Access::Mode, Name::Plain) => None,

@@ -293,7 +293,7 @@ impl Facts for Known<'_> {
         remotes::git_dirs_at(remote, self.places.site())
     }
 
-    fn leads_to_remote(&self, path: &Path) -> bool {
+    fn leads_to_remote(&self, path: &Path) -> Option<bool> {
         self.host.workspace.git.leads_to_remote(path, self.places.site())
     }
 

@@ -6,7 +6,6 @@ pub mod profiles;
 pub(crate) mod site;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,7 +23,7 @@ use crate::agent::projects;
 use crate::credentials::homes::{self, Provider};
 use crate::credentials::{accounts, key_helper};
 use crate::dirs::Dirs;
-use crate::files::read_file;
+use crate::files::{is_absent, read_file};
 use crate::links::Links;
 use crate::outside::desktop::{self, Desktop};
 use crate::outside::helper::Helper;
@@ -300,7 +299,7 @@ pub(crate) fn read_layer(path: &Path) -> Result<Option<Layer>> {
 /// The text of a settings file, if it exists.
 pub fn read_settings(path: &Path) -> Result<Option<String>> {
     let bytes = match read_file(path, 1 << 20) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+        Err(error) if is_absent(&error) => {
             // The restrictions in it would be dropped in silence.
             let nearest =
                 path.ancestors().find_map(|above| Some((above, above.symlink_metadata().ok()?)));

@@ -148,6 +148,32 @@ fn a_submodules_work_tree_stays_in_the_project() {
 }
 
 #[test]
+fn what_cannot_be_read_may_name_a_submodule_or_a_remote() {
+    let submodule =
+        "mkdir -p .git/modules/a b && git config -f .git/modules/a/config core.worktree ../../../a";
+    let remote = "git init -q --bare /tmp/repo && git remote add own /tmp/repo";
+    let hook = "echo true > /tmp/repo/hooks/update";
+    refused(
+        &world!(),
+        &format!("chmod -R u+rwx ~/ws; {PREPARE}"),
+        "runs-later",
+        &[
+            format!("{submodule} && chmod 0 .git && ln -s .. a"),
+            format!("{submodule} && chmod 300 .git/modules/a && ln -s .. a"),
+            format!("{submodule} && ln -s ../.. b/a && chmod 0 .git/modules/a/config && mv .git b"),
+            format!(
+                "{submodule} && ln -s ../.. b/a && chmod 0 b && git config -f .git/modules/a/config core.worktree ../../../b/a"
+            ),
+            format!("{remote} && chmod 0 .git/config && {hook}"),
+            format!("{remote} && chmod 0 .git && {hook}"),
+            format!(
+                "{remote} && printf '# %2000000s\\n' . | cat .git/config - > long && mv long .git/config && {hook}"
+            ),
+        ],
+    );
+}
+
+#[test]
 fn everyday_git_asks_nothing() {
     let world = world!();
     world.ok(PREPARE);

@@ -90,9 +90,9 @@ impl Git {
 
     /// Whether `path` lies in a repository on this machine that the workspace pushes to, or on the
     /// way there.
-    pub fn leads_to_remote(&self, path: &Path, site: &SessionPaths) -> bool {
+    pub fn leads_to_remote(&self, path: &Path, site: &SessionPaths) -> Option<bool> {
         let config = self.config.get_or_init(|| self.common_dir(site).join("config"));
-        site.workspace.is_some() && self.remotes.leads_to_one(config, path, site)
+        Some(site.workspace.is_some() && self.remotes.leads_to_one(config, path, site)?)
     }
 
     fn common_dir(&self, site: &SessionPaths) -> PathBuf {

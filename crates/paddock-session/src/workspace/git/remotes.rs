@@ -7,7 +7,7 @@ use paddock_policy::pattern::normalize;
 use paddock_policy::places::SessionPaths;
 use parking_lot::Mutex;
 
-use crate::files::{FileVersion, read_file};
+use crate::files::{FileVersion, is_absent, read_file};
 use crate::links::Links;
 
 /// Each as its config spells it, for one version of that.
@@ -15,13 +15,16 @@ use crate::links::Links;
 pub struct Remotes(Mutex<(Option<FileVersion>, Vec<String>)>);
 
 impl Remotes {
-    /// Whether `path` lies in one of them, or on the way there.
-    pub fn leads_to_one(&self, config: &Path, path: &Path, site: &SessionPaths) -> bool {
+    /// Whether `path` lies in one of them, or on the way there. `None` if `config` cannot be read.
+    pub fn leads_to_one(&self, config: &Path, path: &Path, site: &SessionPaths) -> Option<bool> {
         let mut known = self.0.lock();
         let version = FileVersion::at(config);
-        if known.0 != version {
-            *known =
-                (version, code::local_remotes(&read_file(config, 1 << 20).unwrap_or_default()));
+        if version.is_none() || known.0 != version {
+            let content = match read_file(config, code::MAX_BYTES) {
+                Err(error) if is_absent(&error) => Vec::new(),
+                read => read.ok()?,
+            };
+            *known = (version, code::local_remotes(&content));
         }
         let mut folders = known.1.iter().flat_map(|remote| git_dirs_at(remote, site));
         // A remote may well be the workspace's parent, or the workspace itself.
@@ -29,8 +32,10 @@ impl Remotes {
             path.starts_with(folder)
                 && !site.workspace.iter().any(|workspace| workspace.starts_with(folder))
         };
-        folders
-            .any(|folder| folder.starts_with(path) || is_within(&folder) && is_gits(path, &folder))
+        let leads_there = |folder: PathBuf| {
+            folder.starts_with(path) || is_within(&folder) && is_gits(path, &folder)
+        };
+        Some(folders.any(leads_there))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use paddock_policy::code;
 
-use crate::files::read_file;
+use crate::files::{is_absent, read_file};
 
 /// Past this many folders among a project's submodules, every link there counts as leading to one.
 const MAX_FOLDERS: usize = 10_000;
@@ -20,15 +20,21 @@ pub fn leads_to_one(path: &Path, workspace: &Path) -> bool {
     })
 }
 
-/// A submodule's name may hold slashes, and it may have submodules of its own.
+/// A submodule's name may hold slashes, and it may have submodules of its own. Gives
+/// `None` if not all of them can be read.
 fn work_trees(project: &Path) -> Option<Vec<PathBuf>> {
     let mut folders = vec![project.join(".git/modules")];
     let mut trees = Vec::new();
     for _ in 0..MAX_FOLDERS {
         let Some(folder) = folders.pop() else { return Some(trees) };
-        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+        let entries = match fs::read_dir(&folder) {
+            Err(error) if is_absent(&error) => continue,
+            listing => listing.ok()?,
+        };
+        for entry in entries {
+            let entry = entry.ok()?;
             let path = entry.path();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            if entry.file_type().ok()?.is_dir() {
                 let holds_objects = path.ends_with("objects") && folder.join("HEAD").exists();
                 folders.extend((!holds_objects).then_some(path));
             } else if path.ends_with("config") || path.ends_with("config.worktree") {
