@@ -69,9 +69,13 @@ impl Case<'_> {
             (Access::Plant(Entry::Folder), _) => {
                 let in_temp = matches!(place.zone, Zone::Temp | Zone::Scratch);
                 let bare_repository = name == Name::Holder && bytes(path).ends_with(b".git");
-                let hides =
-                    holds && !bare_repository && self.facts.leads_to_remote(path) != Some(true)
-                        || place.guard == Some(Guard::RunsLater);
+                // A remote can be removed again, so it excuses only what the session could make anyway.
+                let is_in_own_remote = || {
+                    (self.file.is_carried || self.facts.is_own(path))
+                        && self.facts.leads_to_remote(path) == Some(true)
+                };
+                let hides = holds && !bare_repository && !is_in_own_remote()
+                    || place.guard == Some(Guard::RunsLater);
                 (in_temp && hides).then_some(Later::Anything(RUNS.into()))
             }
             (Access::Mode, Name::Plain) => None,

@@ -5,7 +5,7 @@ use paddock_testkit::{quote, world};
 use crate::{python, refused, works};
 
 const PREPARE: &str =
-    "cd; rm -rf ws/* ws/.[a-z]* /tmp/repo*; cd ws; git init -q; git commit -qm start --allow-empty
+    "cd; rm -rf ws/* ws/.[a-z]* /tmp/repo* /tmp/.claude; cd ws; git init -q; git commit -qm start --allow-empty
     git remote add origin https://forge.test/a";
 
 /// Writes a file in place, and succeeds if it then holds that.
@@ -117,6 +117,7 @@ fn a_repository_is_known_by_what_it_holds() {
             "git init -q --bare /tmp/repo && echo true > /tmp/repo/hooks/update && git remote add own /tmp/repo",
             "git init -q --bare /tmp/repo && git remote add own /tmp/repo && echo true > /tmp/repo/hooks/update",
             "git remote add own /tmp/repo && git init -q /tmp/repo2 && ln -s repo2 /tmp/repo",
+            "git remote add own /tmp/.claude/repo && mkdir /tmp/.claude",
         ],
     );
 }
